@@ -1,0 +1,3 @@
+from cleanstage.cli import main
+
+main()

@@ -1,0 +1,48 @@
+"""Writing to the terminal. Text from agents and containers stays text: no markup, no escape codes."""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def console(*, stderr: bool = False) -> Console:
+    """A console that reads no markup. Style with `rich.text.Text`, and pass foreign text to `printable`."""
+    from rich.console import Console
+
+    stream = sys.stderr if stderr else sys.stdout
+    width = None if stream.isatty() else 160
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)
+
+
+def print_json(document: Any) -> None:
+    """The one document of `--json`, in UTF-8 whatever the locale."""
+    sys.stdout.flush()
+    text = json.dumps(document, ensure_ascii=False, indent=2)
+    sys.stdout.buffer.write(text.encode("utf-8", "backslashreplace") + b"\n")
+    sys.stdout.buffer.flush()
+
+
+@contextmanager
+def activity() -> Iterator[Callable[[str], None]]:
+    """Shows what slow set-up is doing, on stderr: as a spinner in a terminal, else line by line."""
+    if not sys.stderr.isatty():
+        yield lambda doing: print(printable(doing), file=sys.stderr, flush=True)
+        return
+    from rich.text import Text
+
+    with console(stderr=True).status("Starting") as status:
+        yield lambda doing: status.update(Text(printable(doing)))

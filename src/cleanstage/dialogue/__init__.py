@@ -1,0 +1,1 @@
+"""Conversations of many turns: rules, context policies, metrics and generated suites."""

@@ -1,0 +1,1 @@
+"""All that runs in the container. It uses the standard library alone, and nothing of the host's side."""

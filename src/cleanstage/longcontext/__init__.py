@@ -1,0 +1,1 @@
+"""Needles in long contexts, and overlap between tasks and a corpus."""

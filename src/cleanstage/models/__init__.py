@@ -1,0 +1,1 @@
+"""The gateway, which alone holds the keys, and the providers behind it."""

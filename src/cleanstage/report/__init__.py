@@ -1,0 +1,1 @@
+"""Results for people and for CI: HTML, JUnit, Markdown and CSV."""

@@ -1,0 +1,1 @@
+"""Many trials: plan, schedule, manifest, resume, and what their results say."""

@@ -1,0 +1,1 @@
+"""Docker: the base image, the bake, the container and its stream."""

@@ -1,0 +1,1 @@
+"""The file format: its models, and loading with errors that name the line."""

@@ -1,0 +1,61 @@
+"""The building blocks of the suite's models."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import regex
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
+
+
+class Frozen(BaseModel):
+    """Data at an edge: immutable, and an unknown key is an error."""
+
+    # Building validators on first use keeps the imports, and so every command's start, short.
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+def _resolve(path: Path, info: ValidationInfo) -> Path:
+    """With `{"folder": ...}` as the context, a path is relative to that folder and must exist."""
+    if not info.context:
+        return path
+    full = Path(os.path.normpath(Path(info.context["folder"], path.expanduser())))
+    if not full.exists():
+        raise ValueError(f"{path} does not exist (looked for {full}). Paths are relative to this file")
+    return full
+
+
+def _compiles(pattern: str) -> str:
+    try:
+        regex.compile(pattern)
+    except (regex.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"not a regular expression: {error}") from None
+    return pattern
+
+
+def listed(value: Any) -> Any:
+    """Lets one item stand for a list of one."""
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _bytes(size: Any) -> Any:
+    if not isinstance(size, str):
+        return size
+    found = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([kmgt]?)i?b?", size.strip().lower())
+    if not found:
+        raise ValueError(f"{size!r} is no size. Write it like 512m or 2g")
+    return int(float(found[1]) * 1024 ** " kmgt".index(found[2] or " "))
+
+
+def _text(value: Any) -> Any:
+    return str(value) if isinstance(value, int | float) and not isinstance(value, bool) else value
+
+
+Text = Annotated[str, BeforeValidator(_text, json_schema_input_type=str | float)]
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$", max_length=100)]
+Pattern = Annotated[Text, AfterValidator(_compiles)]
+Size = Annotated[int, BeforeValidator(_bytes, json_schema_input_type=str | int), Field(gt=0)]
+SuitePath = Annotated[Path, AfterValidator(_resolve)]
+SuitePaths = Annotated[list[SuitePath], BeforeValidator(listed, json_schema_input_type=str | list[str])]
+Texts = Annotated[list[Text], BeforeValidator(listed, json_schema_input_type=str | list[str])]

@@ -1,0 +1,51 @@
+"""A task: what is asked, what must hold before and after, and how it is done right."""
+
+import datetime
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from cleanstage.suite.checks import Check
+from cleanstage.suite.fields import Frozen, Text, Texts
+from cleanstage.suite.limits import Limits
+from cleanstage.suite.steps import Step
+from cleanstage.suite.turns import Turn
+from cleanstage.suite.user import SimulatedUser
+from cleanstage.suite.world import World
+
+
+class Task(Frozen):
+    id: Annotated[Text, Field(min_length=1, max_length=200)]
+    prompt: Text | None = None
+    turns: list[Turn] = Field(default_factory=list)
+    user: SimulatedUser | None = None
+    group: Text | None = None
+    tags: Texts = Field(default_factory=list)
+    vars: dict[str, Text] = Field(default_factory=dict)
+    holdout: bool = False
+    date: datetime.date | None = None
+    world: World | None = None
+    limits: Limits | None = None
+    requires: list[Check] = Field(default_factory=list)
+    checks: list[Check] = Field(default_factory=list)
+    may_change: Texts | None = None
+    ignore: Texts = Field(default_factory=list)
+    keep_alive: Texts = Field(default_factory=list)
+    """Globs of command lines that stay running while the task is scored."""
+    reference: list[Step] | None = None
+
+    @property
+    def all_checks(self) -> list[Check]:
+        """Every check of the start, the turns and the end, those inside `any_of` too."""
+        outer = self.requires + [check for turn in self.turns for check in turn.checks] + self.checks
+        return [inner for check in outer for inner in check.walk()]
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if self.turns and (self.prompt is not None or self.user):
+            raise ValueError("`turns` stands in place of `prompt` and `user`. Keep one of them")
+        if self.prompt is None and not self.turns and not self.user:
+            raise ValueError(f"task {self.id} asks nothing. Give it a `prompt`, `turns` or a `user`")
+        if not self.checks and not any(turn.checks or turn.rules for turn in self.turns):
+            raise ValueError(f"task {self.id} has no checks, so any agent would pass. Add `checks`")
+        return self

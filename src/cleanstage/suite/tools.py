@@ -1,0 +1,47 @@
+"""What a suite's `tools` may list."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from cleanstage.suite.fields import Frozen, SuitePath, Text, Texts
+
+# The name that a suite grants, and the tools that it gives.
+TOOLSETS: dict[str, tuple[str, ...]] = {
+    "sql": ("sql",),
+    "shell": ("shell",),
+    "files": ("read_file", "write_file", "list_files"),
+    "memory": ("memory_get", "memory_put", "memory_search", "memory_delete"),
+}
+
+
+class McpServer(Frozen):
+    mcp: str
+    """The command of a stdio server."""
+    files: SuitePath | None = None
+    env: dict[str, Text] = Field(default_factory=dict)
+    pip: Texts = Field(default_factory=list)
+
+
+class ToolSource(Frozen):
+    """One entry of `tools`: a built-in set, a file of `@tool` functions, or an MCP server."""
+
+    builtin: str | None = None
+    file: SuitePath | None = None
+    server: McpServer | None = None
+
+
+def _read(written: Any) -> Any:
+    if isinstance(written, dict) and "mcp" in written:
+        return {"server": written}
+    if not isinstance(written, str):
+        return written
+    if written.endswith(".py"):
+        return {"file": Path(written)}
+    if written not in TOOLSETS:
+        raise ValueError(f"unknown tool {written!r}. Use {', '.join(TOOLSETS)}, or a .py file of your own")
+    return {"builtin": written}
+
+
+Tool = Annotated[ToolSource, BeforeValidator(_read, json_schema_input_type=str | McpServer)]

@@ -1,0 +1,1 @@
+"""A trial's life, and its record."""

@@ -1,0 +1,58 @@
+"""The record of one attempt at a trial. It is written once, and never changed."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from cleanstage.checks.result import CheckResult
+from cleanstage.errors import StopReason
+from cleanstage.models.messages import Message
+from cleanstage.models.meter import ModelCall
+from cleanstage.stores.changes import Change
+from cleanstage.suite.fields import Frozen
+
+Status = Literal["pass", "fail", "invalid_start", "env_error", "scorer_error", "not_run"]
+
+
+class Record(Frozen):
+    format: int = 1
+    id: str
+    task: str
+    agent: str
+    repeat: int = 1
+    attempt: int = 1
+    status: Status
+    stop_reason: StopReason | None = None
+    detail: str | None = None
+    """Why the trial is unscored, or why the agent was stopped."""
+    fatal: bool = False
+    """The environment failed in a way that no retry mends, as with a bad key."""
+
+    container: str | None = None
+    image: str | None = None
+    seed_fingerprint: str | None = None
+    start_fingerprint: str | None = None
+    end_fingerprint: str | None = None
+    inherited: list[Change] = Field(default_factory=list)
+    """How the start differed from the seed."""
+    requires: list[CheckResult] = Field(default_factory=list)
+
+    checks: list[CheckResult] = Field(default_factory=list)
+    changes: list[Change] = Field(default_factory=list)
+    change_count: int = 0
+    """All changes. It exceeds the length of `changes` where a huge diff is stored in part."""
+    transcript: list[Message] = Field(default_factory=list)
+    model_calls: list[ModelCall] = Field(default_factory=list)
+    settled: list[str] = Field(default_factory=list)
+    """The background work that had to be stopped before scoring."""
+    warnings: list[str] = Field(default_factory=list)
+    logs: dict[str, str] = Field(default_factory=dict)
+
+    started: datetime | None = None
+    phases: dict[str, float] = Field(default_factory=dict)
+    """Seconds spent in each phase."""
+
+    @property
+    def scored(self) -> bool:
+        return self.status in ("pass", "fail")

@@ -1,0 +1,32 @@
+import functools
+import os
+
+import pytest
+
+# Nothing that the tests run may report home or look for a cloud's metadata service.
+os.environ.update(
+    AWS_EC2_METADATA_DISABLED="true",
+    HARBOR_TELEMETRY="0",
+    LITELLM_LOCAL_MODEL_COST_MAP="True",
+    RAY_USAGE_STATS_ENABLED="0",
+)
+for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"):
+    os.environ.pop(name, None)
+os.environ.pop("GITHUB_STEP_SUMMARY", None)
+
+
+@functools.cache
+def docker_problem():
+    from cleanstage.errors import EnvironmentFailure
+    from cleanstage.sandbox.daemon import client
+
+    try:
+        client()
+    except EnvironmentFailure as error:
+        return str(error)
+    return None
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("docker") and (problem := docker_problem()):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(problem)
