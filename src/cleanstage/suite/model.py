@@ -35,4 +35,6 @@ class Suite(Frozen):
         return self.world.plus(task.world)
 
     def limits_of(self, task: Task) -> Limits:
-        return self.limits.model_copy(update=task.limits.model_dump(exclude_unset=True) if task.limits else {})
+        return self.limits.model_copy(
+            update=task.limits.model_dump(exclude_unset=True) if task.limits else {}
+        )
