@@ -1,0 +1,286 @@
+"""YAML 1.2 and JSON Lines as plain data that remembers its lines.
+
+Values are built here from the parser's events, which bounds nesting and aliases before they cost anything.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from cleanstage.errors import InputError
+from cleanstage.suite.content import unreadable
+
+MAX_BYTES = 64 * 2**20
+MAX_DEPTH = 64
+MAX_ALIASED = 64 * 2**20
+"""What the aliases of one file may stand for, in characters. Each value counts as `_VALUE_SIZE` more."""
+_VALUE_SIZE = 16
+
+Keys = tuple[str | int, ...]
+"""The way from a document's root to one of its values."""
+
+_WORDS: dict[str, Any] = {
+    **dict.fromkeys(("", "~", "null", "Null", "NULL")),
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+}
+# A leading zero makes a text, as in JSON: 007 and 02134 are ids, and would lose their zeros.
+_NUMBER = re.compile(r"[-+]?(?:(?P<whole>0|[1-9][0-9]{0,999})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?")
+_STANDARD_TAG = "tag:yaml.org,2002:"
+
+
+class _Spelled(float):
+    """A number that is read as it was written where a text is wanted: 1.10 does not become "1.1"."""
+
+    spelling: str
+
+    def __str__(self) -> str:
+        return self.spelling
+
+
+@dataclass(frozen=True)
+class Document:
+    file: Path
+    data: Any
+    line: int = 1
+    lines: dict[int, dict[str | int, int]] = field(default_factory=dict)
+    """The line of each entry of a list or mapping, by that collection's identity."""
+
+    def at(self, key: str | int) -> "Document":
+        return Document(self.file, self.data[key], self.line_of((key,)), self.lines)
+
+    def line_of(self, keys: Keys) -> int:
+        """The line of the deepest value on that way that is written in the file."""
+        value, line = self.data, self.line
+        for key in keys:
+            if holds(value, key):
+                value, line = value[key], self.lines.get(id(value), {}).get(key, line)
+        return line
+
+    def error(self, cause: str, mend: str, *keys: str | int) -> InputError:
+        return InputError(cause, mend=mend, file=self.file, line=self.line_of(keys))
+
+
+def holds(value: Any, key: str | int) -> bool:
+    if isinstance(value, list):
+        return isinstance(key, int) and key < len(value)
+    return isinstance(value, dict) and key in value
+
+
+def read_text(file: Path) -> str:
+    """UTF-8, UTF-16 or UTF-32, as YAML and JSON allow, with every kind of line end as a newline."""
+    try:
+        if not file.is_file():
+            cause = "this is not a file" if file.exists() else "there is no such file"
+            raise InputError(cause, mend="Check the path.", file=file)
+        if file.stat().st_size > MAX_BYTES:
+            mend = "Split the tasks over several files, and keep data in seeds."
+            raise InputError(f"the file is larger than {MAX_BYTES >> 20} MB", mend=mend, file=file)
+        raw = file.read_bytes()
+        return raw.decode(json.detect_encoding(raw)).replace("\r\n", "\n").replace("\r", "\n")
+    except OSError as error:
+        raise unreadable(error) from None
+    except UnicodeDecodeError as error:
+        cause = f"the byte 0x{error.object[error.start]:02x} is not valid {error.encoding.upper()}"
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(cause, mend="Save the file as UTF-8.", file=file, line=line) from None
+
+
+def read_yaml(file: Path) -> list[Document]:
+    """The file's documents, without the empty ones."""
+    text = read_text(file)
+    try:
+        try:
+            return _Builder(file).build(YAML(typ="safe").parse(text))
+        except YAMLError:
+            # The C parser is quicker by far, but refuses a few forms that are new in YAML 1.2.
+            return _Builder(file).build(YAML(typ="safe", pure=True).parse(text))
+    except (YAMLError, AssertionError, ValueError, OverflowError) as error:
+        raise _syntax_error(error, file, text) from None
+
+
+def read_json_lines(file: Path) -> Iterator[Document]:
+    for number, text in enumerate(read_text(file).split("\n"), 1):
+        if not text.strip():
+            continue
+        try:
+            data = json.loads(text.lstrip("\ufeff"), object_pairs_hook=_without_duplicates)
+            if text.count("[") + text.count("{") > MAX_DEPTH and _depth(data) > MAX_DEPTH:
+                raise RecursionError
+        except RecursionError:
+            raise _too_deep(file, number) from None
+        except json.JSONDecodeError as error:
+            cause = f"not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}"
+            mend = "Write one whole JSON object on each line, or name the file .yaml or .json."
+            raise InputError(cause, mend=mend, file=file, line=number) from None
+        except ValueError as error:
+            raise InputError(str(error), mend="Correct this line.", file=file, line=number) from None
+        yield Document(file, data, number)
+
+
+def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in mapping:
+            raise ValueError(f"the key `{key}` is given twice")
+        mapping[key] = value
+    return mapping
+
+
+def _depth(value: Any) -> int:
+    if not isinstance(value, dict | list):
+        return 0
+    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
+
+
+def _too_deep(file: Path, line: int) -> InputError:
+    cause = f"values are nested more than {MAX_DEPTH} deep"
+    return InputError(cause, mend="Flatten them, or move the data into a seed.", file=file, line=line)
+
+
+def _syntax_error(error: Exception, file: Path, text: str) -> InputError:
+    if not isinstance(error, MarkedYAMLError) or error.problem_mark is None:
+        position = getattr(error, "position", None)
+        line = None if position is None else text.count("\n", 0, position) + 1
+        cause = f"not valid YAML: {str(error).partition(chr(10))[0]}"
+        return InputError(cause, mend="Remove it, and save the file as plain text.", file=file, line=line)
+    lines = text.split("\n")
+    line = min(error.problem_mark.line, len(lines) - 1)
+    cause, mend = f"not valid YAML: {error.problem}", "Check the indentation, brackets and quotes."
+    if re.match(r" *\t", lines[line]):
+        cause, mend = "this line is indented with a tab, which YAML forbids", "Indent with spaces."
+    elif "escape" in cause:
+        mend = "Put a text with backslashes in 'single quotes'."
+    elif "mapping values" in cause:
+        mend = "Put a text that holds `: ` in quotes, or check the indentation."
+    elif "cannot start any token" in cause:
+        mend = "Put the text in quotes."
+    elif error.context_mark is not None and error.context_mark.line < line:
+        cause += f", {error.context} from line {error.context_mark.line + 1}"
+    return InputError(cause, mend=mend, file=file, line=line + 1)
+
+
+class _Builder:
+    """Follows the core schema, in which dates, `no` and `on` are texts. Keys are always texts."""
+
+    def __init__(self, file: Path) -> None:
+        self.file = file
+        self.lines: dict[int, dict[str | int, int]] = {}
+        self.anchors: dict[str, tuple[Any, int, int]] = {}
+        self.size = self.aliased = self.deepest = 0
+
+    def build(self, stream: Iterable[Any]) -> list[Document]:
+        self.events = iter(stream)
+        documents = []
+        for event in self.events:
+            if isinstance(event, events.DocumentStartEvent):
+                root = next(self.events)
+                if (data := self.value(root, 1)) is not None:
+                    documents.append(Document(self.file, data, root.start_mark.line + 1, self.lines))
+        return documents
+
+    def error(self, event: Any, cause: str, mend: str) -> InputError:
+        return InputError(cause, mend=mend, file=self.file, line=event.start_mark.line + 1)
+
+    def value(self, event: Any, depth: int) -> Any:
+        if isinstance(event, events.AliasEvent):
+            return self.alias(event, depth)
+        if event.anchor is None:
+            return self.written(event, depth)
+        size, deepest, self.deepest = self.size, self.deepest, depth
+        value = self.written(event, depth)
+        self.anchors[event.anchor] = value, self.size - size, self.deepest - depth
+        self.deepest = max(deepest, self.deepest)
+        return value
+
+    def alias(self, event: Any, depth: int) -> Any:
+        if event.anchor not in self.anchors:
+            cause = f"the alias *{event.anchor} names no complete anchor above it"
+            raise self.error(event, cause, "Put a text that starts with * in quotes.")
+        value, size, height = self.anchors[event.anchor]
+        self.size += size
+        self.aliased += size
+        if self.aliased > MAX_ALIASED:
+            cause = f"the aliases stand for more than {MAX_ALIASED >> 20} MB"
+            raise self.error(event, cause, "Keep data that tasks share in the suite's world.")
+        self.reach(event, depth + height)
+        return value
+
+    def reach(self, event: Any, depth: int) -> None:
+        self.deepest = max(depth, self.deepest)
+        if depth > MAX_DEPTH:
+            raise _too_deep(self.file, event.start_mark.line + 1)
+
+    def written(self, event: Any, depth: int) -> Any:
+        self.size += _VALUE_SIZE
+        tag = None if event.ctag is None else str(event.ctag).removeprefix(_STANDARD_TAG)
+        if tag not in (None, "str", "int", "float", "bool", "null", "seq", "map"):
+            mend = "Put a text that starts with ! in quotes. To read tasks from a file, give its path."
+            raise self.error(event, f"the tag !{tag.lstrip('!')} is not supported", mend)
+        if isinstance(event, events.ScalarEvent):
+            text = self.text(event)
+            return text if tag == "str" or (event.style and tag is None) else _scalar(text)
+        self.reach(event, depth)
+        return self.mapping(depth) if isinstance(event, events.MappingStartEvent) else self.sequence(depth)
+
+    def text(self, event: Any) -> str:
+        text: str = event.value
+        self.size += len(text)
+        if event.style != '"' or text.isascii():
+            return text
+        # JSON writes a character beyond U+FFFF as two escapes.
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+
+    def sequence(self, depth: int) -> list[Any]:
+        items: list[Any] = []
+        lines = self.lines[id(items)] = {}
+        while not isinstance(event := next(self.events), events.SequenceEndEvent):
+            lines[len(items)] = event.start_mark.line + 1
+            items.append(self.value(event, depth + 1))
+        return items
+
+    def mapping(self, depth: int) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        lines = self.lines[id(mapping)] = {}
+        while not isinstance(event := next(self.events), events.MappingEndEvent):
+            if not isinstance(event, events.ScalarEvent):
+                mend = 'Put a text that starts with { or [ in quotes, as in "{{column}}".'
+                raise self.error(event, "a key must be a text", mend)
+            key = self.text(event)
+            if key in lines:
+                cause = f"the key `{key}` is given twice, first on line {lines[key]}"
+                raise self.error(event, cause, "Keep one. If a new list item starts here, give it a `-`.")
+            lines[key] = event.start_mark.line + 1
+            value = self.value(next(self.events), depth + 1)
+            if key != "<<" or event.style:
+                mapping[key] = value
+                continue
+            for other in value if isinstance(value, list) else [value]:
+                if not isinstance(other, dict):
+                    raise self.error(event, "`<<` merges mappings only", "Give it an alias of a mapping.")
+                mapping.update({name: item for name, item in other.items() if name not in mapping})
+        return mapping
+
+
+def _scalar(text: str) -> Any:
+    if text in _WORDS:
+        return _WORDS[text]
+    if not (found := _NUMBER.fullmatch(text)):
+        return text
+    if found.lastgroup == "whole":
+        # +4915112345678 is a telephone number.
+        return text if text[0] == "+" else int(text)
+    number = float(text)
+    if abs(number) == float("inf"):
+        return text
+    if str(number) == text:
+        return number
+    spelled = _Spelled(number)
+    spelled.spelling = text
+    return spelled
