@@ -1,0 +1,189 @@
+"""Reading a run's folder.
+
+RUN/
+├── manifest.json             written once, before the first trial
+├── trials/
+│   └── TRIAL.ATTEMPT.json    one record for each attempt, never changed
+└── .cleanstage-output        keeps the folder out of seeds; the runner holds its lock on it
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import overload
+
+from cleanstage.errors import InputError
+from cleanstage.runs import files
+from cleanstage.runs.manifest import Manifest, Planned
+from cleanstage.runs.outage import Attempt, outage
+from cleanstage.runs.policy import RULES
+from cleanstage.trial.record import Record, Status
+
+MANIFEST = "manifest.json"
+TRIALS = "trials"
+MARK = ".cleanstage-output"
+
+_RECORD_NAME = re.compile(r"(.+)\.([1-9][0-9]*)\.json")
+
+
+def record_path(folder: Path, trial: str, attempt: int) -> Path:
+    return folder / TRIALS / f"{trial}.{attempt}.json"
+
+
+class Run:
+    """The attempts that a folder held when it was opened. Records are read when asked for, never kept."""
+
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
+        self.dir = folder
+        self.manifest = manifest
+        self._attempts: dict[str, list[int]] = {}
+        for name in os.listdir(folder / TRIALS) if (folder / TRIALS).is_dir() else ():
+            if found := _RECORD_NAME.fullmatch(name):
+                self._attempts.setdefault(found[1], []).append(int(found[2]))
+
+    def __repr__(self) -> str:
+        return f"<Run {self.dir}: {len(self.manifest.trials)} trials>"
+
+    @property
+    def trials(self) -> Sequence[Record]:
+        """One record for each planned trial: its last attempt, or `not_run`. Each pass reads the disk."""
+        return _Trials(self)
+
+    def last(self, trial: Planned) -> Record:
+        numbers = self.attempt_numbers(trial.id)
+        return self._read(trial, numbers[-1]) if numbers else _stand_in(trial, "not_run")
+
+    def attempts(self, trial: Planned | Record) -> list[Record]:
+        return [self._read(trial, number) for number in self.attempt_numbers(trial.id)]
+
+    def attempt_numbers(self, trial_id: str) -> list[int]:
+        return sorted(self._attempts.get(trial_id, ()))
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        found = Counter(record.status for record in self.trials)
+        return {"planned": len(self.manifest.trials)} | {status: found[status] for status in RULES}
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        """Those of the manifest, then damaged records, outages, and a model that changed under its name."""
+        warnings = list(self.manifest.warnings)
+        first_attempts = []
+        served: dict[str, set[str]] = {}
+        for trial in self.manifest.trials:
+            for record in self.attempts(trial):
+                if record.detail and record.detail.startswith(DAMAGED):
+                    warnings.append(f"A {record.detail}.")
+                if record.attempt == 1 and record.started:
+                    errored = record.status == "env_error"
+                    first_attempts.append(
+                        Attempt(record.started, trial.task, trial.repeat, trial.agent, errored)
+                    )
+                for call in record.model_calls:
+                    if call.served_model:
+                        served.setdefault(call.model, set()).add(call.served_model)
+        if found := outage(first_attempts):
+            warnings.append(found)
+        return warnings + [
+            f"{model} was served by several models in this run: {', '.join(sorted(names))}."
+            for model, names in served.items()
+            if len(names) > 1
+        ]
+
+    def only(self, agent: str) -> Run:
+        """This run as if `agent` had been its only one."""
+        agents = self.manifest.agents
+        if agent not in agents:
+            raise InputError(
+                f"this run has no agent {agent!r}", file=self.dir, mend=f"Use one of: {', '.join(agents)}."
+            )
+        trials = [trial for trial in self.manifest.trials if trial.agent == agent]
+        kept = {"agents": {agent: agents[agent]}, "trials": trials}
+        return Run(self.dir, self.manifest.model_copy(update=kept))
+
+    def _read(self, trial: Planned | Record, attempt: int) -> Record:
+        path = record_path(self.dir, trial.id, attempt)
+        try:
+            record = files.read(path, Record)
+            if (record.task, record.agent, record.repeat) != (trial.task, trial.agent, trial.repeat):
+                raise files.Damaged(f"belongs to the trial {record.id}")
+        except files.Damaged as error:
+            return _stand_in(trial, "env_error", attempt, f"{DAMAGED} {TRIALS}/{path.name} {error.cause}")
+        return record
+
+
+DAMAGED = "damaged record:"
+"""How the `detail` of a record begins that stands in for a file that cannot be read."""
+
+
+def _stand_in(trial: Planned | Record, status: Status, attempt: int = 0, detail: str | None = None) -> Record:
+    names = {"id": trial.id, "task": trial.task, "agent": trial.agent, "repeat": trial.repeat}
+    return Record.model_validate(names | {"attempt": attempt, "status": status, "detail": detail})
+
+
+class _Trials(Sequence[Record]):
+    def __init__(self, run: Run) -> None:
+        self._run = run
+
+    def __len__(self) -> int:
+        return len(self._run.manifest.trials)
+
+    def __iter__(self) -> Iterator[Record]:
+        return map(self._run.last, self._run.manifest.trials)
+
+    @overload
+    def __getitem__(self, index: int) -> Record: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Record]: ...
+    def __getitem__(self, index: int | slice) -> Record | list[Record]:
+        planned = self._run.manifest.trials
+        if isinstance(index, slice):
+            return [self._run.last(trial) for trial in planned[index]]
+        return self._run.last(planned[index])
+
+
+def open_run(path: str | os.PathLike[str]) -> Run:
+    """Opens a run's folder. `RUN:AGENT` picks one of its agents."""
+    folder, agent = _split(os.fspath(path))
+    try:
+        manifest = files.read(folder / MANIFEST, Manifest)
+        _check_plan(manifest)
+    except files.Damaged as error:
+        raise InputError(
+            f"the manifest {error.cause}",
+            file=folder / MANIFEST,
+            mend="Restore it from a copy, or run again.",
+        ) from None
+    run = Run(folder.absolute(), manifest)
+    return run if agent is None else run.only(agent)
+
+
+def _check_plan(manifest: Manifest) -> None:
+    for trial in manifest.trials:
+        if trial.task not in manifest.tasks or trial.agent not in manifest.agents:
+            raise files.Damaged(f"plans the trial {trial.id}, but lacks its task or its agent")
+
+
+def _split(written: str) -> tuple[Path, str | None]:
+    # Folders and model names (llama3:8b) may both hold a colon, so the disk decides which one divides.
+    for cut in (len(written), *(at for at, letter in enumerate(written) if letter == ":")):
+        folder = Path(written[:cut]).expanduser()
+        if folder.name == MANIFEST:
+            folder = folder.parent
+        if os.path.isfile(folder / MANIFEST):
+            return folder, written[cut + 1 :] or None
+    if not os.path.exists(written):
+        raise InputError("there is no such run", file=written, mend="Give the folder that `run` printed.")
+    inside = sorted(Path(written).glob(f"*/{MANIFEST}"), key=os.path.getmtime)
+    raise InputError(
+        f"this is no run's folder: it has no {MANIFEST}",
+        file=written,
+        mend=f"The newest run in it is {inside[-1].parent}."
+        if inside
+        else "Give the folder that `run` printed.",
+    )

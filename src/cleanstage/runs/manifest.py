@@ -1,0 +1,149 @@
+"""The manifest: what a run is going to do, and with what. It is written before the first trial.
+
+Manifests and records share one format number. A release may add a key that has a default without
+raising it, as readers pass over keys that they do not know. It rises only when a key goes or changes
+its meaning, and a reader refuses a number above its own.
+"""
+
+import datetime
+from typing import Any, Literal
+
+from pydantic import Field, PositiveInt
+
+from cleanstage import __version__
+from cleanstage.suite.fields import Frozen
+from cleanstage.suite.gate import Gate
+from cleanstage.suite.policy import Policy
+
+FORMAT = 1
+UNKNOWN = "unknown"
+
+Isolation = Literal["container", "shared", "rollback"]
+
+
+class Digests(Frozen):
+    """Two runs measured the same thing on a task only if all three agree."""
+
+    prompt: str = UNKNOWN
+    checks: str = UNKNOWN
+    seed: str = UNKNOWN
+
+
+class TaskFacts(Frozen):
+    group: str | None = None
+    tags: list[str] = Field(default_factory=list)
+    holdout: bool = False
+    date: datetime.date | None = None
+    shape: Literal["single", "dialogue", "sequence"] = "single"
+    """A sequence has several conversations in one container. It is still one trial."""
+    prompt: str | None = None
+    """The first thing asked, cut short if it is long."""
+    vars: dict[str, str] = Field(default_factory=dict)
+    extracts: list[str] = Field(default_factory=list)
+    limits: dict[str, Any] = Field(default_factory=dict)
+    digests: Digests = Field(default_factory=Digests)
+
+
+class AgentFacts(Frozen):
+    kind: str = "script"
+    model: str | None = None
+    settings: dict[str, Any] = Field(default_factory=dict)
+    """As the suite has them, without secrets. Files, scripts and variables stand as digests."""
+    about: dict[str, Any] = Field(default_factory=dict)
+    """Of its model: the endpoint, revisions, engine and so on, or "unknown"."""
+
+
+class SuiteFacts(Frozen):
+    name: str
+    path: str = UNKNOWN
+    digest: str = UNKNOWN
+    commit: str = UNKNOWN
+    uncommitted_changes: bool | None = None
+    system: str | None = None
+    tools: list[str] = Field(default_factory=list)
+    tools_digest: str = UNKNOWN
+
+
+class WorldFacts(Frozen):
+    image: str
+    image_id: str
+    fingerprint: str
+    cache: Literal["warm", "cold", "unknown"] = "unknown"
+    """Whether the image was there before the run."""
+    network: list[str] = Field(default_factory=list)
+    """The addresses that a trial can reach."""
+
+
+class Selection(Frozen):
+    """Which of the suite's tasks were asked for."""
+
+    tasks: list[str] = Field(default_factory=list)
+    tags: list[str] = Field(default_factory=list)
+    split: Literal["open", "holdout"] = "open"
+    since: datetime.date | None = None
+    until: datetime.date | None = None
+
+
+class Shard(Frozen):
+    index: PositiveInt
+    count: PositiveInt
+    plan: str = UNKNOWN
+    """The digest of the whole run's task ids, which all of its shards share."""
+
+
+class Planned(Frozen):
+    id: str = Field(pattern=r"^[^/\\\x00]+$")
+    task: str
+    agent: str
+    repeat: PositiveInt = 1
+
+
+class Manifest(Frozen):
+    format: int = FORMAT
+    run_id: str
+    kind: str = "run"
+    """The command that made it: run, replay, audit or swap."""
+    created: datetime.datetime = Field(default_factory=lambda: datetime.datetime.now(datetime.UTC))
+    version: str = __version__
+    """Of cleanstage, and so of the built-in scorers."""
+    arguments: list[str] = Field(default_factory=list)
+    sources: list[str] = Field(default_factory=list)
+    """The runs that it was merged or replayed from."""
+
+    suite: SuiteFacts
+    selection: Selection = Field(default_factory=Selection)
+    shard: Shard | None = None
+    repeats: PositiveInt = 1
+    order_seed: int = 0
+
+    isolation: Isolation = "container"
+    start_check: bool = True
+    controls: Literal["passed", "skipped", "not_needed"] = "not_needed"
+    gate: Gate | None = None
+    policy: Policy = Field(default_factory=Policy)
+    scoring: dict[str, str] = Field(default_factory=dict)
+    """How each status, invalid output and refusals are treated."""
+    budget: float | None = None
+    jobs: int = 1
+    hardware: dict[str, Any] = Field(default_factory=dict)
+    warnings: list[str] = Field(default_factory=list)
+
+    agents: dict[str, AgentFacts]
+    worlds: dict[str, WorldFacts] = Field(default_factory=dict)
+    """By the seed digest of the tasks that start from it."""
+    tasks: dict[str, TaskFacts]
+    trials: list[Planned]
+    """By task, agent and repeat. The order in which they start follows from `order_seed`."""
+
+    @property
+    def marks(self) -> list[str]:
+        """Why the results are not to be trusted. Every output shows these."""
+        marks = {
+            "NOT ISOLATED: all trials shared one container (--isolation shared)": self.isolation == "shared",
+            "NOT ISOLATED: only the databases were restored between trials (--isolation rollback)": (
+                self.isolation == "rollback"
+            ),
+            "START NOT CHECKED: a pass may be inherited (--no-start-check)": not self.start_check,
+            "CONTROLS SKIPPED: the checks were not tested (--skip-controls)": self.controls == "skipped",
+        }
+        return [mark for mark, applies in marks.items() if applies]

@@ -1,0 +1,26 @@
+"""The error policy: what each status means for the rate, the retries, `resume` and the exit code."""
+
+from typing import NamedTuple
+
+from cleanstage.errors import ExitCode
+from cleanstage.trial.record import Status
+
+
+class Rule(NamedTuple):
+    scored: bool
+    retried: bool
+    """In the same run, as often as the suite's `policy.retries` allows."""
+    resumed: bool
+    exit_code: ExitCode
+
+
+RULES: dict[Status, Rule] = {
+    "pass": Rule(scored=True, retried=False, resumed=False, exit_code=ExitCode.OK),
+    "fail": Rule(scored=True, retried=False, resumed=False, exit_code=ExitCode.OK),
+    # The agent never ran, so it gains nothing by a later attempt, once the start has been mended.
+    "invalid_start": Rule(scored=False, retried=False, resumed=True, exit_code=ExitCode.ENVIRONMENT),
+    "env_error": Rule(scored=False, retried=True, resumed=True, exit_code=ExitCode.ENVIRONMENT),
+    # The agent had its chance, and may have caused the error. `replay` scores the same calls again.
+    "scorer_error": Rule(scored=False, retried=False, resumed=False, exit_code=ExitCode.ENVIRONMENT),
+    "not_run": Rule(scored=False, retried=False, resumed=True, exit_code=ExitCode.ENVIRONMENT),
+}

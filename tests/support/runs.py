@@ -1,0 +1,34 @@
+"""Run folders made from records, without a container."""
+
+from pathlib import Path
+
+from cleanstage.runs import files
+from cleanstage.runs.folder import open_run, record_path
+from cleanstage.runs.manifest import Manifest
+from cleanstage.runs.writer import writing
+from cleanstage.trial.record import Record
+
+
+def record(task, status="pass", agent="a", repeat=1, **fields):
+    name = f"{agent}-{task}-{repeat}".replace("/", "_")
+    return Record(**{"id": name} | fields, task=task, agent=agent, repeat=repeat, status=status)
+
+
+def make_run(folder, records, *, tasks=None, agents=None, **manifest):
+    """`tasks` and `agents` give facts by name. A `not_run` record is planned, but not written."""
+    records = list(records)
+    planned = {r.id: {"id": r.id, "task": r.task, "agent": r.agent, "repeat": r.repeat} for r in records}
+    facts = {
+        "run_id": Path(folder).name,
+        "suite": {"name": "shop"},
+        "repeats": max(r.repeat for r in records),
+        "tasks": {r.task: {} for r in records} | (tasks or {}),
+        "agents": {r.agent: {} for r in records} | (agents or {}),
+        "trials": list(planned.values()),
+    }
+    with writing(Path(folder), new=True) as writer:
+        writer.begin(Manifest.model_validate(facts | manifest))
+    for r in records:
+        if r.status != "not_run":
+            record_path(Path(folder), r.id, r.attempt).write_bytes(files.encode(r))
+    return open_run(folder)
