@@ -1,12 +1,18 @@
 """A simulated user: a second model that speaks to the agent."""
 
-from pydantic import PositiveInt
+from typing import Annotated
 
-from cleanstage.suite.fields import Frozen
+from pydantic import Field, PositiveInt
+
+from cleanstage.suite.fields import Frozen, Text
 
 
 class SimulatedUser(Frozen):
-    instructions: str
-    persona: str | None = None
-    model: str | None = None
+    instructions: Annotated[Text, Field(min_length=1)]
+    """What the user wants and knows. The agent never sees it."""
+    persona: Text | None = None
+    """Who the user is, and how they speak."""
+    model: str = "user"
+    """One of the suite's agents, or PROVIDER/MODEL."""
     max_turns: PositiveInt = 30
+    """The most messages that the user sends."""

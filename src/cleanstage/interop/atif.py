@@ -1,0 +1,107 @@
+"""Trials as trajectories in ATIF, the Agent Trajectory Interchange Format of Harbor."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from cleanstage import __version__
+from cleanstage.errors import InputError
+from cleanstage.models.messages import Message
+from cleanstage.models.meter import ModelCall
+from cleanstage.trial.record import Record
+
+VERSION = "ATIF-v1.7"
+_METRICS = {
+    "prompt_tokens": "input_tokens",
+    "completion_tokens": "output_tokens",
+    "cached_tokens": "cached_tokens",
+    "cost_usd": "cost",
+}
+
+
+def export_atif(records: Iterable[Record], out: Path, session: str) -> list[Path]:
+    """Writes TRIAL.json into the folder `out` for each trial in which an agent ran."""
+    written = []
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        for record in records:
+            if record.transcript:
+                written.append(out / f"{record.id}.json")
+                # Escaped, so that a reader needs to know no encoding.
+                written[-1].write_text(json.dumps(trajectory(record, session), indent=2) + "\n", "ascii")
+    except OSError as error:
+        mend = "Give --out a folder that you can write to."
+        raise InputError(f"cannot write there: {error.strerror}", mend=mend, file=error.filename) from None
+    return written
+
+
+def trajectory(record: Record, session: str) -> dict[str, Any]:
+    calls = [call for call in record.model_calls if call.role in ("agent", "summary") and not call.error]
+    steps = _steps(record.transcript, [call for call in calls if call.role == "agent"])
+    if record.started:
+        steps[0]["timestamp"] = record.started.isoformat()
+    model = {"model_name": calls[0].served_model or calls[0].model} if calls else {}
+    totals = {f"total_{name}": total for name, total in _metrics(calls).items()}
+    return {
+        "schema_version": VERSION,
+        "session_id": session,
+        "trajectory_id": record.id,
+        "agent": {"name": record.agent, "version": f"cleanstage {__version__}", **model},
+        "steps": steps,
+        "final_metrics": totals | {"total_steps": len(steps)},
+        "extra": {
+            "task": record.task,
+            "repeat": record.repeat,
+            "status": record.status,
+            "reward": float(record.status == "pass") if record.scored else None,
+            "stop_reason": record.stop_reason,
+            "checks": [check.model_dump(exclude_none=True) for check in record.checks],
+        },
+    }
+
+
+def _steps(transcript: list[Message], calls: list[ModelCall]) -> list[dict[str, Any]]:
+    replies = Counter(message.turn for message in transcript if message.role == "assistant")
+    by_turn: dict[int, list[ModelCall]] = defaultdict(list)
+    for call in calls:
+        by_turn[call.turn].append(call)
+    # A program may call its model any number of times for one reply. Then only the totals are known.
+    paired = {turn: iter(found) for turn, found in by_turn.items() if len(found) == replies[turn]}
+
+    steps: list[dict[str, Any]] = []
+    callers: dict[str | None, dict[str, Any]] = {}
+    for message in transcript:
+        if message.role == "tool":
+            if not steps:
+                steps.append({"step_id": 1, "source": "system", "message": ""})
+            _observe(callers.get(message.call_id, steps[-1]), message, known=message.call_id in callers)
+            continue
+        source = "agent" if message.role == "assistant" else message.role
+        step: dict[str, Any] = {"step_id": len(steps) + 1, "source": source, "message": message.content}
+        if message.calls:
+            step["tool_calls"] = [
+                {"tool_call_id": call.id, "function_name": call.name, "arguments": call.arguments}
+                | ({} if call.malformed is None else {"extra": {"malformed": call.malformed}})
+                for call in message.calls
+            ]
+            callers |= {call.id: step for call in message.calls}
+        if source == "agent" and message.turn in paired:
+            step["metrics"] = _metrics([next(paired[message.turn])])
+        steps.append(step)
+    return steps
+
+
+def _observe(step: dict[str, Any], result: Message, *, known: bool) -> None:
+    entry: dict[str, Any] = {"source_call_id": result.call_id} if known else {}
+    entry["content"] = result.content
+    if result.is_error:
+        entry["extra"] = {"is_error": True}
+    step.setdefault("observation", {"results": []})["results"].append(entry)
+
+
+def _metrics(calls: list[ModelCall]) -> dict[str, Any]:
+    """A sum is left out where one of its parts is unknown."""
+    parts = {name: [getattr(call, field) for call in calls] for name, field in _METRICS.items()}
+    return {name: sum(values) for name, values in parts.items() if values and None not in values}
