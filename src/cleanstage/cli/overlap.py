@@ -1,0 +1,43 @@
+"""`cleanstage overlap`."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    suite: Annotated[Path, typer.Argument(help="The suite's folder or file.")],
+    corpus: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Text or JSONL files, plain or compressed, or folders of them."),
+    ] = None,
+    cutoff: Annotated[
+        datetime | None,
+        typer.Option(formats=["%Y-%m-%d"], help="A model's stated training cutoff. Warns of older tasks."),
+    ] = None,
+    json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
+) -> None:
+    """Look for the tasks in a corpus, and in the suite's own prompts. Exits 1 on a match."""
+    from cleanstage.cli.terminal import activity, print_json, printable
+    from cleanstage.errors import ExitCode
+    from cleanstage.longcontext.overlap import overlap
+
+    with activity() as progress:
+        found = overlap(suite, corpus or [], cutoff=cutoff.date() if cutoff else None, progress=progress)
+    if json:
+        print_json(found.document())
+    else:
+        for match in found.matches:
+            how = f"{match.method}, {match.containment:.0%} of its 3-grams"
+            print(printable(f"{match.task}: {match.source}, line {match.line} ({how})\n    {match.passage}"))
+        for warning in found.warnings:
+            print(printable(f"Warning: {warning}"))
+        scope = f"{found.tasks} tasks against the suite's own text and {found.files} corpus file(s)"
+        if found.ok:
+            print(f"No overlap found in these files: {scope}. A paraphrase would not be found.")
+        else:
+            passages = f"{sum(found.counts.values())} passage(s), {len(found.matches)} shown"
+            print(f"{len(found.counts)} task(s) found, in {passages}: {scope}.")
+    raise typer.Exit(ExitCode.OK if found.ok else ExitCode.FAILED)

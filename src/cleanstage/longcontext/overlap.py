@@ -1,0 +1,177 @@
+"""Looking for a suite's tasks in a corpus, and in the suite's own prompts, seeds and other tasks."""
+
+import datetime
+import os
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from cleanstage.errors import InputError
+from cleanstage.longcontext.overlap_corpus import Block, NotText, blocks
+from cleanstage.longcontext.overlap_index import TOKEN, Index, Method
+from cleanstage.suite.content import walk
+from cleanstage.suite.fields import Frozen
+from cleanstage.suite.load import load
+from cleanstage.suite.model import Suite
+from cleanstage.suite.tasks import Task
+
+KEPT_PER_TASK = 20
+_LONGEST_PASSAGE = 600
+
+
+class Match(Frozen):
+    task: str
+    source: str
+    line: int
+    method: Method
+    containment: float
+    """The share of the task's own 3-grams that the passage holds."""
+    passage: str
+
+
+class Overlap(Frozen):
+    suite: str
+    tasks: int
+    files: int
+    matches: list[Match] = Field(default_factory=list)
+    counts: dict[str, int] = Field(default_factory=dict)
+    """All matches by task. `matches` keeps the first few of each."""
+    warnings: list[str] = Field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        return not self.matches
+
+    def document(self) -> dict[str, Any]:
+        return {"ok": self.ok, **self.model_dump(mode="json")}
+
+
+def overlap(
+    suite: Suite | str | os.PathLike[str],
+    corpus: Iterable[str | os.PathLike[str]] = (),
+    *,
+    cutoff: datetime.date | None = None,
+    progress: Callable[[str], None] = lambda _: None,
+) -> Overlap:
+    """Streams `corpus`, files or folders, against the tasks. `cutoff` is a model's stated training cutoff."""
+    suite = suite if isinstance(suite, Suite) else load(Path(suite))
+    roots = [Path(root) for root in corpus]
+    for root in roots:
+        if not root.exists():
+            raise InputError("there is no such file or folder", file=root, mend="Check the corpus's path.")
+    search = _Search(Index({task.id: _wording(task) for task in suite.tasks}))
+    _search_suite(suite, search)
+    files = 0
+    for root in roots:
+        progress(f"Searching {root}")
+        read = sum(search.file(path, named=path == root) for path in _files(root, suite))
+        if not read:
+            raise InputError(
+                "this folder holds no text to search", file=root, mend="Check the corpus's path."
+            )
+        files += read
+    return Overlap(
+        suite=suite.name,
+        tasks=len(suite.tasks),
+        files=files,
+        matches=search.matches,
+        counts=dict(search.counts),
+        warnings=search.warnings + (_dated(suite, cutoff) if cutoff else []),
+    )
+
+
+class _Search:
+    def __init__(self, index: Index) -> None:
+        self.index = index
+        self.matches: list[Match] = []
+        self.counts: Counter[str] = Counter()
+        self.warnings: list[str] = []
+
+    def text(self, source: str, text: str, only: set[str] | None = None) -> None:
+        self._blocks(source, [Block(unicodedata.normalize("NFKC", text))], only)
+
+    def file(self, path: Path, *, named: bool) -> bool:
+        try:
+            if self._blocks(str(path), blocks(path), None):
+                self.warnings.append(f"{path} is not all UTF-8, so a copy with accents or CJK may be missed.")
+        except NotText:
+            if named:
+                raise
+            self.warnings.append(f"{path} is not UTF-8 text, and was not searched.")
+            return False
+        return True
+
+    def _blocks(self, source: str, stream: Iterable[Block], only: set[str] | None) -> bool:
+        """Returns whether any of the text could not be decoded."""
+        garbled = False
+        reach: dict[str, int] = {}
+        for block in stream:
+            garbled = garbled or "\ufffd" in block.text
+            own = len(block.text) if block.own is None else block.own
+            hits = [hit for hit in self.index.search(block.text) if only is None or hit.task in only]
+            # Lower case is longer for one letter, the dotted capital I, and must be counted alike here.
+            text = block.text.replace("İ", "I\u0307")
+            spans = [token.span() for token in TOKEN.finditer(text)] if hits else []
+            reported, reach = reach, {}
+            for hit in hits:
+                start, end = spans[hit.first][0], spans[hit.last][1]
+                if not reported.get(hit.task, 0) <= start < own:
+                    continue
+                reach[hit.task] = max(reach.get(hit.task, 0), end - own)
+                self.counts[hit.task] += 1
+                if self.counts[hit.task] <= KEPT_PER_TASK:
+                    match = Match(
+                        task=hit.task,
+                        source=source,
+                        line=block.line + text.count("\n", 0, start),
+                        method=hit.method,
+                        containment=round(hit.containment, 3),
+                        passage=" ".join(text[start:end].split())[:_LONGEST_PASSAGE],
+                    )
+                    self.matches.append(match)
+        return garbled
+
+
+def _wording(task: Task) -> list[str]:
+    texts = [task.prompt, task.user and task.user.instructions, *(turn.user for turn in task.turns)]
+    return [text for text in texts if text]
+
+
+def _search_suite(suite: Suite, search: _Search) -> None:
+    """A task that stands in a prompt as an example, or in what the agent can read, is given away."""
+    search.text("the system prompt", suite.system or "")
+    for name, agent in suite.agents.items():
+        search.text(f"the system prompt of agent {name}", agent.system or "")
+    if holdout := {task.id for task in suite.tasks if task.holdout}:
+        for task in suite.tasks:
+            if not task.holdout:
+                search.text(f"task {task.id}, which is not held out", "\n".join(_wording(task)), holdout)
+    worlds = [suite.world_of(task) for task in suite.tasks]
+    roots = [root for world in worlds for root in (world.files, world.memory, world.index)]
+    roots += [agent.files for agent in suite.agents.values()]
+    warnings = len(search.warnings)
+    for path in dict.fromkeys(path for root in dict.fromkeys(roots) if root for path in _files(root, suite)):
+        search.file(path, named=False)
+    # Seeds hold pictures and databases as a matter of course.
+    del search.warnings[warnings:]
+
+
+def _files(root: Path, suite: Suite) -> Iterator[Path]:
+    if not root.is_dir():
+        return iter([root])
+    return (path for _, path in walk(root, hide=suite.sources) if path.is_file())
+
+
+def _dated(suite: Suite, cutoff: datetime.date) -> list[str]:
+    warnings = [
+        f"Task {task.id} is dated {task.date}, not after the cutoff {cutoff}: the model may have seen it."
+        for task in suite.tasks
+        if task.date and task.date <= cutoff
+    ]
+    if undated := sum(task.date is None for task in suite.tasks):
+        warnings.append(f"{undated} of {len(suite.tasks)} tasks have no `date` to set against the cutoff.")
+    return warnings

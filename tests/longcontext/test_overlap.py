@@ -1,0 +1,127 @@
+import datetime
+import gzip
+import json
+
+import pytest
+
+from cleanstage.errors import InputError
+from cleanstage.longcontext import overlap_corpus
+from cleanstage.longcontext.overlap import KEPT_PER_TASK, overlap
+from tests.support.commands import cleanstage, cleanstage_json, write_files
+
+TRAIN = (
+    "A train leaves the harbour at nine with forty crates of pears and loses three at every station "
+    "so how many crates are left after the seventh stop"
+)
+CHINESE = "请把订单里损坏的台灯退款，然后写一张收据放进文件夹"
+FILLER = "Nothing of interest stands on this line of the corpus.\n"
+
+
+def task(name, prompt, **more):
+    return {"id": name, "prompt": prompt, "checks": [{"reply": "last", "contains": "x"}], **more}
+
+
+def search(folder, corpus, tasks=None, name="corpus.txt", **suite):
+    tasks = tasks or [task("train", TRAIN), task("zh", CHINESE), task("short", "Cancel order o3.")]
+    write_files(folder, {"suite.yaml": {"name": "s", "tasks": tasks, **suite}, name: corpus})
+    return overlap(folder, [folder / name])
+
+
+def found(result):
+    return [(match.task, match.line, match.method) for match in result.matches]
+
+
+def test_case_punctuation_width_and_line_breaks_hide_no_copy(tmp_path):
+    copy = TRAIN.upper().replace(" AT ", ",\nat ").replace("PEARS", "ｐｅａｒｓ!")
+    result = search(tmp_path, FILLER * 2 + "İstanbul: " + copy)
+    assert found(result) == [("train", 3, "exact")]
+    assert result.matches[0].passage.startswith("A TRAIN LEAVES")
+    assert result.matches[0].passage.endswith("SEVENTH STOP")
+
+
+def test_thirteen_words_in_a_row_match_and_twelve_do_not(tmp_path):
+    assert found(search(tmp_path, " ".join(TRAIN.split()[5:18]))) == [("train", 1, "13-gram")]
+    assert search(tmp_path, " ".join(TRAIN.split()[5:17])).ok
+
+
+def test_a_copy_with_changed_words_is_found_by_containment(tmp_path):
+    copy = TRAIN.replace("forty", "fifty").replace("station", "halt")
+    assert found(search(tmp_path, copy)) == [("train", 1, "containment")]
+
+
+def test_phrases_scattered_over_a_long_text_are_no_copy(tmp_path):
+    words = TRAIN.split()
+    assert search(tmp_path, (FILLER * 5).join(" ".join(words[at : at + 5]) + " " for at in range(24))).ok
+
+
+def test_a_chance_phrase_before_a_copy_does_not_split_it(tmp_path):
+    corpus = "crates of pears\n" + "pad " * 28 + "\n" + TRAIN.replace("seventh", "last")
+    assert found(search(tmp_path, corpus)) == [("train", 3, "13-gram")]
+
+
+def test_a_short_task_matches_only_as_a_whole_line(tmp_path):
+    result = search(tmp_path, "They had to cancel order o3 twice.\nCANCEL order O3\n")
+    assert found(result) == [("short", 2, "exact")]
+
+
+def test_gzipped_jsonl_is_read_through_its_escapes(tmp_path):
+    records = [{"text": "one\ntwo"}, {"chat": [{"content": "如下" + CHINESE}]}, {"q": "Cancel order o3"}]
+    lines = [*map(json.dumps, records), json.dumps(TRAIN.replace(" ", "\n"))[:-1]]
+    result = search(tmp_path, gzip.compress("\n".join(lines).encode()), name="corpus.jsonl.gz")
+    assert sorted(found(result)) == [("short", 3, "exact"), ("train", 4, "exact"), ("zh", 2, "exact")]
+
+
+def test_a_template_that_tasks_share_is_no_match_but_a_whole_task_is(tmp_path):
+    tasks = [task(f"t{n}", f"{TRAIN} when it rains on day {n}") for n in range(5)]
+    assert search(tmp_path, f"{TRAIN} when it rains on day 77", tasks).ok
+    assert found(search(tmp_path, f"{TRAIN} when it rains on day 3", tasks)) == [("t3", 1, "exact")]
+
+
+@pytest.mark.parametrize("gap", ["\n", " "])
+def test_copies_across_blocks_are_each_counted_once(tmp_path, monkeypatch, gap):
+    monkeypatch.setattr(overlap_corpus, "BLOCK", 700)
+    monkeypatch.setattr(overlap_corpus, "LOOK_AHEAD", 400)
+    result = search(tmp_path, "".join(f"{'pad ' * n}{TRAIN}{gap}" for n in range(60)))
+    assert result.counts == {"train": 60}
+    lines = range(1, KEPT_PER_TASK + 1) if gap == "\n" else [1] * KEPT_PER_TASK
+    assert found(result) == [("train", line, "exact") for line in lines]
+
+
+def test_the_suite_s_own_prompts_seeds_and_holdout_are_searched(tmp_path):
+    write_files(tmp_path, {"seed/examples.md": CHINESE, "seed/logo.png": b"\0\1"})
+    tasks = [task("dev", TRAIN + " today"), task("held", TRAIN, holdout=True), task("zh", CHINESE)]
+    result = search(tmp_path, FILLER, tasks, system=f"An example: {CHINESE}", world={"files": "seed"})
+    assert [(match.task, match.source) for match in result.matches] == [
+        ("zh", "the system prompt"),
+        ("held", "task dev, which is not held out"),
+        ("zh", str(tmp_path / "seed/examples.md")),
+    ]
+    assert not result.warnings
+
+
+def test_tasks_older_than_the_cutoff_are_warned_of(tmp_path):
+    search(tmp_path, "", [task("old", TRAIN, date="2023-01-05"), task("new", CHINESE, date="2025-01-05")])
+    [warning] = overlap(tmp_path, cutoff=datetime.date(2024, 6, 1)).warnings
+    assert "Task old is dated 2023-01-05" in warning
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("cut.txt.gz", gzip.compress(FILLER.encode())[:-9], "cannot read it"),
+        ("wide.txt", TRAIN.encode("utf-16"), "not UTF-8 text"),
+    ],
+    ids=["cut", "utf-16"],
+)
+def test_a_corpus_that_cannot_be_read_is_never_reported_as_searched(tmp_path, name, content, cause):
+    with pytest.raises(InputError, match=cause):
+        search(tmp_path, content, name=name)
+
+
+def test_the_command_exits_1_on_a_match_and_never_says_clean(tmp_path):
+    search(tmp_path, FILLER)
+    done = cleanstage("overlap", tmp_path, tmp_path / "corpus.txt")
+    assert done.returncode == 0
+    assert "No overlap found in these files" in done.stdout
+    search(tmp_path, TRAIN)
+    assert cleanstage_json("overlap", tmp_path, tmp_path / "corpus.txt", code=1)["counts"] == {"train": 1}
