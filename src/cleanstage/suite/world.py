@@ -21,7 +21,13 @@ class World(Backend):
     """Loaded in order. An empty list gives an empty database."""
     sqlite: dict[Name, SuitePaths] = Field(default_factory=dict)
     files: SuitePath | None = None
-    """Becomes /workspace."""
+    """Becomes the working folder."""
+    workdir: str = "/workspace"
+    """The agent's working folder, which `files` seeds and `files/` tracks."""
+    root: bool = False
+    """Whether the agent and its shell are root, and so able to tamper with the trial."""
+    network: bool = False
+    """Whether the container is on Docker's default bridge."""
     git_history: bool = False
     """Whether `.git` folders under `files` are seeded too."""
     folders: dict[str, SuitePath | None] = Field(default_factory=dict)

@@ -1,0 +1,1 @@
+"""Reading seeds as people have them, on the host, at the bake."""

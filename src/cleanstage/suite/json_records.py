@@ -1,0 +1,91 @@
+"""The values in a JSON or JSON Lines file, each with the line that it starts on."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from cleanstage.errors import InputError
+from cleanstage.suite.text import read_lines, read_text
+
+_SPACE = re.compile(r"\s*")
+_BETWEEN = re.compile(r"[\s,]*")
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    value = dict(pairs)
+    if len(value) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key {key!r} stands twice in one object")
+    return value
+
+
+def _exact(number: str) -> float | Decimal:
+    near = float(number)
+    return near if len(number) < 16 or Decimal(repr(near)) == Decimal(number) else Decimal(number)
+
+
+_PLAIN = json.JSONDecoder(object_pairs_hook=_object)
+_EXACT = json.JSONDecoder(object_pairs_hook=_object, parse_float=_exact)
+
+
+def _decode(text: str, at: int, path: Path, line: int, exact: bool) -> tuple[Any, int]:
+    """The value at an offset, which is on `line`, and where it ends."""
+    try:
+        return (_EXACT if exact else _PLAIN).raw_decode(text, at)
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"this is not JSON: {error.msg} (column {error.colno})",
+            file=path,
+            line=line + text.count("\n", at, error.pos),
+            mend="JSON has double quotes, no comments and no trailing commas.",
+        ) from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(str(error), file=path, line=line, mend="Correct that value.") from None
+
+
+def json_lines(path: Path, *, exact: bool = False) -> Iterator[tuple[int, Any]]:
+    """One value a line. With `exact`, a number that a float would round is a `Decimal`."""
+    started = False
+    for number, line in enumerate(read_lines(path), 1):
+        text = line.strip()
+        if not text:
+            continue
+        if not started and (text == "{" or text.startswith("[")):
+            # Indented, or one array, whatever its name says.
+            yield from json_items(path, exact=exact)
+            return
+        started = True
+        value, end = _decode(text, 0, path, number, exact)
+        if text[end:].strip(", "):
+            raise InputError("text follows the value", file=path, line=number, mend="Write one value a line.")
+        yield number, value
+
+
+def json_items(path: Path, *, exact: bool = False) -> Iterator[tuple[int, Any]]:
+    """The items of the file's array, or else its values one after another."""
+    text = read_text(path)
+    at = _skip(_SPACE, text, 0)
+    line = 1 + text.count("\n", 0, at)
+    array = text.startswith("[", at)
+    following = _skip(_SPACE, text, at + array)
+    while True:
+        line += text.count("\n", at, following)
+        at = following
+        if at == len(text) and not array:
+            return
+        if array and text.startswith("]", at):
+            if text[at + 1 :].strip():
+                raise InputError("text follows the array", file=path, line=line, mend="Keep one array.")
+            return
+        value, end = _decode(text, at, path, line, exact)
+        yield line, value
+        following = _skip(_BETWEEN, text, end)
+
+
+def _skip(pattern: re.Pattern[str], text: str, at: int) -> int:
+    found = pattern.match(text, at)
+    return found.end() if found else at

@@ -1,0 +1,67 @@
+"""A user's text file, in the encoding that it was saved in, gzipped or not."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from cleanstage.errors import InputError
+
+_SAMPLE = 2**22
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_SAVE_AS_UTF8 = "Save it as UTF-8 text."
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[io.BufferedIOBase]:
+    try:
+        with path.open("rb") as file:
+            yield gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"the gzip data is damaged: {error}", file=path, mend="Copy it again.") from None
+    except OSError as error:
+        cause = f"cannot read it: {error.strerror}"
+        raise InputError(cause, file=path, mend="Check the path and its permissions.") from None
+
+
+def suffix(path: Path) -> str:
+    """The extension in lower case, looking past `.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
+    """The lines with their ends, one at a time.
+
+    Where the first line ends in CR or CRLF, every end becomes LF. In other files a CR is data.
+    """
+    with open_bytes(path) as file:
+        head = file.read(_SAMPLE)
+        encoding = encoding or _encoding(head, path)
+        first = head[:65536].decode(encoding, "replace").partition("\n")[0]
+        file.seek(0)
+        number = 0
+        with io.TextIOWrapper(file, encoding, newline=None if "\r" in first else "\n") as text:  # type: ignore[type-var]
+            try:
+                for number, line in enumerate(text, 1):
+                    yield line.removeprefix("\ufeff") if number == 1 else line
+            except UnicodeError:
+                cause = f"it starts as {encoding}, but does not go on so after line {number}"
+                raise InputError(cause, file=path, mend=_SAVE_AS_UTF8) from None
+
+
+def read_text(path: Path) -> str:
+    return "".join(read_lines(path))
+
+
+def _encoding(head: bytes, path: Path) -> str:
+    from charset_normalizer import from_bytes
+
+    if len(head) == _SAMPLE and b"\0" not in head:
+        # A sample must not end inside a character.
+        head = head.rpartition(b"\n")[0]
+    match = from_bytes(head, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    if match is None:
+        raise InputError("it is no text in UTF-8, UTF-16 or Windows-1252", file=path, mend=_SAVE_AS_UTF8)
+    return match.encoding
