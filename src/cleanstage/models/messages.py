@@ -7,6 +7,8 @@ from pydantic import Field
 
 from cleanstage.suite.fields import Frozen
 
+Finish = Literal["done", "output_limit", "content_filter"]
+
 
 class ToolSchema(Frozen):
     name: str
@@ -40,7 +42,7 @@ class Message(Frozen):
 
 class Reply(Frozen):
     message: Message
-    finish: Literal["done", "output_limit", "content_filter"] = "done"
+    finish: Finish = "done"
 
 
 class Model(Protocol):

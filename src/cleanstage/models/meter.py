@@ -1,60 +1,139 @@
 """What one trial has spent: time, tokens and money."""
 
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import Field
 
 from cleanstage.errors import AgentStop
+from cleanstage.models.messages import Finish
+from cleanstage.suite.agents import Prices
 from cleanstage.suite.fields import Frozen
 from cleanstage.suite.limits import Limits
 
 Role = Literal["agent", "summary", "user", "judge"]
+Fault = Literal["key", "quota", "address", "context", "filter", "request", "outage", "garbled"]
+
+# The roles whose time, tokens and cost are the agent's own.
+AGENTS_OWN: tuple[Role, ...] = ("agent", "summary")
 
 
-class ModelCall(Frozen):
-    """One request to a model. None means unknown, never zero."""
+class Usage(Frozen):
+    """Input counts all that the model read, from a cache or not."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+
+    def priced(self, prices: Prices | None) -> float | None:
+        if prices is None or self.input_tokens is None or self.output_tokens is None:
+            return None
+        read, written = self.cached_tokens or 0, self.cache_write_tokens or 0
+        return (
+            max(self.input_tokens - read - written, 0) * prices.input
+            + read * (prices.input if prices.cached is None else prices.cached)
+            + written * (prices.input if prices.cache_write is None else prices.cache_write)
+            + self.output_tokens * prices.output
+        ) / 1e6
+
+
+class Recording(Frozen):
+    """What `replay` needs of a call that the transcript does not hold."""
+
+    request: dict[str, str]
+    """A digest of each part of the request, by its place, such as `messages[2]`."""
+    response: Any
+    status: int = 200
+
+
+class ModelCall(Usage):
+    """One call to a model, with its retries. None means unknown, never zero."""
 
     role: Role = "agent"
     turn: int = 0
     model: str
     served_model: str | None = None
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cached_tokens: int | None = None
+    finish: Finish | None = None
     cost: float | None = None
     seconds: float = 0
+    """Of the attempt that succeeded."""
     first_token_seconds: float | None = None
     decoding_seconds: float | None = None
     waited_seconds: float = 0
+    """For the rate limit, and between attempts."""
+    retried: list[str] = Field(default_factory=list)
+    """Why each earlier attempt failed."""
+    adaptations: list[str] = Field(default_factory=list)
+    """How the request was changed because the endpoint refused an option."""
     error: str | None = None
+    fault: Fault | None = None
+    recording: Recording | None = None
 
 
 class Meter:
+    """Safe across threads, as a program may make several calls at once."""
+
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
         self.calls: list[ModelCall] = []
+        self.warnings: list[str] = []
         self.turn = 0
-        self._deadline = time.monotonic() + limits.seconds
+        self._lock = threading.Lock()
+        self._pauses = 0
+        self.start()
 
     def start(self) -> None:
         """Starts the agent's clock."""
-        self._deadline = time.monotonic() + self.limits.seconds
+        self._left = self.limits.seconds
+        self._since = self._charged_until = time.monotonic()
 
     def remaining(self) -> float:
         """Seconds left on the agent's clock."""
-        return self._deadline - time.monotonic()
+        with self._lock:
+            return self._left - (0 if self._pauses else time.monotonic() - self._since)
 
     @contextmanager
     def off_clock(self) -> Iterator[None]:
         """Time that is not the agent's: waits for a rate limit, the user's turn, checks between turns."""
-        began = time.monotonic()
+        self._pause(+1)
         try:
             yield
         finally:
-            self._deadline += time.monotonic() - began
+            self._pause(-1)
+
+    def _pause(self, change: int) -> None:
+        with self._lock:
+            now = time.monotonic()
+            if not self._pauses:
+                self._left -= now - self._since
+            self._since = now
+            self._pauses += change
+
+    def charge(self, seconds: float) -> None:
+        """Puts the seconds just past on the clock after all. Calls that overlap are charged once."""
+        with self._lock:
+            now = time.monotonic()
+            self._left -= min(seconds, now - self._charged_until)
+            self._charged_until = now
+
+    def warn(self, warning: str) -> None:
+        with self._lock:
+            if warning not in self.warnings:
+                self.warnings.append(warning)
 
     def check(self) -> None:
         """Raises `AgentStop` once the agent has spent its time, tokens or money."""
+        limits = self.limits
         if self.remaining() <= 0:
-            raise AgentStop("timeout", f"the agent's {self.limits.seconds:g} seconds ran out")
+            raise AgentStop("timeout", f"the agent's {limits.seconds:g} seconds ran out")
+        own = [call for call in self.calls if call.role in AGENTS_OWN]
+        tokens = sum((call.input_tokens or 0) + (call.output_tokens or 0) for call in own)
+        if limits.tokens is not None and tokens >= limits.tokens:
+            raise AgentStop("budget", f"the agent used {tokens} tokens, and its limit is {limits.tokens}")
+        cost = sum(call.cost or 0 for call in own)
+        if limits.cost is not None and cost >= limits.cost:
+            raise AgentStop("budget", f"the agent spent {cost:.6g}, and its limit is {limits.cost:g}")

@@ -1,27 +1,112 @@
 """The agents that a suite names."""
 
-from typing import Literal
+import difflib
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import Field
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
+from cleanstage.errors import InputError
 from cleanstage.suite.fields import Frozen, SuitePath, Text, Texts
 from cleanstage.suite.steps import Step
 
+PROVIDERS = ("openai", "anthropic")
+BUILT_IN = ("noop", "reference")
+
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+Words = Annotated[str, Field(min_length=1)]
+
+
+class Prices(Frozen):
+    """For a million tokens. Tokens read from or written to a cache cost as input unless priced."""
+
+    input: Amount
+    output: Amount = 0
+    cached: Amount | None = None
+    cache_write: Amount | None = None
+
+
+class Facts(Frozen):
+    """What the manifest can learn from nobody but the suite's author. None of it is sent to the model."""
+
+    revision: Text | None = None
+    tokenizer: Text | None = None
+    tokenizer_revision: Text | None = None
+    chat_template: Text | None = None
+    engine: Text | None = None
+    hardware: Text | None = None
+    dtype: Text | None = None
+    quantisation: Text | None = None
+    context_limit: PositiveInt | None = None
+    caches: Literal["warm", "cold"] | None = None
+
+
+class History(Frozen):
+    """Where an endpoint that keeps its own history wants the conversation's id."""
+
+    field: Words | None = None
+    header: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")] | None = None
+
+    @model_validator(mode="after")
+    def _has_one_place(self) -> Self:
+        if (self.field is None) == (self.header is None):
+            raise ValueError("give either `field` (of the request's body) or `header`")
+        return self
+
+
+_ENDPOINT = {"model", "base_url", "key_env", "key_header", "timeout", "retries", "requests_per_minute"}
+_REQUEST = {"temperature", "top_p", "seed", "max_tokens", "stream", "extra_body", "history"}
+_PROGRAM = {"files", "pip", "requirements", "env"}
+_READS = {
+    "script": {"script"},
+    "model": _ENDPOINT | _REQUEST | {"prices", "facts", "system"},
+    "command": _ENDPOINT | _PROGRAM | {"prices", "facts", "system", "command"},
+    "python": _ENDPOINT | _PROGRAM | {"prices", "facts", "system", "python"},
+}
+
 
 class Agent(Frozen):
-    model: str | None = None
+    model: Words | None = None
+    """PROVIDER/MODEL, such as openai/my-model. Any OpenAI-compatible server is `openai`."""
     base_url: str | None = None
-    temperature: float | None = None
-    top_p: float | None = None
+    key_env: str | None = None
+    """The name of the variable that holds the key, in place of OPENAI_API_KEY or ANTHROPIC_API_KEY."""
+    key_header: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")] | None = None
+    """The header that carries the key, such as api-key. Authorization sends it as a bearer token."""
+    timeout: Positive = 120
+    """Seconds for which the endpoint may be silent."""
+    retries: NonNegativeInt = 7
+    requests_per_minute: Positive | None = None
+    """Shared by all trials that call the same base URL."""
+    prices: Prices | None = None
+    other_prices: dict[str, Prices] = Field(default_factory=dict)
+    """By name, for the further models that a program calls."""
+    facts: Facts = Field(default_factory=Facts)
+
+    temperature: Amount | None = None
+    top_p: Annotated[float, Field(ge=0, le=1)] | None = None
     seed: int | None = None
-    max_tokens: int | None = None
+    max_tokens: PositiveInt | None = None
+    stream: bool = False
+    extra_body: dict[str, Any] = Field(default_factory=dict)
+    """Further fields of each request, such as reasoning_effort or thinking."""
+    history: History | None = None
+    """For an endpoint that keeps the history itself: it gets an id, and only the new messages."""
     system: str | None = None
     """Replaces the suite's system prompt for this agent."""
-    command: str | None = None
+
+    command: Words | None = None
     python: str | None = None
+    """MODULE:FUNCTION, looked for in `files`."""
     files: SuitePath | None = None
     pip: Texts = Field(default_factory=list)
-    env: dict[str, Text] = Field(default_factory=dict)
+    requirements: SuitePath | None = None
+    env: dict[Variable, Text] = Field(default_factory=dict)
+
     script: list[Step] | dict[Text, list[Step]] | None = None
     """The same steps for every task, or steps by a glob of task ids."""
 
@@ -30,3 +115,106 @@ class Agent(Frozen):
         if self.script is not None:
             return "script"
         return "command" if self.command else "python" if self.python else "model"
+
+    @property
+    def provider(self) -> str | None:
+        prefix, _, name = (self.model or "").partition("/")
+        return prefix if prefix in PROVIDERS and name else None
+
+    @property
+    def model_name(self) -> str | None:
+        """The model as its endpoint knows it."""
+        return self.model.partition("/")[2] if self.model and self.provider else self.model
+
+    def prices_of(self, model: str) -> Prices | None:
+        own = self.prices if self.model_name in (None, model) else None
+        return self.other_prices.get(model, own)
+
+    @field_validator("base_url")
+    @classmethod
+    def _is_url(cls, url: str | None) -> str | None:
+        if url is not None and (problem := url_problem(url)):
+            raise ValueError(problem)
+        return url
+
+    @field_validator("key_env")
+    @classmethod
+    def _names_a_variable(cls, name: str | None) -> str | None:
+        if name is not None and not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+            raise ValueError("this is no variable's name. Write the name, such as MY_API_KEY, never the key")
+        return name
+
+    @field_validator("python")
+    @classmethod
+    def _names_a_function(cls, target: str | None) -> str | None:
+        if target is not None and not re.fullmatch(r"[\w./-]+:[\w.]+", target):
+            raise ValueError("write it as MODULE:FUNCTION, such as support.agent:reply")
+        return target
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        given = {
+            name
+            for name, field in type(self).model_fields.items()
+            if getattr(self, name) != field.get_default(call_default_factory=True)
+        }
+        if len(kinds := sorted(given & {"script", "command", "python"})) > 1:
+            raise ValueError(f"an agent is of one kind, but this has {' and '.join(kinds)}. Keep one")
+        if self.kind == "model" and self.model is None:
+            raise ValueError("this agent does nothing. Give it a `model`, `command`, `python` or `script`")
+        if self.kind == "model" and self.provider is None:
+            raise ValueError(
+                f"{self.model!r} names no provider. Write openai/{self.model} for any OpenAI-compatible "
+                f"server, or anthropic/{self.model}"
+            )
+        reads = _READS[self.kind] | ({"other_prices"} if self.kind in ("command", "python") else set())
+        if unread := sorted(given - reads):
+            hint = "Pass it to your program in `env`" if "env" in reads else "Remove it"
+            raise ValueError(f"a {self.kind} agent does not read `{unread[0]}`. {hint}")
+        if self.provider == "anthropic" and self.seed is not None:
+            raise ValueError("Anthropic's API has no `seed`. Remove it")
+        if taken := sorted({"model", "messages", "tools", "stream", "system"} & self.extra_body.keys()):
+            raise ValueError(f"`extra_body` cannot set `{taken[0]}`, which cleanstage writes. Remove it")
+        return self
+
+
+def url_problem(url: str) -> str | None:
+    """Why this is no base URL. The URL itself is not repeated, as it may hold a password."""
+    try:
+        parts = urlsplit(url.strip())
+        whole = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        whole = False
+    if not whole or re.search(r"[\s\x00-\x1f]", url.strip()):
+        return "this is no URL. Write it like http://127.0.0.1:8080/v1"
+    if parts.username or parts.password:
+        return "a base URL is recorded, so it cannot hold a password. Use `key_env` and `key_header`"
+    return None
+
+
+def resolve(agents: Mapping[str, Agent], name: str) -> Agent:
+    """The suite's agent of that name, a built-in one, PROVIDER/MODEL, or AGENT/MODEL.
+
+    The last is the suite's agent with another model, so one base URL and key serve many.
+    The steps of `noop` and `reference` depend on the task, and are filled in for each trial.
+    """
+    if name in agents:
+        return agents[name]
+    if name in BUILT_IN:
+        return Agent(script=[])
+    prefix, _, model = name.partition("/")
+    if model.strip() and prefix in PROVIDERS:
+        return Agent(model=name)
+    if model.strip() and (base := agents.get(prefix)) and base.model:
+        named = f"{base.provider}/{model}" if base.provider else model
+        if named == base.model:
+            return base
+        # Prices and facts describe the other model.
+        return base.model_copy(update={"model": named, "prices": None, "facts": Facts()})
+    known = [*agents, *BUILT_IN]
+    close = difflib.get_close_matches(name, known, n=1)
+    guess = f"Did you mean {close[0]}? " if close else ""
+    raise InputError(
+        f"unknown agent {name!r}",
+        mend=f"{guess}Use one of {', '.join(known)}, openai/MODEL or anthropic/MODEL.",
+    )

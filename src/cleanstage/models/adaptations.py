@@ -1,0 +1,46 @@
+"""Options that an endpoint refuses. Each is learnt once in a run, and recorded with every call."""
+
+import re
+
+from cleanstage.models.faults import Failure
+
+_DROPPABLE = ("temperature", "top_p", "seed", "stream_options")
+_UNSUPPORTED = re.compile(
+    r"unsupported|not support|unknown|unrecognized|not permitted|not allowed|extra_forbidden|deprecated"
+    r"|only the default|may only be|cannot both",
+    re.IGNORECASE,
+)
+
+
+class Adaptations:
+    def __init__(self) -> None:
+        self._refused: set[tuple[str, object, str]] = set()
+
+    def apply(self, endpoint: str, request: dict[str, object]) -> tuple[dict[str, object], list[str]]:
+        """The request as this endpoint takes it, and what was changed."""
+        sent, notes = dict(request), []
+        for option in request:
+            if (endpoint, request["model"], option) not in self._refused:
+                continue
+            value = sent.pop(option)
+            if option == "max_tokens":
+                sent["max_completion_tokens"] = value
+                notes.append("`max_tokens` was refused, and sent as `max_completion_tokens`")
+            else:
+                notes.append(f"`{option}` was refused, and left out")
+        return sent, notes
+
+    def learn(self, endpoint: str, sent: dict[str, object], failure: Failure) -> bool:
+        """Whether the failure names an option that the next attempt can do without.
+
+        A value out of range is the suite's mistake, and is not hidden by leaving the option out.
+        """
+        if failure.fault != "request":
+            return False
+        named = ["max_tokens"] if "max_completion_tokens" in failure.body else []
+        if _UNSUPPORTED.search(failure.body):
+            named += [option for option in _DROPPABLE if re.search(rf"\b{option}\b", failure.body)]
+        option = next((option for option in named if option in sent), None)
+        if option:
+            self._refused.add((endpoint, sent["model"], option))
+        return option is not None

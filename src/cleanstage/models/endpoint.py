@@ -1,0 +1,93 @@
+"""Where an agent's calls go, and with which key."""
+
+import json
+import os
+import re
+from dataclasses import dataclass, field
+from urllib.parse import quote, urlsplit
+
+from cleanstage.errors import FatalFailure, InputError
+from cleanstage.suite.agents import Agent, url_problem
+
+HOSTED = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
+
+# Local servers take keys such as "ollama" or "EMPTY". To hide those in a model's reply would damage it.
+_SHORTEST_SECRET = 12
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    provider: str
+    base_url: str
+    key_env: str
+    key_header: str
+    key: str = field(repr=False)
+
+    @classmethod
+    def of(cls, agent: Agent, provider: str) -> "Endpoint":
+        """The endpoint for the agent's calls in that provider's API."""
+        url_env = f"{provider.upper()}_BASE_URL"
+        base_url = (agent.base_url or os.environ.get(url_env, "")).strip() or HOSTED[provider]
+        if problem := url_problem(base_url):
+            raise InputError(f"{url_env}: {problem}")
+        # A key goes only to the endpoint that it was set for, whichever API a program speaks.
+        owner = agent.provider or provider
+        key_env = f"{(owner if agent.base_url else provider).upper()}_API_KEY"
+        header = "x-api-key" if provider == "anthropic" else "Authorization"
+        if agent.base_url or owner == provider:
+            key_env, header = agent.key_env or key_env, agent.key_header or header
+        return cls(provider, base_url, key_env, header, os.environ.get(key_env, "").strip())
+
+    def url(self, path: str) -> str:
+        """A bare host gets /v1. A custom path is left alone, but for the /v1 that Anthropic's clients add."""
+        parts = urlsplit(self.base_url)
+        base = parts.path.rstrip("/").removesuffix(f"/{path}")
+        if not base or (self.provider == "anthropic" and not base.endswith("/v1")):
+            base += "/v1"
+        return parts._replace(path=f"{base}/{path}", fragment="").geturl()
+
+    @property
+    def lacks_key(self) -> bool:
+        """Only the providers' own hosts are known to need one."""
+        return not self.key and urlsplit(self.base_url).netloc == urlsplit(HOSTED[self.provider]).netloc
+
+    def headers(self) -> dict[str, str]:
+        if self.lacks_key:
+            raise FatalFailure(
+                f"{self.key_env} is not set, and {self.base_url} needs a key",
+                mend=f"Export {self.key_env}, or name a local server in {self.provider.upper()}_BASE_URL.",
+            )
+        if not re.fullmatch(r"[ -~]*", self.key):
+            raise FatalFailure(
+                f"{self.key_env} holds a line break or a character that no header can carry",
+                mend="Copy the key again.",
+            )
+        headers = {"content-type": "application/json"}
+        if self.provider == "anthropic":
+            headers["anthropic-version"] = "2023-06-01"
+        if self.key:
+            bearer = self.key_header.lower() == "authorization"
+            headers[self.key_header.lower()] = f"Bearer {self.key}" if bearer else self.key
+        return headers
+
+    def redact(self, text: str, *, error: bool = True) -> str:
+        """Takes the key out of what the server sent, as it is or escaped."""
+        if not self.key or (len(self.key) < _SHORTEST_SECRET and not error):
+            return text
+        escaped = json.dumps(self.key)[1:-1]
+        forms = {self.key, escaped, escaped.replace("/", "\\/"), quote(self.key, safe="")}
+        pattern = "|".join(map(re.escape, sorted(forms, key=len, reverse=True)))
+        if len(self.key) < _SHORTEST_SECRET:
+            pattern = rf"(?<![\w-])(?:{pattern})(?![\w-])"
+        return re.sub(pattern, "[key]", text)
+
+    def proxy(self) -> str | None:
+        """The proxy that the environment sets for this endpoint, without its password."""
+        import urllib.request
+
+        parts = urlsplit(self.base_url)
+        proxies = urllib.request.getproxies()
+        found = proxies.get(parts.scheme) or proxies.get("all")
+        if not found or urllib.request.proxy_bypass(parts.netloc):
+            return None
+        return re.sub(r"[^/]*@", "", found)

@@ -1,0 +1,229 @@
+"""The one way from a trial to a model. It holds the keys, retries, waits and meters."""
+
+from __future__ import annotations
+
+import math
+import random
+import threading
+import time
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Self
+
+from cleanstage.errors import EnvironmentFailure, FatalFailure, InputError
+from cleanstage.models.adaptations import Adaptations
+from cleanstage.models.allowance import Allowance
+from cleanstage.models.endpoint import Endpoint
+from cleanstage.models.faults import Failure
+from cleanstage.models.messages import Model
+from cleanstage.models.meter import AGENTS_OWN, Meter, ModelCall, Recording, Role
+from cleanstage.suite.agents import Agent
+from cleanstage.suite.limits import Limits
+
+if TYPE_CHECKING:
+    import httpx
+
+    from cleanstage.models.apis.base import Api, Json
+    from cleanstage.models.transport import Response
+
+# The most that one call waits because the endpoint failed or asked it to.
+LONGEST_WAIT = 300
+
+
+class Gateway:
+    """One for a run, and safe across threads. `on_wait` is told of each wait of a second or more."""
+
+    def __init__(
+        self,
+        allowance: Allowance | None = None,
+        *,
+        on_wait: Callable[[str], None] | None = None,
+        backoff: float = 0.25,
+    ) -> None:
+        self.allowance = allowance or Allowance()
+        self._on_wait = on_wait
+        self._backoff = backoff
+        self._adaptations = Adaptations()
+        self._closed = threading.Event()
+        self._lock = threading.Lock()
+        self._client: httpx.Client | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Also ends the waits of calls in flight."""
+        self._closed.set()
+        if self._client:
+            self._client.close()
+
+    def verify(self, name: str, agent: Agent, limits: Limits | None = None) -> None:
+        """Refuses, before any trial, an agent that has no key, or no prices for a limit on cost."""
+        if agent.kind == "script":
+            return
+        capped = (limits and limits.cost is not None) or self.allowance.balance()[1] is not None
+        if capped and agent.model and not (agent.prices or agent.other_prices):
+            raise InputError(
+                f"a limit on cost cannot hold for {name}, which has no prices",
+                mend="Give the agent `prices: {input: …, output: …}` in the suite, for a million tokens.",
+            )
+        if agent.kind == "model" and agent.provider:
+            Endpoint.of(agent, agent.provider).headers()
+
+    def model(self, agent: Agent, meter: Meter, role: Role = "agent") -> Model:
+        from cleanstage.models.remote import RemoteModel
+
+        return RemoteModel(self, agent, meter, role)
+
+    def call(
+        self,
+        agent: Agent,
+        meter: Meter,
+        api: Api,
+        request: Json,
+        *,
+        role: Role = "agent",
+        headers: Mapping[str, str] | None = None,
+        adapt: bool = False,
+        record: bool = False,
+    ) -> Response:
+        """Sends a request until it is answered, and meters it. Raises the last `Failure`.
+
+        The agent's clock stands meanwhile, and is charged with the attempt that succeeded.
+        So an endpoint that hangs makes an outage, and never an agent that ran out of time.
+        """
+        from cleanstage.models.recording import digests
+
+        if role in AGENTS_OWN:
+            meter.check()
+        self._check_budget()
+        model = str(request.get("model") or "unknown")
+        facts: dict[str, Any] = {"role": role, "turn": meter.turn, "model": model}
+        facts |= {"waited_seconds": 0.0, "retried": [], "adaptations": []}
+        with meter.off_clock():
+            clock = meter.remaining() if role in AGENTS_OWN else math.inf
+            try:
+                response = self._persist(agent, api, request, headers or {}, adapt, clock, facts)
+            except Failure as failure:
+                if record and failure.status:
+                    facts["recording"] = Recording(
+                        request=digests(request), response=failure.body[:10_000], status=failure.status
+                    )
+                meter.calls.append(ModelCall(**facts, error=failure.cause, fault=failure.fault))
+                raise
+            if role in AGENTS_OWN:
+                meter.charge(response.seconds)
+        if record:
+            facts["recording"] = Recording(request=digests(request), response=response.text)
+        self._account(agent, meter, api, response, facts)
+        return response
+
+    def _persist(
+        self,
+        agent: Agent,
+        api: Api,
+        request: Json,
+        headers: Mapping[str, str],
+        adapt: bool,
+        clock: float,
+        facts: dict[str, Any],
+    ) -> Response:
+        from cleanstage.models.transport import attempt
+
+        endpoint = Endpoint.of(agent, api.provider)
+        queue = endpoint.url("")
+        sent, pause = request, 0.0
+        deadline = None
+        while True:
+            began = time.monotonic()
+            self._wait(pause, f"to retry: {facts['retried'][-1]}" if pause else "")
+            self._wait(
+                self.allowance.reserve(queue, agent.requests_per_minute), f"for the rate limit of {queue}"
+            )
+            facts["waited_seconds"] += round(time.monotonic() - began, 3)
+            if adapt:
+                sent, facts["adaptations"] = self._adaptations.apply(queue, request)
+            try:
+                return attempt(self._http(), endpoint, api, sent, headers, timeout=agent.timeout, clock=clock)
+            except Failure as failure:
+                if adapt and self._adaptations.learn(queue, sent, failure):
+                    pause = 0
+                    continue
+                tries = len(facts["retried"])
+                if tries >= min(agent.retries, failure.retries):
+                    failure.cause += f" (after {tries + 1} attempts)" if tries else ""
+                    raise
+                pause = self._pause(failure, tries)
+                deadline = deadline or facts["waited_seconds"] + LONGEST_WAIT
+                if facts["waited_seconds"] + pause > deadline:
+                    failure.cause += f" (to wait {pause:.0f} s more would pass the bound of {LONGEST_WAIT} s)"
+                    raise
+                if failure.retry_after:
+                    self.allowance.hold(queue, failure.retry_after)
+                facts["retried"].append(failure.cause)
+
+    def _pause(self, failure: Failure, tries: int) -> float:
+        if failure.retry_after is not None:
+            return failure.retry_after
+        # Rate limits are mostly by the minute, so those waits grow longer.
+        longest = 128 if failure.status == 429 else 16
+        return self._backoff * min(1 << tries, longest) * random.uniform(0.5, 1)
+
+    def _wait(self, seconds: float, why: str) -> None:
+        if seconds >= 1 and self._on_wait:
+            self._on_wait(f"Waiting {seconds:.0f} s {why}")
+        if self._closed.wait(seconds):
+            raise EnvironmentFailure("the run was stopped before the model answered")
+
+    def _http(self) -> httpx.Client:
+        from cleanstage.models.transport import new_client
+
+        with self._lock:
+            try:
+                self._client = self._client or new_client()
+            except (ImportError, OSError, ValueError) as error:
+                raise FatalFailure(
+                    f"cannot make an HTTP client: {type(error).__name__}",
+                    mend="Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE. A SOCKS proxy needs httpx[socks].",
+                ) from None
+            return self._client
+
+    def _check_budget(self) -> None:
+        spent, budget = self.allowance.balance()
+        if budget is not None and spent >= budget:
+            raise FatalFailure(
+                f"the run has spent {spent:.6g}, and its budget is {budget:g}",
+                mend="Resume it with a higher --budget.",
+            )
+
+    def _account(
+        self, agent: Agent, meter: Meter, api: Api, response: Response, facts: dict[str, Any]
+    ) -> None:
+        usage, reply = api.usage(response.body), api.reply(response.body)
+        cost = usage.priced(agent.prices_of(facts["model"]))
+        first, served = response.first_token_seconds, response.body.get("model")
+        meter.calls.append(
+            ModelCall(
+                **facts,
+                **dict(usage),
+                served_model=served if isinstance(served, str) else None,
+                finish=reply.finish if reply else None,
+                cost=cost,
+                seconds=response.seconds,
+                first_token_seconds=first,
+                decoding_seconds=None if first is None else response.seconds - first,
+            )
+        )
+        if cost:
+            self.allowance.spend(cost)
+        for adaptation in facts["adaptations"]:
+            meter.warn(f"{facts['model']}: {adaptation}")
+        own = facts["role"] in AGENTS_OWN
+        if own and meter.limits.tokens and usage.input_tokens is None:
+            meter.warn(f"{facts['model']} reported no usage, so the limit on tokens misses those calls")
+        if cost is None and ((own and meter.limits.cost) or self.allowance.balance()[1] is not None):
+            meter.warn(
+                f"{facts['model']} has no prices or reported no usage, so limits on cost miss its calls"
+            )

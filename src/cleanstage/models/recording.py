@@ -1,0 +1,28 @@
+"""Requests as digests: small enough to keep for every call, and enough to say where two differ."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from typing import Any
+
+
+def digests(request: Mapping[str, Any]) -> dict[str, str]:
+    parts = {}
+    for key, value in request.items():
+        if key in ("messages", "input") and isinstance(value, list):
+            parts |= {f"{key}[{place}]": item for place, item in enumerate(value)}
+        else:
+            parts[key] = value
+    return {
+        place: hashlib.sha256(json.dumps(part, sort_keys=True).encode()).hexdigest()[:12]
+        for place, part in parts.items()
+    }
+
+
+def difference(recorded: Mapping[str, str], sent: Mapping[str, str]) -> str | None:
+    """The first place at which two requests differ."""
+    for place in {**sent, **recorded}:
+        if recorded.get(place) != sent.get(place):
+            how = "is new" if place not in recorded else "is missing" if place not in sent else "differs"
+            return f"`{place}` {how}"
+    return None
