@@ -81,7 +81,7 @@ def call(tool, /, **arguments):
 
 
 def playing(*answers):
-    """A brain that gives these answers in each conversation, one after another, and then stays at the last."""
+    """A brain that gives these answers in turn in each conversation, and then stays at the last."""
     return lambda request: answers[min(request.step, len(answers) - 1)]
 
 

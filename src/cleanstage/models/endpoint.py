@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import quote, urlsplit
 
@@ -15,6 +16,19 @@ HOSTED = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthr
 _SHORTEST_SECRET = 12
 
 
+def base_url_of(agent: Agent) -> str | None:
+    return Endpoint.of(agent, agent.provider).base_url if agent.provider else agent.base_url
+
+
+def variables_of(agent: Agent) -> list[str]:
+    """The variables of the environment that the agent's calls may read."""
+    if agent.kind == "script":
+        return []
+    providers = [agent.provider] if agent.kind == "model" and agent.provider else list(HOSTED)
+    names = [f"{provider.upper()}_{what}" for provider in providers for what in ("BASE_URL", "API_KEY")]
+    return [*names, agent.key_env] if agent.key_env else names
+
+
 @dataclass(frozen=True)
 class Endpoint:
     provider: str
@@ -24,10 +38,10 @@ class Endpoint:
     key: str = field(repr=False)
 
     @classmethod
-    def of(cls, agent: Agent, provider: str) -> "Endpoint":
+    def of(cls, agent: Agent, provider: str, environ: Mapping[str, str] = os.environ) -> "Endpoint":
         """The endpoint for the agent's calls in that provider's API."""
         url_env = f"{provider.upper()}_BASE_URL"
-        base_url = (agent.base_url or os.environ.get(url_env, "")).strip() or HOSTED[provider]
+        base_url = (agent.base_url or environ.get(url_env, "")).strip() or HOSTED[provider]
         if problem := url_problem(base_url):
             raise InputError(f"{url_env}: {problem}")
         # A key goes only to the endpoint that it was set for, whichever API a program speaks.
@@ -36,7 +50,7 @@ class Endpoint:
         header = "x-api-key" if provider == "anthropic" else "Authorization"
         if agent.base_url or owner == provider:
             key_env, header = agent.key_env or key_env, agent.key_header or header
-        return cls(provider, base_url, key_env, header, os.environ.get(key_env, "").strip())
+        return cls(provider, base_url, key_env, header, environ.get(key_env, "").strip())
 
     def url(self, path: str) -> str:
         """A bare host gets /v1. A custom path is left alone, but for the /v1 that Anthropic's clients add."""

@@ -9,7 +9,7 @@ from typing import Any
 
 from cleanstage.errors import AgentStop, EnvironmentFailure, FatalFailure
 from cleanstage.models.endpoint import Endpoint
-from cleanstage.models.meter import Fault
+from cleanstage.models.meter import AGENTS_OWN, Fault, Role
 
 _QUOTA = re.compile(r"insufficient_quota|credit balance|billing_(error|hard_limit)|insufficient.(credit|bal)")
 _KEY = re.compile(r"invalid_api_key|authentication_error|(invalid|incorrect) (x-)?api.key|api key not valid")
@@ -18,10 +18,6 @@ _FILTER = re.compile(r"content_filter|content_policy_violation")
 _CONTEXT = re.compile(
     r"context.(length|window|size)|prompt is too long|exceed_context|maximum model length|input is too long"
 )
-
-
-class ContextRefused(EnvironmentFailure):
-    """The request was longer than the endpoint takes."""
 
 
 class Garbled(ValueError):
@@ -41,11 +37,11 @@ class Failure(Exception):
     """How often this kind of failure is worth another attempt."""
     retry_after: float | None = None
 
-    def as_error(self) -> Exception:
-        if self.fault == "filter":
-            return AgentStop("content_filter", self.cause)
-        fatal = self.fault in ("key", "quota", "address")
-        kind = FatalFailure if fatal else ContextRefused if self.fault == "context" else EnvironmentFailure
+    def as_error(self, role: Role = "agent") -> Exception:
+        """A refusal of what the agent wrote is its own limit. Of a user's or a judge's, it is not."""
+        if self.fault in ("filter", "context") and role in AGENTS_OWN:
+            return AgentStop("content_filter" if self.fault == "filter" else "context_limit", self.cause)
+        kind = FatalFailure if self.fault in ("key", "quota", "address") else EnvironmentFailure
         return kind(self.cause, mend=self.mend)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import random
 import threading
 import time
@@ -34,12 +35,16 @@ class Gateway:
 
     def __init__(
         self,
-        allowance: Allowance | None = None,
+        budget: float | None = None,
+        spent: float = 0,
         *,
+        allowance: Allowance | None = None,
+        environ: Mapping[str, str] | None = None,
         on_wait: Callable[[str], None] | None = None,
         backoff: float = 0.25,
     ) -> None:
-        self.allowance = allowance or Allowance()
+        self.allowance = Allowance(budget, spent) if allowance is None else allowance
+        self.environ = os.environ if environ is None else environ
         self._on_wait = on_wait
         self._backoff = backoff
         self._adaptations = Adaptations()
@@ -70,7 +75,7 @@ class Gateway:
                 mend="Give the agent `prices: {input: …, output: …}` in the suite, for a million tokens.",
             )
         if agent.kind == "model" and agent.provider:
-            Endpoint.of(agent, agent.provider).headers()
+            Endpoint.of(agent, agent.provider, self.environ).headers()
 
     def model(self, agent: Agent, meter: Meter, role: Role = "agent") -> Model:
         from cleanstage.models.remote import RemoteModel
@@ -132,7 +137,7 @@ class Gateway:
     ) -> Response:
         from cleanstage.models.transport import attempt
 
-        endpoint = Endpoint.of(agent, api.provider)
+        endpoint = Endpoint.of(agent, api.provider, self.environ)
         queue = endpoint.url("")
         sent, pause = request, 0.0
         deadline = None
@@ -204,6 +209,9 @@ class Gateway:
         usage, reply = api.usage(response.body), api.reply(response.body)
         cost = usage.priced(agent.prices_of(facts["model"]))
         first, served = response.first_token_seconds, response.body.get("model")
+        decoding = None if first is None else response.seconds - first
+        if first is None:
+            first, decoding = api.timings(response.body)
         meter.calls.append(
             ModelCall(
                 **facts,
@@ -213,7 +221,7 @@ class Gateway:
                 cost=cost,
                 seconds=response.seconds,
                 first_token_seconds=first,
-                decoding_seconds=None if first is None else response.seconds - first,
+                decoding_seconds=decoding,
             )
         )
         if cost:

@@ -2,6 +2,7 @@
 
 import threading
 import time
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Literal
@@ -82,6 +83,7 @@ class Meter:
         self.calls: list[ModelCall] = []
         self.warnings: list[str] = []
         self.turn = 0
+        self.conversation = str(uuid.uuid4())
         self._lock = threading.Lock()
         self._pauses = 0
         self.start()

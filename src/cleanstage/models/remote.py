@@ -1,6 +1,5 @@
 """A model behind an endpoint, as the built-in loop, a simulated user or a judge sees it."""
 
-import uuid
 from collections.abc import Sequence
 
 from cleanstage.errors import InputError
@@ -21,23 +20,16 @@ class RemoteModel:
             )
         self._gateway, self._agent, self._meter, self._role = gateway, agent, meter, role
         self._api = PROVIDERS[agent.provider]
-        self._conversation = str(uuid.uuid4())
 
     def reply(self, messages: Sequence[Message], tools: Sequence[ToolSchema]) -> Reply:
         agent = self._agent
         taken = {call.id for message in messages for call in message.calls}
         fields, headers = dict(agent.extra_body), {}
-        if agent.history:
-            known = max(
-                (n + 1 for n, message in enumerate(messages) if message.role == "assistant"), default=0
-            )
-            if not known:
-                self._conversation = str(uuid.uuid4())
-            messages = messages[known:]
-            if agent.history.field:
-                fields[agent.history.field] = self._conversation
-            if agent.history.header:
-                headers[agent.history.header] = self._conversation
+        if (place := agent.conversation) and self._role == "agent":
+            if place.field:
+                fields[place.field] = self._meter.conversation
+            if place.header:
+                headers[place.header] = self._meter.conversation
         try:
             response = self._gateway.call(
                 agent,
@@ -51,7 +43,7 @@ class RemoteModel:
                 record=self._role != "agent",
             )
         except Failure as failure:
-            raise failure.as_error() from None
+            raise failure.as_error(self._role) from None
         reply = self._api.reply(response.body, taken)
         return reply.model_copy(
             update={"message": reply.message.model_copy(update={"turn": self._meter.turn})}

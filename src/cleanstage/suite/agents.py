@@ -9,6 +9,8 @@ from urllib.parse import urlsplit
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from cleanstage.errors import InputError
+from cleanstage.suite.about import About
+from cleanstage.suite.context import Context, ContextPolicy, ServerHistory
 from cleanstage.suite.fields import Frozen, SuitePath, Text, Texts
 from cleanstage.suite.steps import Step
 
@@ -30,42 +32,15 @@ class Prices(Frozen):
     cache_write: Amount | None = None
 
 
-class Facts(Frozen):
-    """What the manifest can learn from nobody but the suite's author. None of it is sent to the model."""
-
-    revision: Text | None = None
-    tokenizer: Text | None = None
-    tokenizer_revision: Text | None = None
-    chat_template: Text | None = None
-    engine: Text | None = None
-    hardware: Text | None = None
-    dtype: Text | None = None
-    quantisation: Text | None = None
-    context_limit: PositiveInt | None = None
-    caches: Literal["warm", "cold"] | None = None
-
-
-class History(Frozen):
-    """Where an endpoint that keeps its own history wants the conversation's id."""
-
-    field: Words | None = None
-    header: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")] | None = None
-
-    @model_validator(mode="after")
-    def _has_one_place(self) -> Self:
-        if (self.field is None) == (self.header is None):
-            raise ValueError("give either `field` (of the request's body) or `header`")
-        return self
-
-
 _ENDPOINT = {"model", "base_url", "key_env", "key_header", "timeout", "retries", "requests_per_minute"}
-_REQUEST = {"temperature", "top_p", "seed", "max_tokens", "stream", "extra_body", "history"}
-_PROGRAM = {"files", "pip", "requirements", "env"}
+_REQUEST = {"temperature", "top_p", "seed", "max_tokens", "stream", "extra_body"}
+_HISTORY = {"context", "conversation", "context_length", "tokenizer"}
+_PROGRAM = {"other_prices", "context_length", "tokenizer", "files", "pip", "requirements", "env"}
 _READS = {
     "script": {"script"},
-    "model": _ENDPOINT | _REQUEST | {"prices", "facts", "system"},
-    "command": _ENDPOINT | _PROGRAM | {"prices", "facts", "system", "command"},
-    "python": _ENDPOINT | _PROGRAM | {"prices", "facts", "system", "python"},
+    "model": _ENDPOINT | _REQUEST | _HISTORY | {"prices", "about", "system"},
+    "command": _ENDPOINT | _PROGRAM | {"prices", "about", "system", "command"},
+    "python": _ENDPOINT | _PROGRAM | {"prices", "about", "system", "python"},
 }
 
 
@@ -85,7 +60,11 @@ class Agent(Frozen):
     prices: Prices | None = None
     other_prices: dict[str, Prices] = Field(default_factory=dict)
     """By name, for the further models that a program calls."""
-    facts: Facts = Field(default_factory=Facts)
+    about: About = Field(default_factory=About)
+    context_length: PositiveInt | None = None
+    """The length that is claimed for the model, which long-context suites test."""
+    tokenizer: SuitePath | None = None
+    """The model's tokenizer.json, to count a context's tokens."""
 
     temperature: Amount | None = None
     top_p: Annotated[float, Field(ge=0, le=1)] | None = None
@@ -94,8 +73,8 @@ class Agent(Frozen):
     stream: bool = False
     extra_body: dict[str, Any] = Field(default_factory=dict)
     """Further fields of each request, such as reasoning_effort or thinking."""
-    history: History | None = None
-    """For an endpoint that keeps the history itself: it gets an id, and only the new messages."""
+    context: Context = ContextPolicy()
+    conversation: ServerHistory | None = None
     system: str | None = None
     """Replaces the suite's system prompt for this agent."""
 
@@ -167,10 +146,14 @@ class Agent(Frozen):
                 f"{self.model!r} names no provider. Write openai/{self.model} for any OpenAI-compatible "
                 f"server, or anthropic/{self.model}"
             )
-        reads = _READS[self.kind] | ({"other_prices"} if self.kind in ("command", "python") else set())
+        reads = _READS[self.kind]
         if unread := sorted(given - reads):
             hint = "Pass it to your program in `env`" if "env" in reads else "Remove it"
             raise ValueError(f"a {self.kind} agent does not read `{unread[0]}`. {hint}")
+        if self.conversation and self.context.policy != "full":
+            raise ValueError(
+                "with `conversation` the endpoint keeps the history, so no `context` applies. Keep one"
+            )
         if self.provider == "anthropic" and self.seed is not None:
             raise ValueError("Anthropic's API has no `seed`. Remove it")
         if taken := sorted({"model", "messages", "tools", "stream", "system"} & self.extra_body.keys()):
@@ -210,7 +193,7 @@ def resolve(agents: Mapping[str, Agent], name: str) -> Agent:
         if named == base.model:
             return base
         # Prices and facts describe the other model.
-        return base.model_copy(update={"model": named, "prices": None, "facts": Facts()})
+        return base.model_copy(update={"model": named, "prices": None, "about": About()})
     known = [*agents, *BUILT_IN]
     close = difflib.get_close_matches(name, known, n=1)
     guess = f"Did you mean {close[0]}? " if close else ""

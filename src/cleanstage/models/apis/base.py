@@ -34,6 +34,10 @@ class Api(ABC):
         """The body that a stream amounts to. Raises `Cut` if it did not end."""
         raise Garbled("a stream, which this API does not have")
 
+    def timings(self, body: Json) -> tuple[float | None, float | None]:
+        """The seconds to the first token and of decoding, where the server itself tells them."""
+        return None, None
+
     def is_token(self, event: Json) -> bool:
         """Whether a stream's event carries output."""
         return False

@@ -59,6 +59,12 @@ class ChatCompletions(ChatApi):
             cached_tokens=count(usage, "prompt_cache_hit_tokens") if cached is None else cached,
         )
 
+    def timings(self, body: Json) -> tuple[float | None, float | None]:
+        match body.get("timings"):
+            case {"prompt_ms": float(reading) | int(reading), "predicted_ms": float(writing) | int(writing)}:
+                return reading / 1000, writing / 1000
+        return None, None
+
     def is_token(self, event: Json) -> bool:
         deltas = (choice.get("delta") or {} for choice in event.get("choices") or ())
         return any(value for delta in deltas for key, value in delta.items() if key != "role")
