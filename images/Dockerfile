@@ -10,7 +10,7 @@ ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/usr/lib/p
 RUN set -eu; export DEBIAN_FRONTEND=noninteractive; \
     unread="/usr/share/doc /usr/share/man /usr/share/info /usr/share/locale /usr/share/lintian \
         /usr/share/bash-completion /usr/share/zsh /usr/share/bug /usr/share/gitweb \
-        /usr/lib/postgresql/17/lib/bitcode /usr/share/postgresql/17/man"; \
+        /usr/lib/postgresql/17/lib/bitcode"; \
     { echo force-unsafe-io; \
       for folder in $unread; do echo "path-exclude $folder/*"; done; \
       echo 'path-include /usr/share/doc/*/copyright'; } > /etc/dpkg/dpkg.cfg.d/cleanstage; \
@@ -19,6 +19,7 @@ RUN set -eu; export DEBIAN_FRONTEND=noninteractive; \
     printf '#!/bin/sh\nexit 101\n' > /usr/sbin/policy-rc.d; chmod +x /usr/sbin/policy-rc.d; \
     mkdir -p /etc/postgresql-common; \
     echo 'create_main_cluster = false' > /etc/postgresql-common/createcluster.conf; \
+    mkdir -p /usr/share/man/man1 /usr/share/man/man7; \
     apt-get update; \
     apt-get install -y -o Dpkg::Options::=--force-confold \
         ca-certificates curl git libfaketime postgresql-17 postgresql-17-pgvector procps \
@@ -26,7 +27,7 @@ RUN set -eu; export DEBIAN_FRONTEND=noninteractive; \
     localedef -i en_US -f UTF-8 en_US.UTF-8; \
     python3 -m compileall -q -f --invalidation-mode unchecked-hash /usr/lib/python3.13; \
     (cd /usr/share/doc && tar -czf /usr/share/copyrights.tar.gz */copyright); \
-    for folder in $unread /usr/share/i18n; do rm -rf "$folder"/*; done; \
+    for folder in $unread /usr/share/i18n /usr/share/postgresql/17/man; do rm -rf "$folder"/*; done; \
     mkdir -p /usr/share/man/man1 /usr/share/man/man7; \
     find /etc/alternatives -xtype l -delete; \
     find /etc/ssl/certs -type l -delete; \
