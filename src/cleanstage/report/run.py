@@ -1,0 +1,189 @@
+"""A run's summary as a page, and as JUnit's cases."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from cleanstage.report.figures import count, money, number, percent, seconds
+from cleanstage.report.junit import Case
+from cleanstage.report.page import Block, Cell, Chart, Estimate, Page, Point, Section, Series, Table, Text
+from cleanstage.runs.gate import Condition
+from cleanstage.runs.summary import AgentSummary, Summary, Tally
+from cleanstage.stats.clusters import Interval
+
+_MOST_FAILURES = 10
+
+
+def run_page(summary: Summary) -> Page:
+    sections = [
+        Section("Not passed", _not_passed(summary)),
+        Section("Pass rates", _rates(summary)),
+        Section("By tag", _tags(summary), detail=_tag_rows(summary) > 12),
+        Section("Over repeats", _repeats(summary.agents)),
+        Section("Cost and latency", _costs(summary.agents)),
+        Section("Metrics", _metrics(summary.agents), detail=True),
+        *_further(summary),
+        Section("Gate", [conditions_table(summary.gate)] if summary.gate else []),
+    ]
+    # The HTML has the grid of all trials in place of the first section.
+    return Page(summary.run.manifest.suite.name, list(_headline(summary)), [s for s in sections if s.blocks])
+
+
+def run_cases(summary: Summary) -> Iterator[Case]:
+    several = summary.run.manifest.repeats > 1
+    for agent, trials in summary.outcomes.items():
+        for trial in trials:
+            name = f"{trial.task} #{trial.repeat}" if several else trial.task
+            if trial.status == "pass":
+                yield Case(agent, name, seconds=trial.seconds)
+                continue
+            message = ": ".join(filter(None, [_label(trial.status, trial.stop_reason), trial.reason.partition("\n")[0]]))
+            yield Case(agent, name, "failure" if trial.scored else "error", message, trial.reason, trial.seconds)
+    yield from map(condition_case, summary.gate)
+
+
+def condition_case(condition: Condition) -> Case:
+    name = f"{condition.agent}: {condition.name}"
+    if condition.held is None:
+        return Case("gate", name, "error", condition.detail)
+    return Case("gate", name, "passed" if condition.held else "failure", condition.detail)
+
+
+def conditions_table(conditions: Sequence[Condition]) -> Table:
+    results = {True: Text("held", "good"), False: Text("failed", "bad"), None: Text("unknown", "warn")}
+    rows: list[list[Cell]] = [[each.agent, each.name, results[each.held], each.detail] for each in conditions]
+    return Table(["Agent", "Condition", "Result", "Detail"], rows)
+
+
+def _further(summary: Summary) -> list[Section]:
+    return []
+
+
+def _headline(summary: Summary) -> Iterator[Text]:
+    manifest, counts = summary.run.manifest, summary.counts
+    yield from (Text(mark, "bad") for mark in manifest.marks)
+    yield from (Text(warning, "warn") for warning in summary.run.warnings)
+    for name, agent in summary.agents.items():
+        if (tally := agent.overall).unscored:
+            yield Text(
+                f"{name} passed {tally.passed} of {tally.trials}, between {percent(tally.worst)} and "
+                f"{percent(tally.best)}: {count(tally.unscored, 'trial')} could not be scored.",
+                "warn",
+            )
+    unscored = counts["planned"] - counts["pass"] - counts["fail"]
+    yield Text(f"{count(counts['planned'], 'trial')}: {counts['pass']:,} passed, {counts['fail']:,} failed, {unscored:,} unscored.")
+    if summary.gate_held:
+        yield Text("The gate held.", "good")
+    elif missed := [f"{each.name} ({each.agent})" for each in summary.gate if not each.held]:
+        yield Text(f"The gate failed: {', '.join(missed)}.", "bad")
+
+
+def _label(status: str, stop_reason: str | None) -> str:
+    return status if stop_reason in (None, "done") else f"{status} ({stop_reason})"
+
+
+def _not_passed(summary: Summary) -> list[Block]:
+    """One row for each task and kind of ending, with the environment's faults first."""
+    trials = [each for of in summary.outcomes.values() for each in of if each.status not in ("pass", "not_run")]
+    alike = Counter((each.agent, each.task, each.status, each.stop_reason) for each in trials)
+    rows: list[list[Cell]] = []
+    for trial in sorted(trials, key=lambda each: each.scored):
+        if times := alike.pop((trial.agent, trial.task, trial.status, trial.stop_reason), 0):
+            label = _label(trial.status, trial.stop_reason) + (f" ×{times}" if times > 1 else "")
+            rows.append([Text(trial.id, trial=trial.id), Text(label, "bad" if trial.scored else "warn"), trial.reason])
+    blocks: list[Block] = [Table(["Trial", "Status", "Why"], rows[:_MOST_FAILURES])] if rows else []
+    if len(rows) > _MOST_FAILURES:
+        blocks.append(Text(f"And {len(rows) - _MOST_FAILURES:,} more: `cleanstage report` has them all.", "muted"))
+    return blocks
+
+
+def _passed(tally: Tally) -> str:
+    return f"{tally.passed:,} of {tally.trials:,}"
+
+
+def _listed(counts: dict[str, int]) -> Text:
+    return Text(", ".join(f"{how_many} {name}" for name, how_many in counts.items()) or "0", "warn" if counts else "muted")
+
+
+def _rates(summary: Summary) -> list[Block]:
+    rows: list[list[Cell]] = []
+    for name, agent in summary.agents.items():
+        unscored = {status: n for status, n in agent.statuses.items() if status not in ("pass", "fail")}
+        tally = agent.overall
+        rows.append([name, Estimate(tally.rate), _passed(tally), str(agent.wrong_answers), _listed(agent.stop_reasons), _listed(unscored)])
+    manifest = summary.run.manifest
+    tasks = {trial.task: manifest.tasks[trial.task] for trial in manifest.trials}
+    groups = {(facts.group is None, facts.group or task) for task, facts in tasks.items()}
+    notes = [f"{count(len(tasks), 'task')} in {count(len(groups), 'cluster')}, {count(manifest.repeats, 'repeat')}."]
+    if sequences := sum(facts.shape == "sequence" for facts in tasks.values()):
+        notes.append(f"{count(sequences, 'sequence')} of conversations, each one trial in one container.")
+    if any(agent.overall.unscored for agent in summary.agents.values()):
+        counted = manifest.policy.unscored == "count"
+        notes.append(f"Unscored trials {'stay in' if counted else 'are left out of'} the denominator.")
+    if all(agent.kind == "script" for agent in manifest.agents.values()):
+        notes.append("Scripted agents are not a model's success rate.")
+    head = ["Agent", "Pass rate [95%]", "Passed", "Wrong", "Stopped", "Unscored"]
+    return [Table(head, rows), Text(" ".join(notes), "muted")]
+
+
+def _tag_rows(summary: Summary) -> int:
+    return sum(len(agent.tags) for agent in summary.agents.values())
+
+
+def _paid(agents: dict[str, AgentSummary]) -> dict[str, AgentSummary]:
+    """Those that called a model."""
+    return {name: agent for name, agent in agents.items() if agent.overall.latency_median is not None}
+
+
+def _tags(summary: Summary) -> list[Block]:
+    width = 6 if _paid(summary.agents) else 4
+    rows: list[list[Cell]] = []
+    for tag in sorted({tag for agent in summary.agents.values() for tag in agent.tags}):
+        for name, agent in summary.agents.items():
+            if tally := agent.tags.get(tag):
+                row: list[Cell] = [tag, name, Estimate(tally.rate), _passed(tally)]
+                rows.append([*row, money(tally.cost_per_trial), seconds(tally.latency_median)][:width])
+    head = ["Tag", "Agent", "Pass rate [95%]", "Passed", "Cost a trial", "Median reply"]
+    return [Table(head[:width], rows)] if rows else []
+
+
+def _point(x: float | None, interval: Interval) -> list[Point]:
+    return [] if x is None or interval.estimate is None else [Point(x, interval.estimate, interval.low, interval.high)]
+
+
+def _repeats(agents: dict[str, AgentSummary]) -> list[Block]:
+    repeated = {name: agent for name, agent in agents.items() if len(agent.pass_k) > 1}
+    rows: list[list[Cell]] = []
+    series = []
+    for name, agent in repeated.items():
+        last = agent.pass_k[-1]
+        rows.append([name, str(last.k), Estimate(last.pass_at_k), Estimate(last.pass_hat_k), str(len(agent.flaky))])
+        series.append(Series(name, [point for each in agent.pass_k for point in _point(each.k, each.pass_hat_k)]))
+    table = Table(["Agent", "k", "pass@k: any of k", "pass^k: all of k", "Flaky tasks"], rows)
+    return [table, Chart("The chance that all of k trials pass", "k", "pass^k", series)] if rows else []
+
+
+def _costs(agents: dict[str, AgentSummary]) -> list[Block]:
+    rows: list[list[Cell]] = []
+    series = []
+    for name, agent in _paid(agents).items():
+        tally = agent.overall
+        tokens = " / ".join("unknown" if n is None else number(n) for n in (agent.input_tokens, agent.output_tokens))
+        latency = f"{seconds(tally.latency_median)} / {seconds(tally.latency_p95)}"
+        rows.append([name, money(tally.cost_per_trial), money(agent.cost), tokens, latency, seconds(agent.waited_seconds)])
+        if points := _point(tally.cost_per_trial, tally.rate):
+            series.append(Series(name, points))
+    head = ["Agent", "Cost a trial", "In all", "Tokens in / out", "Reply median / p95", "Rate-limit waits"]
+    blocks: list[Block] = [Table(head, rows)] if rows else []
+    if series:
+        blocks.append(Chart("Quality against cost", "dollars a trial", "pass rate", series, lines=False))
+    return blocks
+
+
+def _metrics(agents: dict[str, AgentSummary]) -> list[Block]:
+    rows: list[list[Cell]] = [
+        [each.name, each.bucket or "all", name, Estimate(each.value, "rate" if each.share else "number")]
+        for name, agent in agents.items()
+        for each in agent.metrics
+    ]
+    rows.sort(key=lambda row: str(row[0]))
+    return [Table(["Metric", "Bucket", "Agent", "Value [95%]"], rows)] if rows else []

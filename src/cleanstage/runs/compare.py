@@ -1,0 +1,239 @@
+"""Two agents on the same tasks: what moved, whether that is established, and the gate's verdict."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import Any, Literal, NamedTuple
+
+from cleanstage.errors import ExitCode, InputError
+from cleanstage.runs import outcomes
+from cleanstage.runs.differences import Setting, changed_settings, changed_tasks
+from cleanstage.runs.folder import Run, open_run
+from cleanstage.runs.gate import SLACK, UNKNOWN_COST, Condition, cost_ceiling
+from cleanstage.runs.slices import Pairing, Slice
+from cleanstage.runs.summary import AgentSummary, plain, summarise_agent, unscored_value
+from cleanstage.stats.measure import Measure
+from cleanstage.stats.paired import Direction, Method
+from cleanstage.suite.explain import suggest
+from cleanstage.suite.gate import ALL, PASS_RATE, Gate
+
+Verdict = Direction | Literal["pass", "regressed", "inconclusive"]
+Source = Run | str | PathLike[str]
+
+
+class Side(NamedTuple):
+    run: Run
+    agent: str
+    summary: AgentSummary
+    """Over the tasks that were compared."""
+
+
+class Move(NamedTuple):
+    task: str
+    old: float
+    new: float
+
+
+@dataclass(frozen=True)
+class Comparison:
+    old: Side
+    new: Side
+    verdict: Verdict
+    method: Method
+    slices: list[Slice]
+    """The whole first, then the gate's slices, then the exploratory ones."""
+    other_metrics: list[Slice]
+    improved: list[Move]
+    regressed: list[Move]
+    costs: list[Condition]
+    unscored_range: tuple[float | None, float | None] | None
+    """The worst and best difference that the unscored trials could make."""
+    settings: list[Setting]
+    left_out: dict[str, str]
+
+    @property
+    def whole(self) -> Slice:
+        return self.slices[0]
+
+    @property
+    def unscored(self) -> int:
+        return self.old.summary.overall.unscored + self.new.summary.overall.unscored
+
+    @property
+    def equal_budget(self) -> bool:
+        return not any(setting.is_budget for setting in self.settings)
+
+    @property
+    def added_cost(self) -> float | None:
+        """In dollars a trial."""
+        old, new = (side.summary.overall.cost_per_trial for side in (self.old, self.new))
+        return None if old is None or new is None else new - old
+
+    @property
+    def marks(self) -> list[str]:
+        return list(dict.fromkeys(self.old.run.manifest.marks + self.new.run.manifest.marks))
+
+    @property
+    def warnings(self) -> list[str]:
+        warnings = list(dict.fromkeys(self.old.run.warnings + self.new.run.warnings))
+        before, after = self.old.run.manifest.worlds, self.new.run.manifest.worlds
+        if any(before[seed].fingerprint != after[seed].fingerprint for seed in before.keys() & after.keys()):
+            warnings.append(
+                "The same seed files baked to different data in the two runs. Take random values and the "
+                "current time out of the seed, or carry one bake with `bake --save` and `--load`."
+            )
+        return warnings
+
+    def exit_code(self, *, warn_if_inconclusive: bool = False) -> ExitCode:
+        if self.unscored:
+            return ExitCode.ENVIRONMENT
+        if self.verdict == "inconclusive" and not warn_if_inconclusive:
+            return ExitCode.INCONCLUSIVE
+        return ExitCode.FAILED if self.verdict == "regressed" else ExitCode.OK
+
+    def document(self) -> dict[str, Any]:
+        def sliced(slices: list[Slice]) -> list[dict[str, Any]]:
+            return [plain(s) | {"verdict": s.verdict, "exploratory": s.margin is None} for s in slices]
+
+        def side(of: Side) -> dict[str, Any]:
+            return {"run_dir": str(of.run.dir), "agent": of.agent, **plain(of.summary)}
+
+        return {
+            "verdict": self.verdict,
+            "metric": self.whole.metric,
+            "interval": self.method,
+            "difference": plain(self.whole.difference),
+            "p_value": self.whole.p_value,
+            "improved": [move.task for move in self.improved],
+            "regressed": [move.task for move in self.regressed],
+            "tasks_needed": self.whole.tasks_needed,
+            "slices": sliced(self.slices),
+            "other_metrics": sliced(self.other_metrics),
+            "added_cost": self.added_cost,
+            "cost_conditions": plain(self.costs),
+            "equal_budget": self.equal_budget,
+            "settings": plain(self.settings),
+            "left_out": self.left_out,
+            "unscored": self.unscored,
+            "unscored_range": plain(self.unscored_range),
+            "marks": self.marks,
+            "warnings": self.warnings,
+            "old": side(self.old),
+            "new": side(self.new),
+        }
+
+
+def compare(
+    old: Source,
+    new: Source | None = None,
+    *,
+    common: bool = False,
+    metric: str | None = None,
+    interval: Method | None = None,
+    gated: bool = True,
+) -> Comparison:
+    """Compares two runs, each `RUN` or `RUN:AGENT`, or the two agents of one. The gate is the new run's."""
+    runs = _sides(old, new)
+    before, after = (run.manifest for run in runs)
+    left_out = changed_tasks(before, after)
+    tasks = {trial.task: after.tasks[trial.task] for trial in after.trials if trial.task not in left_out}
+    if not tasks or (left_out and not common):
+        raise _incomparable(left_out, len(tasks))
+    gate = after.gate if gated and after.gate and after.gate.margin is not None else Gate()
+    if gate.margin is not None and (metric or gate.metric, interval or gate.interval) != (gate.metric, gate.interval):
+        raise InputError(
+            f"the gate was fixed before the run, on {gate.metric} with the {gate.interval} interval",
+            mend="Add --no-gate to explore another metric or interval.",
+        )
+    trials = [[outcomes.outcome(record) for record in run.trials if record.task in tasks] for run in runs]
+    sides = [
+        Side(run, next(iter(run.manifest.agents)), summarise_agent(each, run.manifest))
+        for run, each in zip(runs, trials, strict=True)
+    ]
+    kinds = {PASS_RATE: Measure(PASS_RATE, 0)}
+    kinds |= {name: each[None] for name, each in outcomes.kinds_of_measure(trials[0] + trials[1]).items()}
+    metric = metric or gate.metric
+    if metric not in kinds:
+        raise InputError(f"no scored trial of these runs measured {metric!r}", mend=suggest(metric, kinds))
+    kind, fill = kinds.pop(metric), unscored_value(after)
+    method = (interval or gate.interval) if kind.share else "cluster-t"
+    pairing = Pairing(trials[0], trials[1], tasks, kind, method, (fill, fill))
+
+    costs = list(_cost_conditions(gate, sides[0], sides[1]))
+    slices, verdict = _judge(pairing, gate, costs)
+    unscored_range = None
+    if any(side.summary.overall.unscored for side in sides) and metric == PASS_RATE:
+        # An outage on one side must not read as a gain or a loss: the verdict has to hold at both extremes.
+        worst, best = (_judge(replace(pairing, unscored=fills), gate, costs) for fills in ((1, 0), (0, 1)))
+        unscored_range = worst[0][0].difference.estimate, best[0][0].difference.estimate
+        if not verdict == worst[1] == best[1]:
+            verdict = "not_established" if gate.margin is None else "inconclusive"
+    exploratory = (pairing.slice(name) for name in pairing.names() if name not in gate.slice_margins)
+    scored = replace(pairing, unscored=(None, None)).means()
+    moves = sorted((Move(task, *pair) for task, pair in scored.items()), key=lambda m: -abs(m.new - m.old))
+    sign = -1 if kind.lower_is_better else 1
+    return Comparison(
+        old=sides[0],
+        new=sides[1],
+        verdict=verdict,
+        method=method,
+        slices=slices + [each for each in exploratory if each.tasks],
+        other_metrics=[replace(pairing, kind=other).slice() for other in kinds.values()],
+        improved=[move for move in moves if sign * (move.new - move.old) > SLACK],
+        regressed=[move for move in moves if sign * (move.new - move.old) < -SLACK],
+        costs=costs,
+        unscored_range=unscored_range,
+        settings=changed_settings(before, after, tasks),
+        left_out=left_out,
+    )
+
+
+def _judge(pairing: Pairing, gate: Gate, costs: Sequence[Condition]) -> tuple[list[Slice], Verdict]:
+    if gate.margin is None:
+        whole = pairing.slice(ALL)
+        return [whole], whole.direction
+    slices = pairing.gated(gate.slice_margins)
+    if all(each.within_margin for each in slices) and all(cost.held for cost in costs):
+        return slices, "pass"
+    if any(each.established_loss for each in slices) or any(cost.held is False for cost in costs):
+        return slices, "regressed"
+    return slices, "inconclusive"
+
+
+def _cost_conditions(gate: Gate, old: Side, new: Side) -> Iterator[Condition]:
+    before, after = (side.summary.overall.cost_per_trial for side in (old, new))
+    if gate.max_cost is not None:
+        yield cost_ceiling(new.agent, after, gate.max_cost)
+    if gate.max_cost_ratio is None:
+        return
+    if before is None or after is None:
+        yield Condition(new.agent, "max_cost_ratio", None, UNKNOWN_COST)
+    else:
+        detail = f"a trial costs ${after:.4g}, and may cost {gate.max_cost_ratio:g} times the old ${before:.4g}"
+        yield Condition(new.agent, "max_cost_ratio", after <= before * (gate.max_cost_ratio + SLACK), detail)
+
+
+def _sides(old: Source, new: Source | None) -> list[Run]:
+    runs = [each if isinstance(each, Run) else open_run(each) for each in (old, new) if each is not None]
+    if len(runs) == 1 and len(runs[0].manifest.agents) == 2:
+        runs = [runs[0].only(agent) for agent in runs[0].manifest.agents]
+    for run in runs:
+        if len(agents := list(run.manifest.agents)) > 1:
+            raise InputError(
+                f"this run has the agents {', '.join(agents)}",
+                file=run.dir,
+                mend=f"Pick one for each side, as {run.dir}:{agents[0]}.",
+            )
+    if len(runs) == 1:
+        raise InputError("this run has one agent", file=runs[0].dir, mend="Name a second run to compare it with.")
+    return runs
+
+
+def _incomparable(changed: dict[str, str], unchanged: int) -> InputError:
+    lines = [f"  {task}: {why}" for task, why in list(changed.items())[:10]]
+    lines += [f"  and {len(changed) - 10} more"] if len(changed) > 10 else []
+    way_out = f" Or add --common to compare the {unchanged} unchanged tasks alone." if unchanged else ""
+    return InputError(
+        "\n".join(["the runs did not measure the same thing, so a difference would not be the agents':", *lines]),
+        mend=f"Rerun both agents on one version of the suite.{way_out}",
+    )

@@ -1,0 +1,112 @@
+"""The gate of a run, and what can be said of a gate before any trial."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from cleanstage.errors import InputError
+from cleanstage.runs.outcomes import METRICS, Outcome, mean_cost
+from cleanstage.stats.clusters import cluster, weigh
+from cleanstage.stats.paired import bonett_price
+from cleanstage.stats.planning import clusters_needed
+from cleanstage.suite.explain import suggest
+from cleanstage.suite.gate import ALL, PASS_RATE, Gate
+from cleanstage.suite.tasks import Task
+
+# A mean of thirds may fall short of the threshold that it equals by a rounding error.
+SLACK = 1e-9
+UNKNOWN_COST = "the cost is unknown: the model has no price, or its server sent no usage"
+
+
+class Condition(NamedTuple):
+    agent: str
+    name: str
+    held: bool | None
+    """None where it could not be judged, which never counts as held."""
+    detail: str
+
+
+def judge_agent(
+    gate: Gate, agent: str, trials: Sequence[Outcome], metrics: Mapping[str, float | None]
+) -> Iterator[Condition]:
+    for pattern in gate.must_pass:
+        if matching := [trial for trial in trials if _matches(trial.task, pattern)]:
+            yield _must_pass(agent, pattern, matching)
+    if gate.min_pass_rate is not None:
+        yield _bounded(agent, "min_pass_rate", metrics[PASS_RATE], gate.min_pass_rate, floor=True)
+    for name, limit in gate.at_least.items():
+        yield _bounded(agent, f"at_least {name}", metrics.get(name), limit, floor=True)
+    for name, limit in gate.at_most.items():
+        yield _bounded(agent, f"at_most {name}", metrics.get(name), limit, floor=False)
+    if gate.max_cost is not None:
+        yield cost_ceiling(agent, mean_cost(trials), gate.max_cost)
+
+
+def cost_ceiling(agent: str, cost: float | None, ceiling: float) -> Condition:
+    if cost is None:
+        return Condition(agent, "max_cost", None, UNKNOWN_COST)
+    detail = f"a trial costs ${cost:.4g}, and may cost ${ceiling:g}"
+    return Condition(agent, "max_cost", cost <= ceiling * (1 + SLACK), detail)
+
+
+def check_plan(gate: Gate | None, tasks: Sequence[Task], all_tasks: Sequence[Task]) -> list[str]:
+    """Refuses a gate that names what the suite lacks, and warns of one that the planned tasks cannot pass."""
+    if gate is None:
+        return []
+    _check_names(gate, all_tasks)
+    warnings = [
+        f"The gate's must_pass {pattern!r} matches none of the tasks in this run, so it is not judged."
+        for pattern in gate.must_pass
+        if not any(_matches(task.id, pattern) for task in tasks)
+    ]
+    tags = {tag for task in all_tasks for tag in task.tags}
+    for name, margin in gate.slice_margins.items() if gate.interval == "bonett-price" else ():
+        if margin >= 1 or (name != ALL and name not in tags):
+            continue
+        same = cluster((task.group, task.id, 0) for task in tasks if name == ALL or name in task.tags)
+        low = bonett_price(same).low
+        if low is None or low <= -margin:
+            size = weigh(same).effective if same else 0
+            warnings.append(
+                f"Too few tasks for `compare` to pass the slice {name!r}: even identical results need "
+                f"{clusters_needed(0, 0, margin)} clusters for a margin of {margin:g}, and these count as "
+                f"{size:.0f}. Add tasks, widen the margin, or compare with --inconclusive warn."
+            )
+    return warnings
+
+
+def _check_names(gate: Gate, tasks: Sequence[Task]) -> None:
+    ids, metrics = [task.id for task in tasks], [PASS_RATE, *METRICS]
+    for pattern in gate.must_pass:
+        if not any(_matches(task, pattern) for task in ids):
+            raise InputError(f"the gate's must_pass {pattern!r} matches no task", mend=suggest(pattern, ids))
+    for name in (gate.metric, *gate.at_least, *gate.at_most):
+        if name not in metrics:
+            raise InputError(f"the gate names the unknown metric {name!r}", mend=suggest(name, metrics))
+    tags = {ALL, *(tag for task in tasks for tag in task.tags)}
+    # Another metric's buckets are known only once it has been measured.
+    for name in gate.slice_margins if gate.metric == PASS_RATE else ():
+        if name not in tags:
+            raise InputError(f"the gate's slice {name!r} is no task's tag", mend=suggest(name, sorted(tags)))
+
+
+def _matches(task: str, pattern: str) -> bool:
+    return task == pattern or fnmatchcase(task, pattern)
+
+
+def _must_pass(agent: str, pattern: str, trials: Sequence[Outcome]) -> Condition:
+    name = f"must_pass {pattern}"
+    failed = list(dict.fromkeys(trial.task for trial in trials if trial.status == "fail"))
+    unscored = list(dict.fromkeys(trial.task for trial in trials if not trial.scored))
+    if not failed and not unscored:
+        return Condition(agent, name, True, f"{len(trials)} of {len(trials)} trials passed")
+    tasks = failed or unscored
+    listed = ", ".join(tasks[:10]) + (f" and {len(tasks) - 10} more" if len(tasks) > 10 else "")
+    return Condition(agent, name, False if failed else None, f"{'failed' if failed else 'unscored'}: {listed}")
+
+
+def _bounded(agent: str, name: str, value: float | None, limit: float, *, floor: bool) -> Condition:
+    if value is None:
+        return Condition(agent, name, None, "no trial measured it")
+    held = value >= limit - SLACK if floor else value <= limit + SLACK
+    return Condition(agent, name, held, f"is {value:.4g}, and must be at {'least' if floor else 'most'} {limit:g}")
