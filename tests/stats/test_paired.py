@@ -50,7 +50,9 @@ def test_many_real_values_get_seeded_draws_and_never_a_p_of_zero():
 def test_on_binary_pairs_the_interval_is_bonett_and_prices():
     gain, loss = (9 + 1) / (60 + 2), (4 + 1) / (60 + 2)
     half = stats.norm.ppf(0.975) * sqrt((gain + loss - (gain - loss) ** 2) / 62)
-    assert bonett_price(pairs(9, 4, 47))[:3] == pytest.approx((5 / 60, gain - loss - half, gain - loss + half))
+    assert bonett_price(pairs(9, 4, 47))[:3] == pytest.approx(
+        (5 / 60, gain - loss - half, gain - loss + half)
+    )
 
 
 @pytest.mark.parametrize(

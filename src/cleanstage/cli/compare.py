@@ -19,28 +19,37 @@ class Method(StrEnum):
 
 def command(
     old: Annotated[str, typer.Argument(help="The baseline: RUN, or RUN:AGENT.")],
-    new: Annotated[str | None, typer.Argument(help="The candidate. Leave it out if OLD has just two agents.")] = None,
-    common: Annotated[bool, typer.Option("--common", help="Compare the unchanged tasks, and list the rest.")] = False,
-    inconclusive: Annotated[Inconclusive, typer.Option(help="With warn, an inconclusive gate exits 0, not 4.")] = Inconclusive.fail,
+    new: Annotated[
+        str | None, typer.Argument(help="The candidate. Leave it out if OLD has just two agents.")
+    ] = None,
+    common: Annotated[
+        bool, typer.Option("--common", help="Compare the unchanged tasks, and list the rest.")
+    ] = False,
+    inconclusive: Annotated[
+        Inconclusive, typer.Option(help="With warn, an inconclusive gate exits 0, not 4.")
+    ] = Inconclusive.fail,
     metric: Annotated[str | None, typer.Option(help="Another metric than the pass rate.")] = None,
-    interval: Annotated[Method | None, typer.Option(help="cluster-t is narrower, and less safe on few tasks.")] = None,
-    no_gate: Annotated[bool, typer.Option("--no-gate", help="Only ask whether NEW is better or worse.")] = False,
+    interval: Annotated[
+        Method | None, typer.Option(help="cluster-t is narrower, and less safe on few tasks.")
+    ] = None,
+    no_gate: Annotated[
+        bool, typer.Option("--no-gate", help="Only ask whether NEW is better or worse.")
+    ] = False,
     junit: Annotated[Path | None, typer.Option(help="Write JUnit XML to this file.")] = None,
-    markdown: Annotated[Path | None, typer.Option(help="Write a summary for a pull request to this file.")] = None,
+    markdown: Annotated[
+        Path | None, typer.Option(help="Write a summary for a pull request to this file.")
+    ] = None,
     json_mode: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
 ) -> None:
     """Compare two runs, or two agents of one run, task by task, and judge the gate."""
-    from typing import cast
-
     from cleanstage.cli.pages import print_page
     from cleanstage.cli.terminal import print_json
     from cleanstage.report.comparison import comparison_cases, comparison_page
     from cleanstage.report.junit import write_junit
     from cleanstage.report.markdown import write_markdown
     from cleanstage.runs.compare import compare
-    from cleanstage.stats import paired
 
-    method = cast(paired.Method, interval.value) if interval else None
+    method = interval.value if interval else None
     found = compare(old, new, common=common, metric=metric, interval=method, gated=not no_gate)
     page, lenient = comparison_page(found), inconclusive is Inconclusive.warn
     if json_mode:

@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from cleanstage.runs.summary import Summary
 
 
-def conclude(run: Run, *, json_mode: bool, junit: Path | None = None, markdown: Path | None = None) -> Summary:
+def conclude(
+    run: Run, *, json_mode: bool, junit: Path | None = None, markdown: Path | None = None
+) -> Summary:
     """Prints the summary, on stderr under `--json`, and writes the files that CI reads."""
     from cleanstage.cli.pages import print_page
     from cleanstage.report.junit import write_junit

@@ -54,7 +54,9 @@ def comparison_cases(comparison: Comparison, *, warn_if_inconclusive: bool = Fal
     """A case fails only where the exit code does."""
     summary = " ".join(text.text for text in _verdict(comparison))
     if comparison.unscored:
-        yield Case("compare", "every trial is scored", "error", f"{count(comparison.unscored, 'trial')} unscored")
+        yield Case(
+            "compare", "every trial is scored", "error", f"{count(comparison.unscored, 'trial')} unscored"
+        )
     lenient = warn_if_inconclusive and comparison.verdict == "inconclusive"
     if lenient or comparison.verdict in ("regressed", "inconclusive"):
         yield Case("compare", "verdict", "skipped" if lenient else "failure", summary)
@@ -64,7 +66,12 @@ def comparison_cases(comparison: Comparison, *, warn_if_inconclusive: bool = Fal
         if each.margin is not None:
             soft = lenient or (warn_if_inconclusive and each.verdict == "inconclusive")
             message = f"{each.verdict}: {_sentence(each)}"
-            yield Case("gate", f"slice {each.name}", "passed" if each.within_margin else "skipped" if soft else "failure", message)
+            yield Case(
+                "gate",
+                f"slice {each.name}",
+                "passed" if each.within_margin else "skipped" if soft else "failure",
+                message,
+            )
     for case in map(condition_case, comparison.costs):
         yield case._replace(outcome="skipped") if lenient and case.outcome == "error" else case
 
@@ -84,14 +91,18 @@ def _headline(comparison: Comparison) -> Iterator[Text]:
     yield from (Text(mark, "bad") for mark in comparison.marks)
     yield from (Text(warning, "warn") for warning in comparison.warnings)
     if comparison.left_out:
-        yield Text(f"Left out: {count(len(comparison.left_out), 'task')} that differed between the runs.", "warn")
+        yield Text(
+            f"Left out: {count(len(comparison.left_out), 'task')} that differed between the runs.", "warn"
+        )
     if not comparison.equal_budget:
         names = ", ".join(setting.name for setting in comparison.settings if setting.is_budget)
         yield Text(f"Not an equal-budget comparison: {names}.", "warn")
     if comparison.unscored:
         text = f"{count(comparison.unscored, 'trial')} could not be scored."
         if reach := comparison.unscored_range:
-            text += f" They leave the difference anywhere from {points(reach[0])} to {points(reach[1])} points."
+            text += (
+                f" They leave the difference anywhere from {points(reach[0])} to {points(reach[1])} points."
+            )
         yield Text(text, "warn")
     yield from _verdict(comparison)
 
@@ -180,7 +191,10 @@ def _sides(comparison: Comparison) -> list[Block]:
             found["Flaky tasks"] = str(len(summary.flaky))
         found["Stopped"] = ", ".join(f"{n} {reason}" for reason, n in summary.stop_reasons.items()) or "0"
         if paid:
-            found |= {"Cost a trial": money(tally.cost_per_trial), "Median reply": seconds(tally.latency_median)}
+            found |= {
+                "Cost a trial": money(tally.cost_per_trial),
+                "Median reply": seconds(tally.latency_median),
+            }
         return found
 
     old, new = map(facts, sides)
@@ -192,12 +206,23 @@ def _sides(comparison: Comparison) -> list[Block]:
 
 def shown(value: Any) -> str:
     """A manifest's value."""
-    return "not set" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return (
+        "not set"
+        if value is None
+        else value
+        if isinstance(value, str)
+        else json.dumps(value, ensure_ascii=False)
+    )
 
 
 def _settings(comparison: Comparison) -> list[Block]:
-    rows = [[each.name, clipped(shown(each.old), 120), clipped(shown(each.new), 120)] for each in comparison.settings]
-    budget = "Equal budget: both had the same limits." if comparison.equal_budget else "The budgets are not equal."
+    rows = [
+        [each.name, clipped(shown(each.old), 120), clipped(shown(each.new), 120)]
+        for each in comparison.settings
+    ]
+    budget = (
+        "Equal budget: both had the same limits." if comparison.equal_budget else "The budgets are not equal."
+    )
     if not rows:
         return [Text(f"The manifests differ in nothing. {budget}", "muted")]
     return [Table(["Setting", "Old", "New"], rows), Text(budget, "muted")]

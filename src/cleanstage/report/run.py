@@ -36,8 +36,12 @@ def run_cases(summary: Summary) -> Iterator[Case]:
             if trial.status == "pass":
                 yield Case(agent, name, seconds=trial.seconds)
                 continue
-            message = ": ".join(filter(None, [_label(trial.status, trial.stop_reason), trial.reason.partition("\n")[0]]))
-            yield Case(agent, name, "failure" if trial.scored else "error", message, trial.reason, trial.seconds)
+            message = ": ".join(
+                filter(None, [_label(trial.status, trial.stop_reason), trial.reason.partition("\n")[0]])
+            )
+            yield Case(
+                agent, name, "failure" if trial.scored else "error", message, trial.reason, trial.seconds
+            )
     yield from map(condition_case, summary.gate)
 
 
@@ -70,7 +74,8 @@ def _headline(summary: Summary) -> Iterator[Text]:
                 "warn",
             )
     unscored = counts["planned"] - counts["pass"] - counts["fail"]
-    yield Text(f"{count(counts['planned'], 'trial')}: {counts['pass']:,} passed, {counts['fail']:,} failed, {unscored:,} unscored.")
+    scored = f"{counts['pass']:,} passed, {counts['fail']:,} failed"
+    yield Text(f"{count(counts['planned'], 'trial')}: {scored}, {unscored:,} unscored.")
     if summary.gate_held:
         yield Text("The gate held.", "good")
     elif missed := [f"{each.name} ({each.agent})" for each in summary.gate if not each.held]:
@@ -83,16 +88,22 @@ def _label(status: str, stop_reason: str | None) -> str:
 
 def _not_passed(summary: Summary) -> list[Block]:
     """One row for each task and kind of ending, with the environment's faults first."""
-    trials = [each for of in summary.outcomes.values() for each in of if each.status not in ("pass", "not_run")]
+    trials = [
+        each for of in summary.outcomes.values() for each in of if each.status not in ("pass", "not_run")
+    ]
     alike = Counter((each.agent, each.task, each.status, each.stop_reason) for each in trials)
     rows: list[list[Cell]] = []
     for trial in sorted(trials, key=lambda each: each.scored):
         if times := alike.pop((trial.agent, trial.task, trial.status, trial.stop_reason), 0):
             label = _label(trial.status, trial.stop_reason) + (f" ×{times}" if times > 1 else "")
-            rows.append([Text(trial.id, trial=trial.id), Text(label, "bad" if trial.scored else "warn"), trial.reason])
+            rows.append(
+                [Text(trial.id, trial=trial.id), Text(label, "bad" if trial.scored else "warn"), trial.reason]
+            )
     blocks: list[Block] = [Table(["Trial", "Status", "Why"], rows[:_MOST_FAILURES])] if rows else []
     if len(rows) > _MOST_FAILURES:
-        blocks.append(Text(f"And {len(rows) - _MOST_FAILURES:,} more: `cleanstage report` has them all.", "muted"))
+        blocks.append(
+            Text(f"And {len(rows) - _MOST_FAILURES:,} more: `cleanstage report` has them all.", "muted")
+        )
     return blocks
 
 
@@ -101,7 +112,10 @@ def _passed(tally: Tally) -> str:
 
 
 def _listed(counts: dict[str, int]) -> Text:
-    return Text(", ".join(f"{how_many} {name}" for name, how_many in counts.items()) or "0", "warn" if counts else "muted")
+    return Text(
+        ", ".join(f"{how_many} {name}" for name, how_many in counts.items()) or "0",
+        "warn" if counts else "muted",
+    )
 
 
 def _rates(summary: Summary) -> list[Block]:
@@ -109,11 +123,21 @@ def _rates(summary: Summary) -> list[Block]:
     for name, agent in summary.agents.items():
         unscored = {status: n for status, n in agent.statuses.items() if status not in ("pass", "fail")}
         tally = agent.overall
-        rows.append([name, Estimate(tally.rate), _passed(tally), str(agent.wrong_answers), _listed(agent.stop_reasons), _listed(unscored)])
+        rows.append(
+            [
+                name,
+                Estimate(tally.rate),
+                _passed(tally),
+                str(agent.wrong_answers),
+                _listed(agent.stop_reasons),
+                _listed(unscored),
+            ]
+        )
     manifest = summary.run.manifest
     tasks = {trial.task: manifest.tasks[trial.task] for trial in manifest.trials}
     groups = {(facts.group is None, facts.group or task) for task, facts in tasks.items()}
-    notes = [f"{count(len(tasks), 'task')} in {count(len(groups), 'cluster')}, {count(manifest.repeats, 'repeat')}."]
+    clusters = count(len(groups), "cluster")
+    notes = [f"{count(len(tasks), 'task')} in {clusters}, {count(manifest.repeats, 'repeat')}."]
     if sequences := sum(facts.shape == "sequence" for facts in tasks.values()):
         notes.append(f"{count(sequences, 'sequence')} of conversations, each one trial in one container.")
     if any(agent.overall.unscored for agent in summary.agents.values()):
@@ -147,7 +171,11 @@ def _tags(summary: Summary) -> list[Block]:
 
 
 def _point(x: float | None, interval: Interval) -> list[Point]:
-    return [] if x is None or interval.estimate is None else [Point(x, interval.estimate, interval.low, interval.high)]
+    return (
+        []
+        if x is None or interval.estimate is None
+        else [Point(x, interval.estimate, interval.low, interval.high)]
+    )
 
 
 def _repeats(agents: dict[str, AgentSummary]) -> list[Block]:
@@ -156,8 +184,12 @@ def _repeats(agents: dict[str, AgentSummary]) -> list[Block]:
     series = []
     for name, agent in repeated.items():
         last = agent.pass_k[-1]
-        rows.append([name, str(last.k), Estimate(last.pass_at_k), Estimate(last.pass_hat_k), str(len(agent.flaky))])
-        series.append(Series(name, [point for each in agent.pass_k for point in _point(each.k, each.pass_hat_k)]))
+        rows.append(
+            [name, str(last.k), Estimate(last.pass_at_k), Estimate(last.pass_hat_k), str(len(agent.flaky))]
+        )
+        series.append(
+            Series(name, [point for each in agent.pass_k for point in _point(each.k, each.pass_hat_k)])
+        )
     table = Table(["Agent", "k", "pass@k: any of k", "pass^k: all of k", "Flaky tasks"], rows)
     return [table, Chart("The chance that all of k trials pass", "k", "pass^k", series)] if rows else []
 
@@ -167,9 +199,20 @@ def _costs(agents: dict[str, AgentSummary]) -> list[Block]:
     series = []
     for name, agent in _paid(agents).items():
         tally = agent.overall
-        tokens = " / ".join("unknown" if n is None else number(n) for n in (agent.input_tokens, agent.output_tokens))
+        tokens = " / ".join(
+            "unknown" if n is None else number(n) for n in (agent.input_tokens, agent.output_tokens)
+        )
         latency = f"{seconds(tally.latency_median)} / {seconds(tally.latency_p95)}"
-        rows.append([name, money(tally.cost_per_trial), money(agent.cost), tokens, latency, seconds(agent.waited_seconds)])
+        rows.append(
+            [
+                name,
+                money(tally.cost_per_trial),
+                money(agent.cost),
+                tokens,
+                latency,
+                seconds(agent.waited_seconds),
+            ]
+        )
         if points := _point(tally.cost_per_trial, tally.rate):
             series.append(Series(name, points))
     head = ["Agent", "Cost a trial", "In all", "Tokens in / out", "Reply median / p95", "Rate-limit waits"]

@@ -140,7 +140,10 @@ def compare(
     if not tasks or (left_out and not common):
         raise _incomparable(left_out, len(tasks))
     gate = after.gate if gated and after.gate and after.gate.margin is not None else Gate()
-    if gate.margin is not None and (metric or gate.metric, interval or gate.interval) != (gate.metric, gate.interval):
+    if gate.margin is not None and (metric or gate.metric, interval or gate.interval) != (
+        gate.metric,
+        gate.interval,
+    ):
         raise InputError(
             f"the gate was fixed before the run, on {gate.metric} with the {gate.interval} interval",
             mend="Add --no-gate to explore another metric or interval.",
@@ -209,7 +212,9 @@ def _cost_conditions(gate: Gate, old: Side, new: Side) -> Iterator[Condition]:
     if before is None or after is None:
         yield Condition(new.agent, "max_cost_ratio", None, UNKNOWN_COST)
     else:
-        detail = f"a trial costs ${after:.4g}, and may cost {gate.max_cost_ratio:g} times the old ${before:.4g}"
+        detail = (
+            f"a trial costs ${after:.4g}, and may cost {gate.max_cost_ratio:g} times the old ${before:.4g}"
+        )
         yield Condition(new.agent, "max_cost_ratio", after <= before * (gate.max_cost_ratio + SLACK), detail)
 
 
@@ -225,7 +230,9 @@ def _sides(old: Source, new: Source | None) -> list[Run]:
                 mend=f"Pick one for each side, as {run.dir}:{agents[0]}.",
             )
     if len(runs) == 1:
-        raise InputError("this run has one agent", file=runs[0].dir, mend="Name a second run to compare it with.")
+        raise InputError(
+            "this run has one agent", file=runs[0].dir, mend="Name a second run to compare it with."
+        )
     return runs
 
 
@@ -234,6 +241,8 @@ def _incomparable(changed: dict[str, str], unchanged: int) -> InputError:
     lines += [f"  and {len(changed) - 10} more"] if len(changed) > 10 else []
     way_out = f" Or add --common to compare the {unchanged} unchanged tasks alone." if unchanged else ""
     return InputError(
-        "\n".join(["the runs did not measure the same thing, so a difference would not be the agents':", *lines]),
+        "\n".join(
+            ["the runs did not measure the same thing, so a difference would not be the agents':", *lines]
+        ),
         mend=f"Rerun both agents on one version of the suite.{way_out}",
     )

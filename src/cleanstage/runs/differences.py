@@ -39,7 +39,9 @@ def changed_settings(old: Manifest, new: Manifest, tasks: Iterable[str]) -> list
     found = list(_differing(_settings(old), _settings(new)))
     seen = defaultdict(list)
     for task in tasks:
-        before, after = (side.tasks[task].model_dump(include={"limits", "group", "tags"}) for side in (old, new))
+        before, after = (
+            side.tasks[task].model_dump(include={"limits", "group", "tags"}) for side in (old, new)
+        )
         for setting in _differing(before, after):
             seen[setting.name].append((task, setting))
     for name, each in seen.items():
@@ -49,7 +51,7 @@ def changed_settings(old: Manifest, new: Manifest, tasks: Iterable[str]) -> list
 
 
 def flattened(data: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in data.items():
         flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
     return flat

@@ -102,11 +102,15 @@ def _must_pass(agent: str, pattern: str, trials: Sequence[Outcome]) -> Condition
         return Condition(agent, name, True, f"{len(trials)} of {len(trials)} trials passed")
     tasks = failed or unscored
     listed = ", ".join(tasks[:10]) + (f" and {len(tasks) - 10} more" if len(tasks) > 10 else "")
-    return Condition(agent, name, False if failed else None, f"{'failed' if failed else 'unscored'}: {listed}")
+    return Condition(
+        agent, name, False if failed else None, f"{'failed' if failed else 'unscored'}: {listed}"
+    )
 
 
 def _bounded(agent: str, name: str, value: float | None, limit: float, *, floor: bool) -> Condition:
     if value is None:
         return Condition(agent, name, None, "no trial measured it")
     held = value >= limit - SLACK if floor else value <= limit + SLACK
-    return Condition(agent, name, held, f"is {value:.4g}, and must be at {'least' if floor else 'most'} {limit:g}")
+    return Condition(
+        agent, name, held, f"is {value:.4g}, and must be at {'least' if floor else 'most'} {limit:g}"
+    )

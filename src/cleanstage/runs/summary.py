@@ -105,7 +105,7 @@ def summarise(run: Run | str | PathLike[str]) -> Summary:
     run = run if isinstance(run, Run) else open_run(run)
     manifest, trials = run.manifest, outcomes.by_agent(run)
     agents = {agent: summarise_agent(each, manifest) for agent, each in trials.items()}
-    conditions = []
+    conditions: list[Condition] = []
     for name, agent in agents.items():
         # An agent borrowed from another suite is the baseline: its faults must not block their own mend.
         if manifest.gate and trials[name] and not getattr(manifest.agents[name], "borrowed_from", None):

@@ -45,8 +45,8 @@ def sign_flip(differences: Clusters, *, seed: int = 0) -> SignFlip:
     else:
         random = np.random.default_rng(seed)
         totals = np.zeros(DRAWS)
-        for size, count in sorted(Counter(map(abs, sums)).items()):
-            totals += size * (2 * random.binomial(count, 0.5, DRAWS) - count)
+        for weight, count in sorted(Counter(map(abs, sums)).items()):
+            totals += weight * (2 * random.binomial(count, 0.5, DRAWS) - count)
         observed, exact = sum(sums), False
         # The observed signs count as one draw, which makes p = (hits + 1) / (draws + 1).
         totals = np.append(totals, observed)

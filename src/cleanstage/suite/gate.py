@@ -56,9 +56,13 @@ class Gate(Frozen):
             raise ValueError("`min_pass_rate` is a share from 0 to 1: write 0.8 for 80%")
         if self.metric == PASS_RATE and any(margin >= 1 for margin in self.slice_margins.values()):
             raise ValueError("a margin of 1 or more lets everything pass: write 0.05 for five points")
-        for key in ("slices", "margins", "metric", "interval", "max_cost_ratio") if self.margin is None else ():
+        for key in (
+            ("slices", "margins", "metric", "interval", "max_cost_ratio") if self.margin is None else ()
+        ):
             if getattr(self, key) != Gate.model_fields[key].get_default(call_default_factory=True):
-                raise ValueError(f"`{key}` is read only by a comparison that has a `margin`. Add one, as 0.05")
+                raise ValueError(
+                    f"`{key}` is read only by a comparison that has a `margin`. Add one, as 0.05"
+                )
         for name, floor in self.at_least.items():
             if floor > self.at_most.get(name, floor):
                 raise ValueError(f"{name} cannot be at least {floor:g} and at most {self.at_most[name]:g}")
