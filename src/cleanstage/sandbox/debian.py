@@ -43,7 +43,9 @@ def bootstrap(architecture: str, folder: Path, progress: Callable[[str], None]) 
         *([f"deb {mirror} {RELEASE} main"] if mirror else []),
     ]
     _run(
-        command, folder, lambda line: line.startswith("I: ") and progress(f"Bootstrapping Debian: {line[3:]}")
+        command,
+        folder,
+        lambda line: progress(f"Bootstrapping Debian: {line[3:]}") if line.startswith("I: ") else None,
     )
     return tar
 

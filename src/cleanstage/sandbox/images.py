@@ -31,12 +31,15 @@ def silent(doing: str) -> None:
     pass
 
 
+def details(tag: str) -> dict[str, Any]:
+    return client().images.get(tag).attrs
+
+
 def inspect(tag: str) -> dict[str, Any] | None:
     try:
-        found: dict[str, Any] = client().api.inspect_image(tag)
+        return details(tag)
     except docker.errors.NotFound:
         return None
-    return found
 
 
 def architecture() -> str:
