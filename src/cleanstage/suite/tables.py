@@ -23,6 +23,7 @@ SPREADSHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 
 _SAMPLE_LINES = 200
 _FIGURE = re.compile(r"[-+]?\d[\d.,:/ -]*")
+_UNIT = re.compile(r"\s*(-+|\(\D+\)|\[[^\d\"]+\])\s*")
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum(me)?:?|gesamt|合计|总计", re.IGNORECASE)
 
 Row = tuple[int, list[Any]]
@@ -203,12 +204,15 @@ def _rows(path: Path, layout: _Layout, names: list[str], header: str) -> Iterato
         for index in unnamed:
             if index < len(cells) and cells[index].strip():
                 cause = f"column {index + 1} has values, such as on line {line}, but no name"
-                raise InputError(cause, file=path, line=layout.line, mend="Name it, or remove it.")
+                raise InputError(cause, file=path, line=layout.line, mend="Name it, in a header of one row.")
         values = [(cells[index].strip() if padded else cells[index]) or None for index in named]
         if quotes_count and None in values and '""' in raw:
             written = [text.rstrip(delimiter).strip() for text in field.findall(raw.rstrip("\r\n"))]
             empty = {index for index, text in enumerate(written) if text == '""'}
             values = ["" if index in empty else value for index, value in zip(named, values, strict=True)]
+        if last is None and len(values) > 1 and all(_UNIT.fullmatch(value or "-") for value in values):
+            cause = "this row holds units or a rule, not a record"
+            raise InputError(cause, file=path, line=line, mend="Keep one row of names above the records.")
         last = line, values
         yield last
     if last and None in last[1] and _TOTAL.fullmatch(next(filter(None, last[1]), "").strip()):

@@ -2,6 +2,8 @@
 
 import gzip
 import io
+import json
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +12,6 @@ from pathlib import Path
 from cleanstage.errors import InputError
 
 _SAMPLE = 2**22
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _SAVE_AS_UTF8 = "Save it as UTF-8 text."
 
 
@@ -56,12 +57,15 @@ def read_text(path: Path) -> str:
 
 
 def _encoding(head: bytes, path: Path) -> str:
-    from charset_normalizer import from_bytes
+    from bs4.dammit import UnicodeDammit
 
     if len(head) == _SAMPLE and b"\0" not in head:
         # A sample must not end inside a character.
         head = head.rpartition(b"\n")[0]
-    match = from_bytes(head, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    if match is None:
+    # A fixed order, as a statistical guess misreads short files that are valid UTF-8.
+    order = [json.detect_encoding(head), "cp1252"]
+    encoding = UnicodeDammit(head, user_encodings=order).original_encoding or "utf-8"
+    # Any bytes pass for Windows-1252, but no western word has such a run of accents.
+    if not encoding.startswith("utf") and re.search(rb"[\x80-\xff]{4}", head):
         raise InputError("it is no text in UTF-8, UTF-16 or Windows-1252", file=path, mend=_SAVE_AS_UTF8)
-    return match.encoding
+    return encoding

@@ -7,6 +7,7 @@ the load stops: a guess would give a world that is silently wrong.
 import datetime
 import json
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -19,14 +20,14 @@ from cleanstage.suite.tables import Row, Table, fold
 Kind = Literal["integer", "number", "boolean", "date", "timestamp", "timestamptz", "json", "text", "other"]
 """`other` is a type that the database reads by itself, such as an enum or an array."""
 
-_NULLS = frozenset({"", "null", "\\n", "na", "n/a", "#n/a", "none"})
+_NULLS = frozenset({"", "null", "\\n", "na", "n/a", "#n/a", "none", "-"})
 _TRUTH = {"true": True, "false": False, "wahr": True, "falsch": False, "vrai": True, "faux": False}
 _LOOSE_TRUTH = _TRUTH | dict.fromkeys(["t", "y", "yes", "on", "1"], True)
 _LOOSE_TRUTH |= dict.fromkeys(["f", "n", "no", "off", "0"], False)
 _NUMBER = {
     mark: re.compile(
         rf"[-+]?((\d+|[1-9]\d{{0,2}}([{group}'’ \xa0\u202f]\d{{3}})+)(\{mark}\d+)?|\{mark}\d+)"
-        r"([eE][-+]?\d{{1,3}})?",
+        r"([eE][-+]?\d{1,3})?",
         re.ASCII,
     )
     for mark, group in (".,", ",.")
@@ -37,6 +38,25 @@ _CLOCK = (
 )
 _YEAR_FIRST = re.compile(r"(?P<y>\d{4})[-/.年](?P<a>\d\d?)[-/.月](?P<b>\d\d?)日?" + _CLOCK, re.ASCII)
 _YEAR_LAST = re.compile(r"(?P<a>\d\d?)(?P<by>[-/.])(?P<b>\d\d?)(?P=by)(?P<y>\d{4}|\d\d)" + _CLOCK, re.ASCII)
+_MONTHS = (
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+)
+_NAMED = [
+    re.compile(r"(?P<b>\d\d?)[- ](?P<a>[A-Za-z]{3,9})\.?[- ](?P<y>\d{4}|\d\d)" + _CLOCK, re.ASCII),
+    re.compile(r"(?P<a>[A-Za-z]{3,9})\.? (?P<b>\d\d?),? (?P<y>\d{4})" + _CLOCK, re.ASCII),
+]
+_FORMULA_ERROR = re.compile(r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|####+)")
 _DATES = ("date", "timestamp", "timestamptz")
 
 
@@ -47,6 +67,7 @@ class _Evidence:
     kinds: set[Kind] = field(default_factory=set)
     marks: set[str] = field(default_factory=lambda: {".", ","})
     orders: set[str] = field(default_factory=lambda: {"dmy", "mdy"})
+    fractions: bool = False
     doubt: tuple[int, str] | None = None
     """The first cell that can be read in two ways."""
 
@@ -65,7 +86,10 @@ class Cells:
         self._ways = [self._way(index, name in declared) for index, name in enumerate(table.columns)]
         for index, name in enumerate(table.columns):
             evidence = self._evidence[index]
-            if name not in declared and self.kinds[index] == "number" and "number" not in evidence.kinds:
+            # pandas writes the ids of a column with gaps as 1.0, but a price of 5.0 stays a number.
+            is_id = re.search(r"(^|_)id$", sql_name(name)) is not None
+            whole = "number" not in evidence.kinds or (is_id and not evidence.fractions)
+            if name not in declared and self.kinds[index] == "number" and whole:
                 self.kinds[index] = "integer"
 
     def rows(self) -> Iterator[Row]:
@@ -94,8 +118,12 @@ class Cells:
                     continue
                 if typed and (kind is None or not isinstance(cell, str)):
                     evidence.kinds.add(_json_kind(cell))
+                    evidence.fractions |= isinstance(cell, float | Decimal) and cell % 1 != 0
                 else:
-                    _weigh(cell.strip(), line, evidence)
+                    _weigh(_plain(cell), line, evidence)
+                    if kind is None and cell[:1] == "#" and _FORMULA_ERROR.fullmatch(cell):
+                        cause = f"column {self._table.columns[index]} holds a formula's error, {cell}"
+                        raise InputError(cause, file=self._table.path, line=line, mend="Correct the cell.")
 
     def _infer(self, evidence: _Evidence) -> Kind:
         kinds = evidence.kinds
@@ -141,6 +169,14 @@ class Cells:
         return way
 
 
+def _plain(cell: str) -> str:
+    """Full-width digits and a typeset minus, as their ASCII."""
+    if not cell.isascii():
+        cell = re.sub("[\uff01-\uff5e]+", lambda run: unicodedata.normalize("NFKC", run[0]), cell)
+        cell = cell.replace("\u2212", "-")
+    return cell.strip()
+
+
 def _json_kind(cell: Any) -> Kind:
     if isinstance(cell, bool):
         return "boolean"
@@ -161,6 +197,7 @@ def _weigh(cell: str, line: int, evidence: _Evidence) -> None:
         whole = all(mark not in cell for mark in marks) and "e" not in cell.lower()
         evidence.kinds.add("text" if code else "integer" if whole else "number")
         evidence.marks &= marks
+        evidence.fractions |= not whole and not re.fullmatch(r"-?\d+[.,]00?", cell)
         if evidence.doubt is None and ("," in cell or "." in cell):
             evidence.doubt = line, cell
     elif cell.lower() in _TRUTH:
@@ -183,6 +220,9 @@ def _moment(cell: str, order: str) -> tuple[Kind, str] | None:
         month, day = found["a"], found["b"]
     elif (found := _YEAR_LAST.fullmatch(cell)) and (order == "dmy" or found["by"] != "."):
         month, day = (found["b"], found["a"]) if order == "dmy" else (found["a"], found["b"])
+    elif found := _NAMED[0].fullmatch(cell) or _NAMED[1].fullmatch(cell):
+        numbers = [n for n, name in enumerate(_MONTHS, 1) if name.startswith(found["a"].lower())]
+        month, day = str(numbers[0] if numbers else 0), found["b"]
     else:
         return None
     year, hour = int(found["y"]), int(found["h"] or 0)
@@ -211,7 +251,7 @@ def _value(cell: Any, kind: Kind, way: str, typed: bool) -> Any:
         return int(cell) if kind == "integer" and isinstance(cell, float) and cell.is_integer() else cell
     if kind == "text":
         return cell
-    text = cell.strip()
+    text = _plain(cell)
     if kind in ("json", "other"):
         return None if text in ("", "\\N", "NULL") else cell
     if text.lower() in _NULLS:

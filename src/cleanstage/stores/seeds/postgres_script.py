@@ -182,9 +182,11 @@ def _mend(error: psycopg.Error, text: str, head: str, connection: psycopg.Connec
     message = error.diag.message_primary or ""
     if missing := re.search(r'extension "(.+)" is not available|/([^/]+)\.control"', message):
         name = missing[1] or missing[2]
-        package = {"vector": "pgvector", "postgis": "postgis-3"}.get(name, name.removeprefix("pg_"))
+        package = {"vector": "pgvector", "postgis": "postgis-3"}.get(name, name.removeprefix("pg_")).replace(
+            "_", "-"
+        )
         return (
-            f"Add its Debian package to the world, likely `apt: [postgresql-{ours}-{package.replace('_', '-')}]`,"
+            f"Add its Debian package to the world, likely `apt: [postgresql-{ours}-{package}]`,"
             " or name an `image` whose PostgreSQL has it."
         )
     theirs = re.search(r"^-- Dumped from database version (\d+)", head, re.MULTILINE)
