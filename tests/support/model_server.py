@@ -111,7 +111,7 @@ class ModelServer(ThreadingHTTPServer):
         return {"OPENAI_BASE_URL": self.url, "ANTHROPIC_BASE_URL": self.url, **keys}
 
     def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=(0.005,), daemon=True).start()
         return self
 
     def __exit__(self, *_):

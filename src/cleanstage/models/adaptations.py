@@ -1,10 +1,11 @@
 """Options that an endpoint refuses. Each is learnt once in a run, and recorded with every call."""
 
 import re
+from collections.abc import Collection
 
 from cleanstage.models.faults import Failure
 
-_DROPPABLE = ("temperature", "top_p", "seed", "stream_options")
+OPTIONS = ("max_tokens", "temperature", "top_p", "seed", "stream_options")
 _UNSUPPORTED = re.compile(
     r"unsupported|not support|unknown|unrecognized|not permitted|not allowed|extra_forbidden|deprecated"
     r"|only the default|may only be|cannot both",
@@ -14,13 +15,15 @@ _UNSUPPORTED = re.compile(
 
 class Adaptations:
     def __init__(self) -> None:
-        self._refused: set[tuple[str, object, str]] = set()
+        self._refused: set[tuple[str, str, str]] = set()
 
-    def apply(self, endpoint: str, request: dict[str, object]) -> tuple[dict[str, object], list[str]]:
+    def apply(
+        self, endpoint: str, request: dict[str, object], options: Collection[str]
+    ) -> tuple[dict[str, object], list[str]]:
         """The request as this endpoint takes it, and what was changed."""
         sent, notes = dict(request), []
-        for option in request:
-            if (endpoint, request["model"], option) not in self._refused:
+        for option in options:
+            if option not in sent or (endpoint, str(sent.get("model")), option) not in self._refused:
                 continue
             value = sent.pop(option)
             if option == "max_tokens":
@@ -30,7 +33,9 @@ class Adaptations:
                 notes.append(f"`{option}` was refused, and left out")
         return sent, notes
 
-    def learn(self, endpoint: str, sent: dict[str, object], failure: Failure) -> bool:
+    def learn(
+        self, endpoint: str, sent: dict[str, object], options: Collection[str], failure: Failure
+    ) -> bool:
         """Whether the failure names an option that the next attempt can do without.
 
         A value out of range is the suite's mistake, and is not hidden by leaving the option out.
@@ -39,8 +44,8 @@ class Adaptations:
             return False
         named = ["max_tokens"] if "max_completion_tokens" in failure.body else []
         if _UNSUPPORTED.search(failure.body):
-            named += [option for option in _DROPPABLE if re.search(rf"\b{option}\b", failure.body)]
-        option = next((option for option in named if option in sent), None)
+            named += [option for option in OPTIONS[1:] if re.search(rf"\b{option}\b", failure.body)]
+        option = next((option for option in named if option in sent and option in options), None)
         if option:
-            self._refused.add((endpoint, sent["model"], option))
+            self._refused.add((endpoint, str(sent.get("model")), option))
         return option is not None

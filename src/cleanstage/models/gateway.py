@@ -7,7 +7,7 @@ import os
 import random
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 from cleanstage.errors import EnvironmentFailure, FatalFailure, InputError
@@ -32,6 +32,8 @@ LONGEST_WAIT = 300
 
 class Gateway:
     """One for a run, and safe across threads. `on_wait` is told of each wait of a second or more."""
+
+    is_live = True
 
     def __init__(
         self,
@@ -91,10 +93,12 @@ class Gateway:
         *,
         role: Role = "agent",
         headers: Mapping[str, str] | None = None,
-        adapt: bool = False,
+        adapt: Collection[str] = (),
         record: bool = False,
     ) -> Response:
         """Sends a request until it is answered, and meters it. Raises the last `Failure`.
+
+        `adapt` names the options that may be changed if the endpoint refuses them.
 
         The agent's clock stands meanwhile, and is charged with the attempt that succeeded.
         So an endpoint that hangs makes an outage, and never an agent that ran out of time.
@@ -114,14 +118,17 @@ class Gateway:
             except Failure as failure:
                 if record and failure.status:
                     facts["recording"] = Recording(
-                        request=digests(request), response=failure.body[:10_000], status=failure.status
+                        api=api.path,
+                        request=digests(request),
+                        response=failure.body[:10_000],
+                        status=failure.status,
                     )
                 meter.calls.append(ModelCall(**facts, error=failure.cause, fault=failure.fault))
                 raise
             if role in AGENTS_OWN:
                 meter.charge(response.seconds)
         if record:
-            facts["recording"] = Recording(request=digests(request), response=response.text)
+            facts["recording"] = Recording(api=api.path, request=digests(request), response=response.text)
         self._account(agent, meter, api, response, facts)
         return response
 
@@ -131,7 +138,7 @@ class Gateway:
         api: Api,
         request: Json,
         headers: Mapping[str, str],
-        adapt: bool,
+        adapt: Collection[str],
         clock: float,
         facts: dict[str, Any],
     ) -> Response:
@@ -139,7 +146,7 @@ class Gateway:
 
         endpoint = Endpoint.of(agent, api.provider, self.environ)
         queue = endpoint.url("")
-        sent, pause = request, 0.0
+        pause = 0.0
         deadline = None
         while True:
             began = time.monotonic()
@@ -148,12 +155,11 @@ class Gateway:
                 self.allowance.reserve(queue, agent.requests_per_minute), f"for the rate limit of {queue}"
             )
             facts["waited_seconds"] += round(time.monotonic() - began, 3)
-            if adapt:
-                sent, facts["adaptations"] = self._adaptations.apply(queue, request)
+            sent, facts["adaptations"] = self._adaptations.apply(queue, request, adapt)
             try:
                 return attempt(self._http(), endpoint, api, sent, headers, timeout=agent.timeout, clock=clock)
             except Failure as failure:
-                if adapt and self._adaptations.learn(queue, sent, failure):
+                if self._adaptations.learn(queue, sent, adapt, failure):
                     pause = 0
                     continue
                 tries = len(facts["retried"])

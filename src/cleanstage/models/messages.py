@@ -32,6 +32,8 @@ class Message(Frozen):
     """Counts from 1 through the whole trial. The system prompt has 0."""
     raw: Any = None
     """What the provider must get back unchanged: reasoning, signatures and unknown blocks."""
+    internal: bool = False
+    """Written inside a program, by its model. The user never saw it, so it is no reply."""
 
     # Of a tool's result.
     call_id: str | None = None

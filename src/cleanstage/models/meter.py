@@ -5,7 +5,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field
 
@@ -45,9 +45,10 @@ class Usage(Frozen):
 class Recording(Frozen):
     """What `replay` needs of a call that the transcript does not hold."""
 
+    api: str
     request: dict[str, str]
     """A digest of each part of the request, by its place, such as `messages[2]`."""
-    response: Any
+    response: str
     status: int = 200
 
 
@@ -124,7 +125,7 @@ class Meter:
 
     def warn(self, warning: str) -> None:
         with self._lock:
-            if warning not in self.warnings:
+            if warning not in self.warnings and len(self.warnings) < 50:
                 self.warnings.append(warning)
 
     def check(self) -> None:

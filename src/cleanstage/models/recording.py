@@ -7,7 +7,7 @@ from typing import Any
 
 
 def digests(request: Mapping[str, Any]) -> dict[str, str]:
-    parts = {}
+    parts: dict[str, Any] = {}
     for key, value in request.items():
         if key in ("messages", "input") and isinstance(value, list):
             parts |= {f"{key}[{place}]": item for place, item in enumerate(value)}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from cleanstage.errors import InputError
+from cleanstage.models.adaptations import OPTIONS
 from cleanstage.models.apis import PROVIDERS
 from cleanstage.models.faults import Failure
 from cleanstage.models.gateway import Gateway
@@ -38,7 +39,7 @@ class RemoteModel:
                 self._api.request(agent, messages, tools) | fields,
                 role=self._role,
                 headers=headers,
-                adapt=True,
+                adapt=OPTIONS,
                 # The agent's own replies are in the transcript.
                 record=self._role != "agent",
             )

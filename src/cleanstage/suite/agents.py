@@ -11,7 +11,8 @@ from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_
 from cleanstage.errors import InputError
 from cleanstage.suite.about import About
 from cleanstage.suite.context import Context, ContextPolicy, ServerHistory
-from cleanstage.suite.fields import Frozen, SuitePath, Text, Texts
+from cleanstage.suite.fields import Frozen, SuitePath, Text
+from cleanstage.suite.packages import Packages
 from cleanstage.suite.steps import Step
 
 PROVIDERS = ("openai", "anthropic")
@@ -35,7 +36,7 @@ class Prices(Frozen):
 _ENDPOINT = {"model", "base_url", "key_env", "key_header", "timeout", "retries", "requests_per_minute"}
 _REQUEST = {"temperature", "top_p", "seed", "max_tokens", "stream", "extra_body"}
 _HISTORY = {"context", "conversation", "context_length", "tokenizer"}
-_PROGRAM = {"other_prices", "context_length", "tokenizer", "files", "pip", "requirements", "env"}
+_PROGRAM = {"other_prices", "context_length", "tokenizer", "files", "pip", "env"}
 _READS = {
     "script": {"script"},
     "model": _ENDPOINT | _REQUEST | _HISTORY | {"prices", "about", "system"},
@@ -82,8 +83,7 @@ class Agent(Frozen):
     python: str | None = None
     """MODULE:FUNCTION, looked for in `files`."""
     files: SuitePath | None = None
-    pip: Texts = Field(default_factory=list)
-    requirements: SuitePath | None = None
+    pip: Packages = Field(default_factory=list)
     env: dict[Variable, Text] = Field(default_factory=dict)
 
     script: list[Step] | dict[Text, list[Step]] | None = None

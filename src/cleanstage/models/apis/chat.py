@@ -79,7 +79,7 @@ class ChatCompletions(ChatApi):
             for choice in event.get("choices") or ():
                 if choice.get("index"):
                     continue
-                delta = {"role": "assistant"} | (choice.get("delta") or {})
+                delta: Json = {"role": "assistant"} | (choice.get("delta") or {})
                 for piece in delta.pop("tool_calls", None) or ():
                     call = _call_of(piece, calls)
                     if call.get("function", {}).get("name") == (piece.get("function") or {}).get("name", 0):

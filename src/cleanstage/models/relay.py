@@ -1,0 +1,151 @@
+"""The gateway as a program sees it: the providers' own HTTP APIs, and nothing else of theirs."""
+
+import json
+import threading
+from collections.abc import Sequence
+
+from cleanstage.errors import AgentStop
+from cleanstage.models.apis import APIS
+from cleanstage.models.apis.base import SHAPE_ERRORS, Api, Json, well_formed
+from cleanstage.models.endpoint import Endpoint
+from cleanstage.models.faults import Failure
+from cleanstage.models.gateway import Gateway
+from cleanstage.models.messages import Finish, Message
+from cleanstage.models.meter import Meter
+from cleanstage.models.serving import Answer, Request
+from cleanstage.models.transport import is_stream
+from cleanstage.models.witness import Witness
+from cleanstage.suite.agents import Agent
+
+# No other header of the program's leaves the host, so it can neither swap the key nor steer a proxy.
+_PASSED_ON = ("anthropic-beta", "anthropic-version", "openai-beta")
+# A program may recover from these, as by shortening its prompt or choosing another model.
+_THE_PROGRAMS = ("request", "context", "filter", "address")
+# Tools that the provider runs, outside the container.
+_HOSTED = ("web_search", "web_fetch", "mcp", "code_interpreter", "code_execution", "file_search")
+_KEPT_BY_THE_SERVER = ("previous_response_id", "conversation")
+
+
+class Relay:
+    """One for a trial. `answer` raises what must end the trial: a limit, or an outage."""
+
+    def __init__(self, gateway: Gateway, agent: Agent, meter: Meter, witness: Witness) -> None:
+        self._gateway, self._agent, self._meter, self._witness = gateway, agent, meter, witness
+        self._lock = threading.Lock()
+        self.begin_turn(())
+
+    def begin_turn(self, earlier: Sequence[Message]) -> None:
+        """`earlier` is the dialogue before the user's new message."""
+        self._earlier = [text for m in earlier if m.role != "system" and (text := m.content.strip()[:80])]
+        self._steps = 0
+        self._has_history = False
+        self.refusal: Failure | None = None
+        """Why the endpoint refused the newest request, if it did."""
+        self.finish: Finish = "done"
+
+    def end_turn(self) -> None:
+        if self._earlier and self._steps and not self._has_history:
+            self._meter.warn(
+                "the agent's requests in a later turn carried none of the dialogue so far. "
+                "If it should remember, send the history that CLEANSTAGE_MESSAGES holds"
+            )
+
+    def answer(self, request: Request) -> Answer:
+        path = request.path.strip("/").removeprefix("v1/").removeprefix("v1/")
+        if (request.method, path) == ("GET", "models"):
+            names = [self._agent.model_name] if self._agent.model else []
+            return Answer.of({"object": "list", "data": [{"id": name, "object": "model"} for name in names]})
+        api = APIS.get(path)
+        if api is None or request.method != "POST":
+            return self._refuse(request, f"it lets through only POST to {', '.join(APIS)}")
+        if self._is_unconfigured(api):
+            return self._refuse(
+                request, f"the agent's model is of {self._agent.provider}, not {api.provider}"
+            )
+        try:
+            body: Json = well_formed(dict(json.loads(request.body).items()))
+            history = api.history(body)
+            tools = [str(tool.get("type")) for tool in body.get("tools") or ()]
+        except SHAPE_ERRORS:
+            return Answer.error(400, f"the body is no request of {api.path}")
+        if body.get("background"):
+            return self._refuse(request, "a background response can be neither metered nor recorded")
+        if any(kind.startswith(_HOSTED) for kind in tools) or body.get("mcp_servers"):
+            self._meter.warn("the agent asked for tools that its provider runs, outside the container")
+        self._witness.requested(history)
+        if history:
+            self._count_step(body, history)
+        headers = {
+            name: value for name in _PASSED_ON if (value := request.headers.get(name, "")).isascii() and value
+        }
+        return self._forward(api, body, headers)
+
+    def _forward(self, api: Api, body: Json, headers: dict[str, str]) -> Answer:
+        if self._agent.model and body.get("model") == self._agent.model:
+            body["model"] = self._agent.model_name
+        # A chat stream has no usage unless it is asked for.
+        metered = (
+            api.path == "chat/completions" and bool(body.get("stream")) and not body.get("stream_options")
+        )
+        if metered:
+            body["stream_options"] = {"include_usage": True}
+        try:
+            response = self._gateway.call(
+                self._agent,
+                self._meter,
+                api,
+                body,
+                headers=headers,
+                adapt=["stream_options"] if metered else [],
+                record=True,
+            )
+        except Failure as failure:
+            if failure.fault not in _THE_PROGRAMS or not failure.status:
+                raise failure.as_error() from None
+            self.refusal = failure
+            # A redirect is not passed on as one: the program could not follow it.
+            return Answer(max(failure.status, 400), failure.body, headers={"x-should-retry": "false"})
+        self.refusal = None
+        if reply := api.reply(response.body):
+            self.finish = reply.finish
+            self._witness.replied(reply.message)
+        if not is_stream(response.text):
+            return Answer(200, response.text)
+        return Answer(200, _without_usage(response.text) if metered else response.text, "text/event-stream")
+
+    def _count_step(self, body: Json, history: Sequence[Message]) -> None:
+        with self._lock:
+            self._steps += 1
+            if self._steps > self._meter.limits.steps:
+                raise AgentStop(
+                    "max_steps", f"the agent asked for more than {self._meter.limits.steps} replies"
+                )
+        self._has_history = (
+            self._has_history
+            or any(body.get(key) for key in _KEPT_BY_THE_SERVER)
+            or any(text in message.content for message in history for text in self._earlier)
+        )
+
+    def _is_unconfigured(self, api: Api) -> bool:
+        if self._agent.provider in (None, api.provider):
+            return False
+        return (
+            Endpoint.of(self._agent, api.provider, self._gateway.environ).lacks_key and self._gateway.is_live
+        )
+
+    def _refuse(self, request: Request, why: str) -> Answer:
+        message = f"the gateway refused {request.method[:10]} {request.path[:100]}: {why}"
+        self._meter.warn(message)
+        return Answer.error(403, message)
+
+
+def _without_usage(stream: str) -> str:
+    """Takes out the chunk that the program did not ask for: code that reads `choices[0]` would fail on it."""
+
+    def is_usage(line: str) -> bool:
+        try:
+            return line.startswith("data:") and '"usage"' in line and not json.loads(line[5:]).get("choices")
+        except SHAPE_ERRORS:
+            return False
+
+    return "\n".join(line for line in stream.split("\n") if not is_usage(line))
