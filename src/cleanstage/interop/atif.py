@@ -3,6 +3,7 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -63,16 +64,19 @@ def trajectory(record: Record, session: str) -> dict[str, Any]:
 
 
 def _steps(transcript: list[Message], calls: list[ModelCall]) -> list[dict[str, Any]]:
-    replies = Counter(message.turn for message in transcript if message.role == "assistant")
+    # What a program says in the end is its own, and only the messages before it are its model's.
+    programs = {message.turn for message in transcript if message.internal}
+    from_model = [m.role == "assistant" and m.internal == (m.turn in programs) for m in transcript]
+    replies = Counter(message.turn for message in compress(transcript, from_model))
     by_turn: dict[int, list[ModelCall]] = defaultdict(list)
     for call in calls:
         by_turn[call.turn].append(call)
-    # A program may call its model any number of times for one reply. Then only the totals are known.
+    # Where calls and replies differ in number, only the totals are known.
     paired = {turn: iter(found) for turn, found in by_turn.items() if len(found) == replies[turn]}
 
     steps: list[dict[str, Any]] = []
     callers: dict[str | None, dict[str, Any]] = {}
-    for message in transcript:
+    for message, is_from_model in zip(transcript, from_model, strict=True):
         if message.role == "tool":
             if not steps:
                 steps.append({"step_id": 1, "source": "system", "message": ""})
@@ -87,7 +91,7 @@ def _steps(transcript: list[Message], calls: list[ModelCall]) -> list[dict[str, 
                 for call in message.calls
             ]
             callers |= {call.id: step for call in message.calls}
-        if source == "agent" and message.turn in paired:
+        if is_from_model and message.turn in paired:
             step["metrics"] = _metrics([next(paired[message.turn])])
         steps.append(step)
     return steps

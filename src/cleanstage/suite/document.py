@@ -3,7 +3,7 @@
 Values are built here from the parser's events, which bounds nesting and aliases before they cost anything.
 """
 
-import json
+import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -14,7 +14,8 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from cleanstage.errors import InputError
-from cleanstage.suite.content import unreadable
+from cleanstage.suite.json_records import json_lines
+from cleanstage.suite.text import open_bytes, read_lines
 
 MAX_BYTES = 64 * 2**20
 MAX_DEPTH = 64
@@ -51,9 +52,11 @@ class Document:
     line: int = 1
     lines: dict[int, dict[str | int, int]] = field(default_factory=dict)
     """The line of each entry of a list or mapping, by that collection's identity."""
+    origin: str = ""
+    """What an error adds about values that came from elsewhere, such as a table's row."""
 
     def at(self, key: str | int) -> "Document":
-        return Document(self.file, self.data[key], self.line_of((key,)), self.lines)
+        return Document(self.file, self.data[key], self.line_of((key,)), self.lines, self.origin)
 
     def line_of(self, keys: Keys) -> int:
         """The line of the deepest value on that way that is written in the file."""
@@ -64,7 +67,7 @@ class Document:
         return line
 
     def error(self, cause: str, mend: str, *keys: str | int) -> InputError:
-        return InputError(cause, mend=mend, file=self.file, line=self.line_of(keys))
+        return InputError(cause + self.origin, mend=mend, file=self.file, line=self.line_of(keys))
 
 
 def holds(value: Any, key: str | int) -> bool:
@@ -74,22 +77,19 @@ def holds(value: Any, key: str | int) -> bool:
 
 
 def read_text(file: Path) -> str:
-    """UTF-8, UTF-16 or UTF-32, as YAML and JSON allow, with every kind of line end as a newline."""
-    try:
-        if not file.is_file():
-            cause = "this is not a file" if file.exists() else "there is no such file"
-            raise InputError(cause, mend="Check the path.", file=file)
-        if file.stat().st_size > MAX_BYTES:
+    """The text of a file that is within the limit on size."""
+    check_size(file)
+    return "".join(read_lines(file))
+
+
+def check_size(file: Path) -> None:
+    if os.path.exists(file) and not os.path.isfile(file):
+        raise InputError("this is not a file", mend="Check the path.", file=file)
+    # By reading, for it may be gzipped.
+    with open_bytes(file) as content:
+        if len(content.read(MAX_BYTES + 1)) > MAX_BYTES:
             mend = "Split the tasks over several files, and keep data in seeds."
             raise InputError(f"the file is larger than {MAX_BYTES >> 20} MB", mend=mend, file=file)
-        raw = file.read_bytes()
-        return raw.decode(json.detect_encoding(raw)).replace("\r\n", "\n").replace("\r", "\n")
-    except OSError as error:
-        raise unreadable(error) from None
-    except UnicodeDecodeError as error:
-        cause = f"the byte 0x{error.object[error.start]:02x} is not valid {error.encoding.upper()}"
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(cause, mend="Save the file as UTF-8.", file=file, line=line) from None
 
 
 def read_yaml(file: Path) -> list[Document]:
@@ -106,37 +106,18 @@ def read_yaml(file: Path) -> list[Document]:
 
 
 def read_json_lines(file: Path) -> Iterator[Document]:
-    for number, text in enumerate(read_text(file).split("\n"), 1):
-        if not text.strip():
-            continue
-        try:
-            data = json.loads(text.lstrip("\ufeff"), object_pairs_hook=_without_duplicates)
-            if text.count("[") + text.count("{") > MAX_DEPTH and _depth(data) > MAX_DEPTH:
-                raise RecursionError
-        except RecursionError:
-            raise _too_deep(file, number) from None
-        except json.JSONDecodeError as error:
-            cause = f"not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}"
-            mend = "Write one whole JSON object on each line, or name the file .yaml or .json."
-            raise InputError(cause, mend=mend, file=file, line=number) from None
-        except ValueError as error:
-            raise InputError(str(error), mend="Correct this line.", file=file, line=number) from None
-        yield Document(file, data, number)
+    check_size(file)
+    for line, data in json_lines(file):
+        if _is_deeper(data, MAX_DEPTH):
+            raise _too_deep(file, line)
+        yield Document(file, data, line)
 
 
-def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    mapping: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in mapping:
-            raise ValueError(f"the key `{key}` is given twice")
-        mapping[key] = value
-    return mapping
-
-
-def _depth(value: Any) -> int:
+def _is_deeper(value: Any, depth: int) -> bool:
     if not isinstance(value, dict | list):
-        return 0
-    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
+        return False
+    items = value.values() if isinstance(value, dict) else value
+    return depth == 0 or any(_is_deeper(item, depth - 1) for item in items)
 
 
 def _too_deep(file: Path, line: int) -> InputError:
@@ -225,7 +206,7 @@ class _Builder:
             raise self.error(event, f"the tag !{tag.lstrip('!')} is not supported", mend)
         if isinstance(event, events.ScalarEvent):
             text = self.text(event)
-            return text if tag == "str" or (event.style and tag is None) else _scalar(text)
+            return text if tag == "str" or (event.style and tag is None) else scalar(text)
         self.reach(event, depth)
         return self.mapping(depth) if isinstance(event, events.MappingStartEvent) else self.sequence(depth)
 
@@ -268,7 +249,8 @@ class _Builder:
         return mapping
 
 
-def _scalar(text: str) -> Any:
+def scalar(text: str) -> Any:
+    """What a text without quotes stands for."""
     if text in _WORDS:
         return _WORDS[text]
     if not (found := _NUMBER.fullmatch(text)):

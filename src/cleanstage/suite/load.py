@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cleanstage.errors import InputError
+from cleanstage.suite.crosscheck import crosscheck
 from cleanstage.suite.document import Document, read_text, read_yaml
 from cleanstage.suite.explain import LOADER_FIELDS, validate
 from cleanstage.suite.fields import Frozen, SuitePath
@@ -26,12 +27,14 @@ def load(path: str | os.PathLike[str]) -> Suite:
     """The suite in a folder or file. Whatever is wrong with it is an `InputError` with file and line."""
     document = _read(_locate(Path(os.path.abspath(path))))
     head = _head(document)
-    sources = [document.file]
+    sources = {document.file: None}
     written = _limited(document, sources)
     tasks = [validate(Task, each) for each in written]
     _check_ids(tasks, written)
-    sources += {check.python.file: None for task in tasks for check in task.all_checks if check.python}
-    return head.model_copy(update={"tasks": tasks, "path": document.file, "sources": sources})
+    sources |= {check.python.file: None for task in tasks for check in task.all_checks if check.python}
+    suite = head.model_copy(update={"tasks": tasks, "path": document.file, "sources": list(sources)})
+    crosscheck(suite, document, written)
+    return suite
 
 
 def _locate(path: Path) -> Path:
@@ -75,7 +78,7 @@ def _head(document: Document) -> Suite:
     return validate(Suite, replace(document, data=data, lines=lines))
 
 
-def _limited(document: Document, sources: list[Path]) -> list[Document]:
+def _limited(document: Document, sources: dict[Path, None]) -> list[Document]:
     written: list[Document] = []
     for task in find_tasks(document.at("tasks"), sources):
         if len(written) == MAX_TASKS:

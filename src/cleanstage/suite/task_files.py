@@ -1,4 +1,4 @@
-"""Finds a suite's tasks: written in place, or in files of YAML, JSON and JSON Lines."""
+"""Finds a suite's tasks: written in place, in files of YAML or JSON Lines, or as rows of a table."""
 
 import glob
 import os
@@ -6,22 +6,38 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cleanstage.suite.document import Document, read_json_lines, read_yaml
+from cleanstage.suite.explain import validate
+from cleanstage.suite.template import TaskTable, fill
+from cleanstage.suite.text import suffix
 
 _YAML = (".yaml", ".yml", ".json")
 _LINES = (".jsonl", ".ndjson")
 
 
-def find_tasks(tasks: Document, sources: list[Path]) -> Iterator[Document]:
+def find_tasks(tasks: Document, sources: dict[Path, None]) -> Iterator[Document]:
     """Each task that the value of `tasks` stands for, in order. The files read are added to `sources`."""
     for entry in _items(tasks):
         if not isinstance(entry.data, str):
-            yield entry
+            yield from _expand(entry, sources)
             continue
         for file in _files(entry):
             if file in sources:
                 raise entry.error(f"{file.name} is read twice", "Name it once, or narrow the glob.")
-            sources.append(file)
-            yield from _read(file, entry)
+            sources[file] = None
+            written = None
+            for written in _read(file, entry):
+                yield from _expand(written, sources)
+            if written is None:
+                raise entry.error(f"{file.name} holds no tasks", "Add some, or leave the file out.")
+
+
+def _expand(entry: Document, sources: dict[Path, None]) -> Iterator[Document]:
+    if isinstance(entry.data, dict) and entry.data.keys() & {"rows", "template"} and "id" not in entry.data:
+        table = validate(TaskTable, entry)
+        sources[table.rows] = None
+        yield from fill(entry.at("template"), table.rows)
+    else:
+        yield entry
 
 
 def _items(document: Document) -> list[Document]:
@@ -36,7 +52,7 @@ def _files(entry: Document) -> list[Path]:
     if os.path.isfile(path):
         return [path]
     if os.path.isdir(path):
-        found = [file for file in path.glob("[!.]*") if file.suffix.lower() in _YAML + _LINES]
+        found = [file for file in path.glob("[!.]*") if suffix(file) in _YAML + _LINES]
     else:
         names = glob.glob(written, root_dir=folder, recursive=True)
         found = [Path(os.path.normpath(folder / name)) for name in names]
@@ -47,11 +63,12 @@ def _files(entry: Document) -> list[Path]:
 
 
 def _read(file: Path, entry: Document) -> Iterator[Document]:
-    if file.suffix.lower() in _LINES:
+    if suffix(file) in _LINES:
         yield from read_json_lines(file)
-    elif file.suffix.lower() in _YAML:
+    elif suffix(file) in _YAML:
         for document in read_yaml(file):
             is_wrapped = isinstance(document.data, dict) and list(document.data) == ["tasks"]
             yield from _items(document.at("tasks") if is_wrapped else document)
     else:
-        raise entry.error(f"cannot read tasks from {file.name}", "Use a .yaml, .json or .jsonl file.")
+        mend = f"Use .yaml, .json or .jsonl. A table needs a template: {{rows: {file.name}, template: TASK}}."
+        raise entry.error(f"cannot read tasks from {file.name}", mend)

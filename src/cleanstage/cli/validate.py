@@ -1,0 +1,43 @@
+"""`cleanstage validate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    suite: Annotated[Path | None, typer.Argument(help="The suite's folder or file.")] = None,
+    schema: Annotated[
+        bool, typer.Option("--schema", help="Print the JSON Schema of suite.yaml, for editors.")
+    ] = False,
+    json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
+) -> None:
+    """Check a suite and read its seeds, without Docker."""
+    from cleanstage.cli.terminal import print_json, printable
+    from cleanstage.errors import InputError
+
+    if schema:
+        from cleanstage.suite.schema import json_schema
+
+        if suite is not None:
+            raise InputError("--schema is the same for every suite", mend="Give a suite or --schema.")
+        print_json(json_schema())
+        return
+
+    from cleanstage.validation import validate
+
+    try:
+        found = validate(suite or Path())
+    except InputError as error:
+        if json:
+            place = {"file": error.file and str(error.file), "line": error.line}
+            print_json({"ok": False, "error": place | {"cause": error.cause, "mend": error.mend}})
+        raise
+    if json:
+        print_json(found.model_dump(mode="json"))
+        return
+    for warning in found.warnings:
+        print(printable(f"Warning: {warning}"))
+    counts = f"{len(found.tasks)} task(s), {len(found.agents)} agent(s), {len(found.seeds)} seed(s) read"
+    print(printable(f"{found.name} is valid: {counts}."))

@@ -1,0 +1,184 @@
+"""Finds names that point at nothing: a store, tool, agent, task or tag that the suite does not have.
+
+Such a name seldom fails by itself. `{called: refnud, count: 0}` holds for every agent.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+
+from cleanstage.errors import InputError
+from cleanstage.suite.agents import resolve
+from cleanstage.suite.checks import Check, SameAsReference
+from cleanstage.suite.document import Document, Keys, read_text
+from cleanstage.suite.explain import suggest
+from cleanstage.suite.gate import ALL, PASS_RATE
+from cleanstage.suite.model import Suite
+from cleanstage.suite.steps import Step
+from cleanstage.suite.tasks import Task
+from cleanstage.suite.tools import TOOLSETS
+from cleanstage.suite.world import World
+
+_BUILT_IN = {tool: toolset for toolset, tools in TOOLSETS.items() for tool in tools}
+# The sets of tools that are of no use without one of these stores.
+_NEEDS = {
+    "sql": {"postgres", "sqlite"},
+    **{store: {store} for store in ("index", "objects", "mail", "payments")},
+}
+
+
+def crosscheck(suite: Suite, document: Document, written: Sequence[Document]) -> None:
+    """`written` holds each task as it stands in its file."""
+    tools = _Tools(suite)
+    shared = _stores(suite.world)
+    anywhere = set(shared)
+    for task, place in zip(suite.tasks, written, strict=True):
+        stores = _stores(suite.world_of(task)) if task.world else shared
+        anywhere |= stores
+        _check_task(suite, task, place, stores, tools)
+    for index, source in enumerate(suite.tools):
+        if (needed := _NEEDS.get(source.builtin or "")) and not needed & anywhere:
+            cause = f"the tool `{source.builtin}` needs {' or '.join(sorted(needed))}, which the world lacks"
+            raise document.error(cause, "Add it to `world`, or remove the tool.", "tools", index)
+    _check_globs(suite.ignore, anywhere, document, "ignore")
+    _check_agents(suite, document, tools)
+    _check_gate(suite, document)
+
+
+def _stores(world: World) -> set[str]:
+    """The first segment of each record's path, and the first two where a store has a name."""
+    present: dict[str, bool] = {
+        "postgres": world.postgres is not None or world.migrate is not None,
+        "index": world.index is not None,
+        "objects": world.objects is not None,
+        **{str(service): True for service in world.services if isinstance(service, str)},
+    }
+    named = [f"sqlite/{name}" for name in world.sqlite] + [
+        f"http/{name}" for name in getattr(world, "http", ())
+    ]
+    stores = {"files", "memory", *named, *(name.partition("/")[0] for name in named)}
+    return stores | {store for store, is_there in present.items() if is_there}
+
+
+class _Tools:
+    def __init__(self, suite: Suite) -> None:
+        self.granted = [tool for source in suite.tools for tool in TOOLSETS.get(source.builtin or "", ())]
+        # The host never imports a file of tools. A name that the file does not even mention is none of them.
+        code = "\n".join(read_text(source.file) for source in suite.tools if source.file)
+        self.words = set(re.findall(r"[\w-]+", code))
+        self.own = re.findall(r"^@[\w.]*tool\b.*\n(?:async )?def (\w+)", code, re.MULTILINE)
+        self.is_open = any(source.server for source in suite.tools) or bool(
+            re.search(r"import \*|__name__ =", code)
+        )
+
+    def check(self, name: str, place: Document, *keys: str | int, privileged: bool = False) -> None:
+        if self.is_open or name in self.granted or name in self.words or (privileged and name in _BUILT_IN):
+            return
+        known = [*self.granted, *self.own, *(_BUILT_IN if privileged else ())]
+        mend = suggest(name, known) if known else "Add it to `tools`."
+        if name in _BUILT_IN:
+            mend = f"Add `{_BUILT_IN[name]}` to `tools`."
+        raise place.error(f"the suite has no tool `{name}`", mend, *keys)
+
+
+def _check_task(suite: Suite, task: Task, place: Document, stores: set[str], tools: _Tools) -> None:
+    _check_globs(task.may_change or [], stores, place, "may_change")
+    _check_globs(task.ignore, stores, place, "ignore")
+    for keys, check in _checks(task):
+        if check.sql is not None:
+            _check_database(check.db, stores, place, *keys)
+        if check.changed is not None:
+            _check_globs([check.changed], stores, place, *keys, "changed")
+        if check.called is not None:
+            tools.check(check.called, place, *keys, "called")
+        if check.judge:
+            _check_model(suite, check.judge.model, place, *keys, "judge", "model")
+        if check.same_as_reference and task.reference is None:
+            raise place.error("`same_as_reference` needs a `reference`", "Give the task one.", *keys)
+        if isinstance(check.same_as_reference, SameAsReference):
+            _check_globs(check.same_as_reference.ignore, stores, place, *keys, "same_as_reference", "ignore")
+    for index, step in enumerate(task.reference or ()):
+        if step.tool:
+            tools.check(step.tool, place, "reference", index, privileged=True)
+    if task.user and "model" in task.user.model_fields_set:
+        _check_model(suite, task.user.model, place, "user", "model")
+
+
+def _checks(task: Task) -> Iterator[tuple[Keys, Check]]:
+    def below(keys: Keys, checks: list[Check]) -> Iterator[tuple[Keys, Check]]:
+        for index, check in enumerate(checks):
+            yield (*keys, index), check
+            for number, option in enumerate(check.alternatives):
+                yield from below((*keys, index, "any_of", number), option)
+
+    yield from below(("requires",), task.requires)
+    for number, turn in enumerate(task.turns):
+        yield from below(("turns", number, "checks"), turn.checks)
+    yield from below(("checks",), task.checks)
+
+
+def _check_database(db: str | None, stores: set[str], place: Document, *keys: str | int) -> None:
+    names = sorted(store.removeprefix("sqlite/") for store in stores if store.startswith("sqlite/"))
+    if db is None and "postgres" not in stores and len(names) != 1:
+        mend = (
+            f"Say which with `db`: {', '.join(names)}." if names else "Add `postgres` or `sqlite` to `world`."
+        )
+        raise place.error("this check reads a database, and the world has no PostgreSQL", mend, *keys)
+    if db is not None and db not in names:
+        mend = suggest(db, names) if names else "`db` names one of `world.sqlite`. For PostgreSQL, remove it."
+        raise place.error(f"the world has no SQLite database `{db}`", mend, *keys, "db")
+
+
+def _check_globs(globs: Sequence[str], stores: set[str], place: Document, *keys: str | int) -> None:
+    for index, glob in enumerate(globs):
+        segments = glob.rstrip("/").split("/")
+        for depth in (1, 2) if segments[0] in ("sqlite", "http") and len(segments) > 1 else (1,):
+            start = "/".join(segments[:depth])
+            known = sorted(store for store in stores if store.count("/") == depth - 1)
+            if not any(fnmatchcase(store, start) for store in known):
+                cause = f"`{glob}` can match nothing: the world has no store `{start}`"
+                raise place.error(cause, suggest(start, known, "A path starts with one of"), *keys, index)
+
+
+def _check_model(suite: Suite, name: str, place: Document, *keys: str | int) -> None:
+    try:
+        kind = resolve(suite.agents, name).kind
+    except InputError:
+        kind = None
+    if kind != "model":
+        models = [known for known, agent in suite.agents.items() if agent.kind == "model"]
+        mend = suggest(name, [*models, "openai/MODEL", "anthropic/MODEL"])
+        raise place.error(f"`{name}` is no model among the suite's agents", mend, *keys)
+
+
+def _check_agents(suite: Suite, document: Document, tools: _Tools) -> None:
+    for name, agent in suite.agents.items():
+        scripts: dict[Keys, list[Step]] = {(): agent.script} if isinstance(agent.script, list) else {}
+        for pattern, steps in agent.script.items() if isinstance(agent.script, dict) else ():
+            _check_tasks_exist(suite, pattern, document, "agents", name, "script", pattern)
+            scripts[pattern,] = steps
+        for keys, steps in scripts.items():
+            for index, step in enumerate(steps):
+                if step.tool:
+                    tools.check(step.tool, document, "agents", name, "script", *keys, index, privileged=True)
+
+
+def _check_gate(suite: Suite, document: Document) -> None:
+    if suite.gate is None:
+        return
+    for index, pattern in enumerate(suite.gate.must_pass):
+        _check_tasks_exist(suite, pattern, document, "gate", "must_pass", index)
+    tags = sorted({ALL, *(tag for task in suite.tasks for tag in task.tags)})
+    # Another metric's buckets are known only once it has been measured.
+    for name in suite.gate.slice_margins if suite.gate.metric == PASS_RATE else ():
+        if name not in tags:
+            key = "margins" if name in suite.gate.margins else "slices"
+            raise document.error(
+                f"the slice `{name}` is no task's tag", suggest(name, tags), "gate", key, name
+            )
+
+
+def _check_tasks_exist(suite: Suite, pattern: str, place: Document, *keys: str | int) -> None:
+    if not any(task.id == pattern or fnmatchcase(task.id, pattern) for task in suite.tasks):
+        mend = suggest(pattern, (task.id for task in suite.tasks), "The tasks are")
+        raise place.error(f"`{pattern}` matches no task", mend, *keys)

@@ -1,0 +1,109 @@
+"""Checks all of a suite that can be checked without Docker."""
+
+import ast
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from cleanstage.errors import InputError
+from cleanstage.runs.gate import check_plan
+from cleanstage.stores.seeds import memory, psql, sqlite
+from cleanstage.stores.seeds.sources import sources
+from cleanstage.suite.content import unreadable
+from cleanstage.suite.document import read_yaml
+from cleanstage.suite.fields import Frozen
+from cleanstage.suite.load import load
+from cleanstage.suite.model import Suite
+from cleanstage.suite.tables import read_table
+from cleanstage.suite.text import read_lines
+from cleanstage.suite.world import World
+
+
+class Validation(Frozen):
+    ok: bool = True
+    name: str
+    path: Path
+    tasks: list[str]
+    agents: list[str]
+    seeds: list[Path]
+    """The seeds that were read. PostgreSQL's scripts are split into statements, which only a bake runs."""
+    warnings: list[str]
+
+
+def validate(path: str | os.PathLike[str]) -> Validation:
+    """Loads the suite, reads its seeds, and parses its Python files. A fault is an `InputError`."""
+    suite = load(path)
+    try:
+        warnings = check_plan(suite.gate, suite.tasks, suite.tasks)
+    except InputError as error:
+        raise read_yaml(suite.path)[0].error(error.cause, error.mend or "Correct it.", "gate") from None
+    _parse_python(suite)
+    seeds = _read_seeds([suite.world, *(suite.world_of(task) for task in suite.tasks if task.world)])
+    return Validation(
+        name=suite.name,
+        path=suite.path,
+        tasks=[task.id for task in suite.tasks],
+        agents=list(suite.agents),
+        seeds=seeds,
+        warnings=[*warnings, *_warnings(suite)],
+    )
+
+
+def _read_seeds(worlds: list[World]) -> list[Path]:
+    scripts = dict.fromkeys(seed for world in worlds for seed in world.postgres or ())
+    databases = dict.fromkeys(tuple(seeds) for world in worlds for seeds in world.sqlite.values())
+    memories = dict.fromkeys(world.memory for world in worlds if world.memory)
+    for kind, file in sources(list(scripts)):
+        if kind == "sqlite":
+            raise InputError("this is a SQLite database", file=file, mend="List it under `sqlite`.")
+        if kind != "archive":
+            for _ in psql.statements(read_lines(file), file) if kind == "script" else read_table(file).rows():
+                pass
+    with tempfile.TemporaryDirectory() as folder:
+        for seeds in databases:
+            sqlite.build(list(seeds), Path(folder, "database"))
+    for file in memories:
+        memory.read(file)
+    return list(dict.fromkeys([*scripts, *(seed for seeds in databases for seed in seeds), *memories]))
+
+
+def _parse_python(suite: Suite) -> None:
+    functions = [check.python for task in suite.tasks for check in task.all_checks if check.python]
+    files = [source.file for source in suite.tools if source.file] + [function.file for function in functions]
+    texts = {file: _parse(file) for file in dict.fromkeys(files)}
+    for function in functions:
+        if function.function not in texts[function.file]:
+            mend = "Define it, or correct the check that names it."
+            raise InputError(f"there is no function `{function.function}`", mend=mend, file=function.file)
+
+
+def _parse(file: Path) -> set[str]:
+    """The names that the file defines or imports."""
+    try:
+        tree = ast.parse(file.read_bytes())
+    except OSError as error:
+        raise unreadable(error) from None
+    except (SyntaxError, ValueError) as error:
+        cause, line = f"not valid Python: {getattr(error, 'msg', error)}", getattr(error, "lineno", None)
+        raise InputError(cause, mend="Correct it, and save it as UTF-8.", file=file, line=line) from None
+    return {getattr(node, field, "") for node in ast.walk(tree) for field in ("name", "asname", "id")}
+
+
+def _warnings(suite: Suite) -> Iterator[str]:
+    lacking = {
+        "no `reference`, so nothing shows that they can be passed": [
+            task.id for task in suite.tasks if task.reference is None
+        ],
+        "a simulated user and no model for it, so only scripts can run them. Add an agent `user`": [
+            task.id for task in suite.tasks if task.user and task.user.model == "user" not in suite.agents
+        ],
+    }
+    for what, ids in lacking.items():
+        if ids:
+            yield f"{len(ids)} task(s) have {what}: {', '.join(ids[:5])}{', …' if len(ids) > 5 else ''}"
+    worlds = [suite.world_of(task) for task in suite.tasks]
+    if count := sum(world.root for world in worlds):
+        yield f"{count} task(s) give the agent root, so their trials are open to tampering."
+    if count := sum(world.network for world in worlds):
+        yield f"{count} task(s) give the agent the network, where state can outlive a trial."

@@ -1,0 +1,60 @@
+import pytest
+
+from cleanstage.errors import InputError
+from cleanstage.validation import validate
+from tests.support.commands import cleanstage, cleanstage_json, write_files
+
+FILES = {
+    "suite.yaml": """\
+        name: shop
+        world: {postgres: [shop.sql, orders.csv], sqlite: {ledger: [ledger.sql]}, memory: memory.jsonl}
+        tools: [tools.py]
+        tasks:
+          - {id: a, user: {instructions: Ask.}, checks: [{python: "checks.py:holds"}]}
+        """,
+    "shop.sql": "select 1;\nselect 'a';\n",
+    "orders.csv": "id,status\no1,paid\no2,paid\n",
+    "ledger.sql": "create table t (a);\ninsert into t values (1);\n",
+    "memory.jsonl": '{"key": "a", "value": 1}\n',
+    "tools.py": "import a_package_of_the_container\n",
+    "checks.py": "def holds(trial): ...\n",
+}
+NO_DOCKER = {"DOCKER_HOST": "unix:///nonexistent/docker.sock"}
+
+
+def test_validate_needs_no_docker_and_says_what_it_read(tmp_path):
+    found = cleanstage_json("validate", write_files(tmp_path, FILES), env=NO_DOCKER)
+    assert (found["ok"], found["tasks"], len(found["seeds"])) == (True, ["a"], 4)
+    assert ["reference" in found["warnings"][0], "agent `user`" in found["warnings"][1]] == [True, True]
+
+
+def test_a_fault_is_one_message_and_exit_2(tmp_path):
+    done = cleanstage("validate", write_files(tmp_path, {"suite.yaml": "name: a\ntsaks: []\n"}), "--json")
+    assert done.returncode == 2
+    assert (
+        done.stderr == f"Error: {tmp_path}/suite.yaml:2: unknown key `tsaks`\nMend: Did you mean `tasks`?\n"
+    )
+    assert '"line": 2' in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("file", "added", "line"),
+    [
+        ("shop.sql", "select 'never closed;\n", 3),
+        ("orders.csv", "o3,paid,extra\n", 4),
+        ("ledger.sql", "insert into absent values (1);\n", 3),
+        ("memory.jsonl", '{"key": "a", "value": 2}\n', 2),
+        ("tools.py", "def broken(:\n", 2),
+        ("suite.yaml", "gate: {at_least: {speed: 1}}\n", 6),
+    ],
+)
+def test_a_fault_in_a_seed_or_in_code_is_found_before_any_bake(tmp_path, file, added, line):
+    write_files(tmp_path, FILES | {file: FILES[file] + added})
+    with pytest.raises(InputError) as caught:
+        validate(tmp_path)
+    assert (caught.value.file, caught.value.line) == (tmp_path / file, line)
+
+
+def test_a_python_check_must_name_a_function_of_its_file(tmp_path):
+    with pytest.raises(InputError, match="no function `holds`"):
+        validate(write_files(tmp_path, FILES | {"checks.py": "def other(trial): ...\n"}))
