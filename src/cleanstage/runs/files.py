@@ -22,11 +22,11 @@ class Damaged(InputError):
 
 def encode(document: BaseModel, *, indent: int | None = None) -> bytes:
     # pydantic's own encoder refuses lone surrogates, which an agent's bytes can decode to.
-    text = json.dumps(document.model_dump(), ensure_ascii=False, indent=indent, default=_plain)
+    text = json.dumps(document.model_dump(), ensure_ascii=False, indent=indent, default=plain)
     return text.encode("utf-8", "backslashreplace") + b"\n"
 
 
-def _plain(value: object) -> str:
+def plain(value: object) -> str:
     return str(value.isoformat() if hasattr(value, "isoformat") else value)
 
 

@@ -13,11 +13,12 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import overload
 
-from cleanstage.errors import InputError
+from cleanstage.errors import CleanstageError, InputError
 from cleanstage.runs import files
 from cleanstage.runs.manifest import Manifest, Planned
 from cleanstage.runs.outage import Attempt, outage
@@ -41,6 +42,8 @@ class Run:
     def __init__(self, folder: Path, manifest: Manifest) -> None:
         self.dir = folder
         self.manifest = manifest
+        self.stopped: CleanstageError | None = None
+        """Why the `run` or `resume` that returned this had to stop early."""
         self._attempts: dict[str, list[int]] = {}
         for name in os.listdir(folder / TRIALS) if (folder / TRIALS).is_dir() else ():
             if found := _RECORD_NAME.fullmatch(name):
@@ -94,6 +97,18 @@ class Run:
             for model, names in served.items()
             if len(names) > 1
         ]
+
+    def find(self, name: str) -> list[Planned]:
+        """The trials that an id, TASK, AGENT/TASK or AGENT/TASK/REPEAT names, or else a glob of those."""
+        trials = self.manifest.trials
+        names = [(t.id, t.task, f"{t.agent}/{t.task}", f"{t.agent}/{t.task}/{t.repeat}") for t in trials]
+        for fits in (str.__eq__, fnmatchcase):
+            if found := [t for t, own in zip(trials, names, strict=True) if any(fits(n, name) for n in own)]:
+                return found
+        from cleanstage.suite.explain import suggest
+
+        known = (n for own in names for n in own[1:3])
+        raise InputError(f"this run has no trial {name!r}", file=self.dir, mend=suggest(name, known))
 
     def only(self, agent: str) -> Run:
         """This run as if `agent` had been its only one."""

@@ -51,6 +51,8 @@ class AgentFacts(Frozen):
     """As the suite has them, without secrets. Files, scripts and variables stand as digests."""
     about: dict[str, Any] = Field(default_factory=dict)
     """Of its model: the endpoint, revisions, engine and so on, or "unknown"."""
+    borrowed_from: str | None = None
+    """SUITE:AGENT, for an agent of another suite. The run's gate does not apply to it."""
 
 
 class SuiteFacts(Frozen):

@@ -24,3 +24,15 @@ RULES: dict[Status, Rule] = {
     "scorer_error": Rule(scored=False, retried=False, resumed=False, exit_code=ExitCode.ENVIRONMENT),
     "not_run": Rule(scored=False, retried=False, resumed=True, exit_code=ExitCode.ENVIRONMENT),
 }
+
+SCORING = {
+    "limit": "An agent that meets a limit is scored on the state that it left.",
+    "invalid_output": "A malformed tool call gets an error as its result. An empty reply is scored as it is.",
+    "refusal": "A refusal is a reply like any other. A provider's filter stops the agent, as a limit does.",
+    "outage": "An endpoint that fails, after its retries, leaves the trial unscored.",
+    "independence": "Each trial starts from the seed. That does not make trials statistically independent.",
+}
+"""The rest of the policy, in words, for the manifest."""
+
+OPERATIONAL = frozenset({"key_env", "key_header", "requests_per_minute", "retries", "timeout"})
+"""An agent's settings that decide whether its model answers, not what. They may change before a resume."""

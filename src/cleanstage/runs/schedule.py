@@ -3,22 +3,30 @@
 from __future__ import annotations
 
 import itertools
+import queue
 import threading
-from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, contextmanager
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Protocol
 
+from cleanstage.errors import InputError
+from cleanstage.runs.capacity import Demand, Jobs, default_jobs, hardware
 from cleanstage.runs.manifest import Isolation
 from cleanstage.trial.record import Record
 
 if TYPE_CHECKING:
     from cleanstage.models.gateway import Gateway
+    from cleanstage.trial.isolation import Stages
     from cleanstage.trial.spec import TrialSpec
+
+_GRACE_SECONDS = 2
 
 
 class Place(Protocol):
     """Where trials run: on this Docker, or on a cluster."""
+
+    jobs: Jobs
 
     def run(self, spec: TrialSpec) -> Record:
         """Blocks, is thread-safe, and never raises for a fault of the trial."""
@@ -28,19 +36,58 @@ class Place(Protocol):
 
 
 class Local:
-    def __init__(self, run: Callable[[TrialSpec], Record], abort: Callable[[], None]) -> None:
-        self.run = run
-        self.abort = abort
+    def __init__(self, stages: Stages, gateway: Gateway, jobs: Jobs) -> None:
+        self.jobs = jobs
+        self._stages = stages
+        self._gateway = gateway
+
+    def run(self, spec: TrialSpec) -> Record:
+        from cleanstage.trial.life import run_trial
+
+        return run_trial(spec, self._stages, self._gateway)
+
+    def abort(self) -> None:
+        self._stages.abort()
+
+
+def check_options(isolation: Isolation, jobs: int | None, ray: str | None) -> None:
+    if jobs is not None and jobs < 1:
+        raise InputError(f"--jobs is {jobs}", mend="Give 1 or more, or leave it out.")
+    if ray is not None and isolation != "container":
+        raise InputError(
+            f"--isolation {isolation} has one container, on one machine", mend="Leave out --ray."
+        )
 
 
 @contextmanager
-def local(run_id: str, isolation: Isolation, gateway: Gateway) -> Generator[Local]:
+def open_place(
+    run_id: str,
+    gateway: Gateway,
+    demand: Demand,
+    *,
+    isolation: Isolation = "container",
+    jobs: int | None = None,
+    ray: str | None = None,
+    note: Callable[[str], None] = lambda _: None,
+) -> Iterator[Place]:
+    """No container of the run outlives the block, or this process."""
+    check_options(isolation, jobs, ray)
+    if ray is not None:
+        from cleanstage.runs.cluster import open_cluster
+
+        with open_cluster(ray, run_id, gateway, demand, jobs, note) as cluster:
+            yield cluster
+        return
+
     from cleanstage.sandbox.janitor import janitor
     from cleanstage.trial.isolation import stages
-    from cleanstage.trial.life import run_trial
 
+    if isolation != "container":
+        allowed = Jobs(1, f"--isolation {isolation}")
+    else:
+        allowed = Jobs(jobs, "--jobs") if jobs else default_jobs(hardware(), demand)
     with janitor(run_id), stages(isolation) as staged:
-        yield Local(lambda spec: run_trial(spec, staged, gateway), staged.abort)
+        yield Local(staged, gateway, allowed)
 
 
 def run_trials(
@@ -59,41 +106,58 @@ def run_trials(
     waiting = iter(specs)
     if (first := next(waiting, None)) is None:
         return
-    if isolation != "container":
-        jobs = 1
-    elif jobs is None:
-        jobs = 4
-    opened: AbstractContextManager[Place] = local(first.run_id, isolation, gateway)
-    with opened as place:
-        yield from run_at(place, itertools.chain([first], waiting), jobs)
+    demand = Demand.of([first.world], [first.agent])
+    with open_place(first.run_id, gateway, demand, isolation=isolation, jobs=jobs, ray=ray) as place:
+        yield from run_at(place, itertools.chain([first], waiting))
 
 
 def run_at(
-    place: Place, specs: Iterable[TrialSpec], jobs: int, keep: Callable[[Record], None] | None = None
+    place: Place, specs: Iterable[TrialSpec], keep: Callable[[Record], None] | None = None
 ) -> Generator[Record]:
-    """`keep` gets each record on the trial's own thread, so Ctrl-C cannot come between the two."""
-    aborted = threading.Event()
+    """`keep` gets each record on the trial's own thread, so that Ctrl-C cannot come between the two."""
+    results: queue.SimpleQueue[Record | BaseException] = queue.SimpleQueue()
+    aborted, left = threading.Event(), threading.Event()
+    keeping = threading.Lock()
 
-    def attempt(spec: TrialSpec) -> Record:
-        record = place.run(spec)
-        # A trial that we cut short ourselves was not run; it met no error.
-        if keep and (record.scored or not aborted.is_set()):
-            keep(record)
-        return record
-
-    waiting = iter(specs)
-    running: set[Future[Record]] = set()
-    with ThreadPoolExecutor(jobs, thread_name_prefix="trial") as threads:
+    def attempt(spec: TrialSpec) -> None:
         try:
-            while True:
-                for spec in itertools.islice(waiting, jobs - len(running)):
-                    running.add(threads.submit(attempt, spec))
-                if not running:
-                    return
-                done, running = wait(running, return_when=FIRST_COMPLETED)
-                for future in done:
-                    yield future.result()
-        except BaseException:
-            aborted.set()
-            place.abort()
-            raise
+            record = place.run(spec)
+            with keeping:
+                # A trial that we cut short ourselves met no error: it was not run.
+                if keep and not left.is_set() and (record.scored or not aborted.is_set()):
+                    keep(record)
+            results.put(record)
+        except BaseException as error:
+            results.put(error)
+
+    waiting, running = iter(specs), 0
+    try:
+        while True:
+            for spec in itertools.islice(waiting, place.jobs.number - running):
+                # Daemon threads, unlike an executor's: one that waits on a model must not delay the exit.
+                threading.Thread(target=attempt, args=(spec,), name="trial", daemon=True).start()
+                running += 1
+            if not running:
+                return
+            result = results.get()
+            running -= 1
+            if isinstance(result, BaseException):
+                raise result
+            yield result
+    except BaseException:
+        aborted.set()
+        place.abort()
+        _drain(results, running)
+        raise
+    finally:
+        with keeping:
+            left.set()
+
+
+def _drain(results: queue.SimpleQueue[Record | BaseException], running: int) -> None:
+    deadline = time.monotonic() + _GRACE_SECONDS
+    for _ in range(running):
+        try:
+            results.get(timeout=max(0, deadline - time.monotonic()))
+        except queue.Empty:
+            return

@@ -1,0 +1,32 @@
+"""`cleanstage resume`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cleanstage.cli.run import Budget, Jobs, Json, Junit, Markdown, Ray
+
+
+def command(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="The run's folder.")],
+    suite: Annotated[
+        Path | None, typer.Option("--suite", metavar="SUITE", help="Where the suite is now, if it has moved.")
+    ] = None,
+    budget: Budget = None,
+    jobs: Jobs = None,
+    ray: Ray = None,
+    json: Json = False,
+    junit: Junit = None,
+    markdown: Markdown = None,
+) -> None:
+    """Finish a run that was stopped, or that met an outage. No scored trial runs again."""
+    from cleanstage import launch
+    from cleanstage.cli.outcome import watch
+
+    watch(
+        lambda watcher: launch.resume(run, suite=suite, jobs=jobs, ray=ray, budget=budget, watcher=watcher),
+        json=json,
+        junit=junit,
+        markdown=markdown,
+    )

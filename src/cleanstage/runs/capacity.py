@@ -1,0 +1,94 @@
+"""How many trials a daemon can run at once."""
+
+from __future__ import annotations
+
+import functools
+import os
+import platform
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import urlsplit
+
+from cleanstage.models.endpoint import base_url_of, variables_of
+from cleanstage.sandbox.daemon import client, docker_errors
+from cleanstage.suite.agents import Agent
+from cleanstage.suite.world import Resources, World
+
+if TYPE_CHECKING:
+    from docker import DockerClient
+
+# A scripted trial spends about half its time waiting for the daemon, a model's trial nearly all of it.
+_PER_CORE = 2
+_PER_CORE_WAITING = 16
+_MOST_WAITING = 64
+_USABLE_MEMORY = 0.8
+
+
+class Jobs(NamedTuple):
+    number: int
+    limit: str
+    """What keeps it from being more."""
+
+
+class Demand(NamedTuple):
+    memory: int
+    """The most that one trial may take."""
+    waiting: bool
+    """Whether trials spend their time waiting on a model that runs elsewhere."""
+
+    @classmethod
+    def of(cls, worlds: Iterable[World], agents: Iterable[Agent]) -> Demand:
+        memory = max((world.resources.memory for world in worlds), default=Resources().memory)
+        urls = [base_url_of(agent) or "" for agent in agents if calls_model(agent)]
+        # A model on this machine shares its cores, and a queue before it would run down the agents' clocks.
+        return cls(memory, bool(urls) and not any(map(_on_this_machine, urls)))
+
+
+def calls_model(agent: Agent) -> bool:
+    """A program that names no model can still call one, if there is a key or an endpoint for it."""
+    return bool(agent.model or agent.base_url or any(map(os.environ.get, variables_of(agent))))
+
+
+def _on_this_machine(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    return host in ("localhost", "::1") or host.startswith("127.")
+
+
+def hardware() -> dict[str, Any]:
+    """Of the daemon, which may be another machine or a virtual one, and of this host."""
+    return _hardware(client())
+
+
+@functools.cache
+def _hardware(daemon: DockerClient) -> dict[str, Any]:
+    with docker_errors("describe itself"):
+        info = daemon.info()
+    return {
+        "cores": info.get("NCPU") or 1,
+        "memory": info.get("MemTotal") or 0,
+        "architecture": info.get("Architecture"),
+        "system": info.get("OperatingSystem"),
+        "kernel": info.get("KernelVersion"),
+        "docker": info.get("ServerVersion"),
+        "storage_driver": info.get("Driver"),
+        "host": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
+        "python": platform.python_version(),
+    }
+
+
+def default_jobs(machine: dict[str, Any], demand: Demand) -> Jobs:
+    """All trials together stay within the daemon's memory, so that one at its limit harms no other."""
+    cores, (memory, waiting) = machine["cores"], demand
+    named = f"the daemon's {cores} core{'s' * (cores != 1)}"
+    limits = [Jobs(cores * _PER_CORE, named)]
+    if waiting:
+        limits = [
+            Jobs(cores * _PER_CORE_WAITING, f"{named}, as trials wait on a model"),
+            Jobs(_MOST_WAITING, "the default's ceiling"),
+        ]
+    if total := machine["memory"]:
+        fits = max(1, int(total * _USABLE_MEMORY // memory))
+        limits.append(
+            Jobs(fits, f"the daemon's {total / 2**30:.3g} GiB, at {memory / 2**30:.3g} GiB a trial")
+        )
+    return min(limits)

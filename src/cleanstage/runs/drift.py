@@ -1,0 +1,73 @@
+"""What differs between two manifests that ought to describe one experiment."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from cleanstage.runs.manifest import Manifest
+from cleanstage.runs.policy import OPERATIONAL
+
+
+def of_setup(old: Manifest, new: Manifest) -> Iterator[str]:
+    """All but the tasks and their worlds."""
+    for name, before, after in (
+        ("the version of cleanstage", old.version, new.version),
+        ("the suite's name", old.suite.name, new.suite.name),
+        ("--repeats", old.repeats, new.repeats),
+        ("--isolation", old.isolation, new.isolation),
+        ("the start check", old.start_check, new.start_check),
+        ("the agents", sorted(old.agents), sorted(new.agents)),
+    ):
+        if before != after:
+            yield f"{name} ({before} → {after})"
+    for name, same in (
+        ("the system prompt", old.suite.system == new.suite.system),
+        ("the tools", old.suite.tools_digest == new.suite.tools_digest),
+        ("the gate", old.gate == new.gate),
+        ("the error policy", old.policy == new.policy),
+    ):
+        if not same:
+            yield name
+    for name in sorted(old.agents.keys() & new.agents.keys()):
+        was, now = old.agents[name].settings, new.agents[name].settings
+        for key in sorted((was.keys() | now.keys()) - OPERATIONAL):
+            if was.get(key) != now.get(key):
+                yield f"`{key}` of the agent {name} ({_brief(was.get(key))} → {_brief(now.get(key))})"
+
+
+def of_tasks(old: Manifest, new: Manifest) -> Iterator[str]:
+    moved: dict[str, list[str]] = {}
+    for name, was in old.tasks.items():
+        if (now := new.tasks.get(name)) is None:
+            moved.setdefault("the suite no longer has", []).append(name)
+            continue
+        for what, same in (
+            ("the prompt of", was.digests.prompt == now.digests.prompt),
+            ("the checks of", was.digests.checks == now.digests.checks),
+            ("the seed or world of", was.digests.seed == now.digests.seed),
+            ("the limits of", was.limits == now.limits),
+            ("the group or tags of", (was.group, was.tags) == (now.group, now.tags)),
+        ):
+            if not same:
+                moved.setdefault(what, []).append(name)
+    for what, names in moved.items():
+        yield f"{what} {some(names)}"
+
+
+def of_images(old: Manifest, new: Manifest) -> Iterator[str]:
+    """Of worlds that have the same files."""
+    for seed in sorted(old.worlds.keys() & new.worlds.keys()):
+        was, now = old.worlds[seed], new.worlds[seed]
+        if was.image != now.image:
+            yield f"the image ({was.image} → {now.image})"
+        elif was.fingerprint != now.fingerprint:
+            yield f"the seed in the image {was.image}, which bakes differently each time"
+
+
+def some(names: Iterable[str], most: int = 5) -> str:
+    listed = list(names)
+    return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
+
+
+def _brief(value: Any) -> str:
+    text = "not set" if value is None else str(value)
+    return text if len(text) <= 40 else f"{text[:39]}…"

@@ -1,0 +1,101 @@
+"""Working through a run's plan by the error policy."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cleanstage.errors import CleanstageError, EnvironmentFailure
+from cleanstage.runs.capacity import Jobs
+from cleanstage.runs.folder import Run
+from cleanstage.runs.manifest import Manifest, Planned
+from cleanstage.runs.plan import starting_order
+from cleanstage.runs.policy import RULES
+from cleanstage.runs.schedule import Place, run_at
+from cleanstage.runs.writer import Writer
+from cleanstage.trial.record import Record
+
+if TYPE_CHECKING:
+    from cleanstage.trial.spec import TrialSpec
+
+SpecFor = Callable[[Planned, int], "TrialSpec"]
+"""Makes the spec of a planned trial's given attempt."""
+
+_HOPELESS_STREAK = 25
+
+
+class Watcher:
+    """Is told how a run goes. This one does nothing: override what you need."""
+
+    arguments: Sequence[str] = ()
+    """The command line that started the run, for the manifest."""
+
+    def waiting(self, why: str) -> None:
+        """A trial waits for a rate limit or a retry. This alone is called on the trial's thread."""
+
+    def doing(self, what: str) -> None:
+        """A slow step of the set-up has begun."""
+
+    def note(self, text: str) -> None:
+        """Something to know before the trials start."""
+
+    def began(self, folder: Path, manifest: Manifest, waiting: int, jobs: Jobs) -> None:
+        """The trials are about to start. `waiting` is less than the plan in a resumed run."""
+
+    def finished(self, record: Record, retry: bool) -> None:
+        """An attempt has been recorded. `retry` tells whether another will follow."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C or SIGTERM. All that had finished is in the folder, and `resume` does the rest."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(f"the run in {folder} was interrupted")
+        self.dir = folder
+
+
+def unfinished(run: Run) -> list[Planned]:
+    """The trials that a resume would start, in their order."""
+    return [trial for trial in starting_order(run.manifest) if RULES[run.last(trial).status].resumed]
+
+
+def execute(writer: Writer, manifest: Manifest, spec_for: SpecFor, place: Place, watcher: Watcher) -> Run:
+    """Runs what the writer's folder lacks. If the run has to stop early, `Run.stopped` says why."""
+    before = Run(writer.dir, manifest)
+    waiting = unfinished(before)
+    watcher.began(writer.dir, manifest, len(waiting), place.jobs)
+    stopped: CleanstageError | None = None
+
+    def specs(trials: list[Planned], retry: int) -> Iterator[TrialSpec]:
+        for trial in trials:
+            if stopped or writer.failure:
+                return
+            yield spec_for(trial, max(before.attempt_numbers(trial.id), default=0) + 1 + retry)
+
+    # Retries wait for the end of the pass before them, which gives an outage time to end. On a shared
+    # container a retry would find what the trials after it had left.
+    retries = manifest.policy.retries if manifest.isolation == "container" else 0
+    for retry in range(retries + 1):
+        again, streak = set(), 0
+        with closing(run_at(place, specs(waiting, retry), writer.keep)) as records:
+            for record in records:
+                retried = RULES[record.status].retried
+                streak = streak + 1 if retried and not retry else 0
+                stopped = stopped or _reason_to_stop(record, streak, place.jobs.number)
+                if retried:
+                    again.add(record.id)
+                watcher.finished(record, retried and retry < retries and not stopped)
+        waiting = [trial for trial in waiting if trial.id in again]
+    run = Run(writer.dir, manifest)
+    run.stopped = writer.failure or stopped
+    return run
+
+
+def _reason_to_stop(record: Record, streak: int, jobs: int) -> CleanstageError | None:
+    if record.fatal:
+        return EnvironmentFailure(record.detail or "the environment failed in a way that no retry mends")
+    if streak >= max(_HOPELESS_STREAK, 2 * jobs):
+        return EnvironmentFailure(f"{streak} trials in a row met an environment error, last: {record.detail}")
+    return None
