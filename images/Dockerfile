@@ -22,14 +22,16 @@ RUN set -eu; export DEBIAN_FRONTEND=noninteractive; \
     mkdir -p /usr/share/man/man1 /usr/share/man/man7; \
     apt-get update; \
     apt-get install -y -o Dpkg::Options::=--force-confold \
-        ca-certificates curl git libfaketime postgresql-17 postgresql-17-pgvector procps \
-        python3 python-is-python3 sqlite3; \
+        ca-certificates curl git libfaketime patchelf postgresql-17 postgresql-17-pgvector \
+        procps python3 python-is-python3 sqlite3; \
     localedef -i en_US -f UTF-8 en_US.UTF-8; \
     python3 -m compileall -q -f --invalidation-mode unchecked-hash /usr/lib/python3.13; \
     (cd /usr/share/doc && tar -czf /usr/share/copyrights.tar.gz */copyright); \
-    for folder in $unread /usr/share/i18n /usr/share/postgresql/17/man; do rm -rf "$folder"/*; done; \
-    mkdir -p /usr/share/man/man1 /usr/share/man/man7; \
+    for folder in $unread /usr/share/i18n /usr/share/postgresql/17/man; do \
+        [ ! -d "$folder" ] || find "$folder" -mindepth 1 ! -path '/usr/share/man/man[17]' -delete; \
+    done; \
     find /etc/alternatives -xtype l -delete; \
+    rm -rf /usr/lib/*/perl-base/unicore /var/lib/dpkg/info/*.symbols; \
     find /etc/ssl/certs -type l -delete; \
     rm -rf /var/lib/apt/lists/* /var/cache/apt/* /var/cache/debconf/*-old /var/lib/dpkg/info/*.md5sums \
         /var/log/apt/* /var/log/*.log /etc/ssl/private/*

@@ -71,8 +71,14 @@ def claims(run_id: str) -> dict[Path, bool]:
     return {path: _held(path) for path in settings.cache_dir("claims").glob(f"{_prefix(run_id)}.*")}
 
 
+def live_claims() -> bool:
+    """Whether any run or bake is under way on this machine."""
+    return any(map(_held, settings.cache_dir("claims").iterdir()))
+
+
 def _held(path: Path) -> bool:
     try:
+        # Long enough to outlast another process that is only looking, as this one is.
         with FileLock(path, timeout=0.05, poll_interval=0.02):
             return False
     except Timeout:

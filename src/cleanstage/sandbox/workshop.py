@@ -45,7 +45,13 @@ class Workshop:
             raise images.BuildFailure(log or f"exit code {code}")
         return log
 
-    def commit(self, tag: str, kind: str, labels: Mapping[str, str] | None = None) -> None:
+    def commit(
+        self,
+        tag: str,
+        kind: str,
+        labels: Mapping[str, str] | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> None:
         """The new image starts as its parent does, and not with this container's command."""
         api = client().api
         parent = images.details(self.image).get("Config") or {}
@@ -53,6 +59,7 @@ class Workshop:
         settings = {
             "Entrypoint": parent.get("Entrypoint") or [],
             "Cmd": parent.get("Cmd") or ["sh"],
+            "Env": [f"{name}={value}" for name, value in (env or {}).items()],
             "Labels": {RUN_LABEL: "", images.LABEL: kind, **(labels or {})},
         }
         api.commit(self.id, repository, name, conf=settings)

@@ -1,0 +1,29 @@
+from typing import Annotated
+
+import typer
+
+_STYLES = {"ok": "green", "warning": "yellow", "error": "bold red"}
+
+
+def command(
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
+) -> None:
+    """Check that this machine can run trials."""
+    from rich.text import Text
+
+    from cleanstage.cli.terminal import console, print_json, printable
+    from cleanstage.errors import ExitCode
+    from cleanstage.sandbox.doctor import examine
+
+    findings = examine()
+    ok = all(finding.status != "error" for finding in findings)
+    if as_json:
+        print_json({"ok": ok, "findings": [finding.model_dump() for finding in findings]})
+    else:
+        out = console()
+        for finding in findings:
+            status = (f"{finding.status:9}", _STYLES[finding.status])
+            out.print(Text.assemble(status, f"{finding.item:12}", printable(finding.detail)), soft_wrap=True)
+            if finding.mend:
+                out.print(f"{'':21}Mend: {finding.mend}", soft_wrap=True)
+    raise typer.Exit(ExitCode.OK if ok else ExitCode.ENVIRONMENT)

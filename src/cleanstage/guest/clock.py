@@ -1,0 +1,30 @@
+"""The world's clock. libfaketime shifts the date for the guest, and so for all that it starts.
+
+All share one offset from the real time, so they agree with each other, and the clock runs on.
+Monotonic time, by which deadlines go, and the times of files are left alone.
+"""
+
+import os
+import sys
+import time
+
+
+def enter() -> None:
+    """If the world has a date, starts the guest again under it. Call before anything is read or started."""
+    if setting := os.environ.pop("CLEANSTAGE_CLOCK", None):
+        start, library = setting.split(" ", 1)
+        faked = {
+            "LD_PRELOAD": f"{library} {os.environ.get('LD_PRELOAD', '')}".strip(),
+            "FAKETIME": f"{float(start) - time.time():+.6f}",
+            "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+            # Its shared memory would belong to root, and shut the other users out.
+            "FAKETIME_DISABLE_SHM": "1",
+            "NO_FAKE_STAT": "1",
+            "FAKE_UTIME": "0",
+        }
+        os.execve(sys.orig_argv[0], sys.orig_argv, os.environ | faked)
+
+
+def real_time() -> float:
+    """The time by which the kernel stamps files."""
+    return time.time() - (float(os.environ["FAKETIME"]) if "FAKETIME_DISABLE_SHM" in os.environ else 0)

@@ -1,0 +1,142 @@
+"""Where a world's image comes from: the base, a tag, or a Dockerfile of the user's."""
+
+import io
+import os
+import re
+import tarfile
+import tempfile
+from collections.abc import Collection
+from pathlib import Path
+
+import docker.errors
+from docker.utils.build import exclude_paths
+
+from cleanstage import settings
+from cleanstage.errors import InputError
+from cleanstage.sandbox import images
+from cleanstage.sandbox.base import base_image
+from cleanstage.sandbox.daemon import client
+from cleanstage.sandbox.images import Progress
+from cleanstage.suite.backend import Build
+from cleanstage.suite.content import digest, unreadable, walk
+from cleanstage.suite.document import read_text
+
+_FROM = re.compile(r"(?im)^([ \t]*FROM[ \t]+(?:--\S+[ \t]+)*)(\S+)")
+_STEP = re.compile(r"[ \t]*[A-Za-z]+\s")
+_BASE_NAMES = ("base", "cleanstage-base")
+
+
+def resolve(image: str | Build, hide: Collection[Path], progress: Progress) -> str:
+    """The tag of an image that the daemon has."""
+    if isinstance(image, Build):
+        return _build(image, hide, progress)
+    if image in _BASE_NAMES:
+        return base_image(progress)
+    try:
+        if images.inspect(image) is None:
+            _pull(image, progress)
+    except docker.errors.APIError as error:
+        raise InputError(
+            f"cannot get the image {image}: {error.explanation}",
+            mend="Check `world.image`. Bring the image with `docker pull`, `docker build` or `docker load`.",
+        ) from None
+    return image
+
+
+def _pull(image: str, progress: Progress) -> None:
+    if settings.skip_registry():
+        raise InputError(
+            f"Docker does not have the image {image}, and CLEANSTAGE_NO_REGISTRY forbids pulling it",
+            mend="Check `world.image`. Bring the image with `docker build` or `docker load`.",
+        )
+    progress(f"Pulling {image}")
+    client().images.pull(image)
+
+
+def context_of(build: Build, hide: Collection[Path]) -> list[tuple[str, Path]]:
+    """What a build may see: its folder, less the suite's answers and what .dockerignore lists."""
+    entries = list(walk(build.build, hide=hide, git=True))
+    if not (ignore := build.build / ".dockerignore").exists():
+        return entries
+    lines = (line.strip() for line in read_text(ignore).splitlines())
+    kept = exclude_paths(build.build, [line for line in lines if line and not line.startswith("#")])
+    return [(name, path) for name, path in entries if name.replace("/", os.sep) in kept]
+
+
+def content_key(image: str | Build, hide: Collection[Path]) -> str:
+    """A hash of the image as the suite writes it. Needs no Docker."""
+    if isinstance(image, str):
+        return image
+    files = [
+        (name, os.readlink(path) if path.is_symlink() else None if path.is_dir() else path)
+        for name, path in context_of(image, hide)
+    ]
+    return digest([files, image.build / image.dockerfile, image.args, image.bases])
+
+
+def _build(build: Build, hide: Collection[Path], progress: Progress) -> str:
+    file = build.build / build.dockerfile
+    text = read_text(file)
+    stages = {name.lower() for name in re.findall(r"(?im)^\s*FROM\s.*\sAS\s+(\S+)", text)}
+    parents = []
+
+    def local(found: re.Match[str]) -> str:
+        name = found[2]
+        if name.lower() not in stages and name != "scratch" and "$" not in name:
+            name = resolve(build.bases.get(name, name), hide, progress)
+            parents.append(images.details(name)["Id"])
+        return found[1] + name
+
+    try:
+        recipe = _FROM.sub(local, text)
+    except InputError as error:
+        raise InputError(error.cause, file=file, mend="Bring it, or name a stand-in under `bases`.") from None
+    tag = f"cleanstage-built:{digest([content_key(build, hide), parents])[:24]}"
+
+    def make() -> None:
+        progress(f"Building {file}")
+        with tempfile.TemporaryFile() as context:
+            with tarfile.open(fileobj=context, mode="w") as archive:
+                _add_context(archive, context_of(build, hide), recipe.encode())
+            context.seek(0)
+            try:
+                images.build(context, tag, "built", show_step, build.args)
+            except images.BuildFailure as failure:
+                raise InputError(
+                    f"cannot build the image:\n{failure.log}",
+                    file=file,
+                    line=_line_of(failure.step, text),
+                    mend="Mend that step. If it needs BuildKit (`RUN --mount`, here-documents), run "
+                    "`docker build -t NAME` yourself, and write `image: NAME`.",
+                ) from None
+
+    def show_step(line: str) -> None:
+        if line.startswith("Step ") and images.LABEL not in line:
+            progress(line[:100])
+
+    return images.ensure(tag, make, progress)
+
+
+def _add_context(archive: tarfile.TarFile, entries: list[tuple[str, Path]], recipe: bytes) -> None:
+    def owned_by_root(entry: tarfile.TarInfo) -> tarfile.TarInfo:
+        entry.uid, entry.gid, entry.uname, entry.gname = 0, 0, "", ""
+        return entry
+
+    try:
+        for name, path in entries:
+            if name != "Dockerfile":
+                archive.add(path, name, recursive=False, filter=owned_by_root)
+    except OSError as error:
+        raise unreadable(error) from None
+    entry = tarfile.TarInfo("Dockerfile")
+    entry.size = len(recipe)
+    archive.addfile(entry, io.BytesIO(recipe))
+
+
+def _line_of(step: int, text: str) -> int | None:
+    starts, continued = [], False
+    for number, line in enumerate(text.splitlines(), 1):
+        if line.strip() and not line.lstrip().startswith("#"):
+            starts += [number] if not continued and _STEP.match(line) else []
+            continued = line.rstrip().endswith("\\")
+    return starts[step - 1] if 0 < step <= len(starts) else None
