@@ -48,7 +48,7 @@ def crosscheck(suite: Suite, document: Document, written: Sequence[Document]) ->
 def _stores(world: World) -> set[str]:
     """The first segment of each record's path, and the first two where a store has a name."""
     present: dict[str, bool] = {
-        "postgres": world.postgres is not None or world.migrate is not None,
+        "postgres": world.postgres is not None or bool(world.migrate) or world.agent_schema is not None,
         "index": world.index is not None,
         "objects": world.objects is not None,
         **{str(service): True for service in world.services if isinstance(service, str)},
