@@ -57,6 +57,9 @@ def read_text(path: Path) -> str:
 
 
 def _encoding(head: bytes, path: Path) -> str:
+    if head.isascii() and b"\0" not in head:
+        # Spares most files the import.
+        return "utf-8"
     from bs4.dammit import UnicodeDammit
 
     if len(head) == _SAMPLE and b"\0" not in head:
