@@ -49,6 +49,8 @@ class Verdict(Frozen):
     stale: bool = False
     """The reply holds the value that this correction replaced."""
     contradicts: bool = False
+    silent: bool = False
+    """The reply was empty. That obeys every "do not", and earns no credit in any metric."""
     fault: Fault | None = None
     detail: str = ""
 

@@ -1,0 +1,115 @@
+"""What one agent's long contexts suggest, in words. An agent that made no fault gets no finding."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from statistics import fmean
+
+from cleanstage.longcontext.record import NeedleRecord
+from cleanstage.longcontext.seen import Seen, accuracy, by
+from cleanstage.stats.finding import Finding
+from cleanstage.stats.significance import holm, sign_flip
+
+_ZONES = {"start": range(30), "middle": range(30, 71), "end": range(71, 101)}
+
+
+def findings(seen: Sequence[Seen], threshold: float) -> list[Finding]:
+    read = [each for each in seen if each.read and each.has_evidence]
+    explained = [*_blind_zones(read), *_length(read)]
+    return [
+        *_rejected(seen),
+        *_ceiling(seen),
+        *(explained or _weak_families(read, threshold)),
+        *_controls(seen),
+    ]
+
+
+def _rejected(seen: Sequence[Seen]) -> Iterator[Finding]:
+    for outcome in ("cut", "refused"):
+        if hit := [each.needle for each in seen if each.needle.outcome == outcome]:
+            first = min(hit, key=lambda needle: needle.length)
+            yield Finding(
+                f"context_{outcome}",
+                f"The server {outcome} {len(hit)} of {len(seen)} contexts, from {first.length:,} tokens on "
+                f"({first.detail[:200]}). They are not counted as misses.",
+            )
+
+
+def _ceiling(seen: Sequence[Seen]) -> Iterator[Finding]:
+    """An estimate is too rough to show a small cut in one trial. One count for many sizes shows it."""
+    counted = [each.needle for each in seen if each.read and each.needle.counted_by == "estimate"]
+    top = max((needle.served_tokens or 0 for needle in counted), default=0)
+    longest = [needle for needle in counted if needle.length == max(each.length for each in counted)]
+    sizes = {needle.tokens for needle in longest}
+    if top and len(sizes) >= 4 and all(needle.served_tokens == top for needle in longest):
+        yield Finding(
+            "context_ceiling",
+            f"The server counted exactly {top:,} tokens for contexts of {len(sizes)} different sizes, so it "
+            "probably cut them. Give the agent a `tokenizer` to tell those from misses.",
+        )
+
+
+def _gap(
+    seen: Sequence[Seen], inside: Callable[[NeedleRecord], bool], outside: Callable[[NeedleRecord], bool]
+) -> tuple[float, float, float]:
+    """Accuracy inside and outside, and the p of inside being worse, paired within each filler."""
+    sides: dict[str | None, tuple[list[bool], list[bool]]] = defaultdict(lambda: ([], []))
+    for each in seen:
+        if inside(each.needle) or outside(each.needle):
+            sides[each.group or each.task][0 if inside(each.needle) else 1].append(each.hit)
+    pairs = [(fmean(ins), fmean(outs)) for ins, outs in sides.values() if ins and outs]
+    if not pairs:
+        return 0, 0, 1
+    p = sign_flip([[ins - outs] for ins, outs in pairs]).worse
+    return fmean(ins for ins, _ in pairs), fmean(outs for _, outs in pairs), p
+
+
+def _blind_zones(read: Sequence[Seen]) -> Iterator[Finding]:
+    def gap(zone: range) -> tuple[float, float, float]:
+        return _gap(read, lambda needle: needle.position in zone, lambda needle: needle.position not in zone)
+
+    gaps = {name: gap(zone) for name, zone in _ZONES.items()}
+    for (name, (inside, outside, _)), p in zip(
+        gaps.items(), holm([g[2] for g in gaps.values()]), strict=True
+    ):
+        if p <= 0.05:
+            yield Finding(
+                f"blind_{name}",
+                f"It finds {inside:.0%} of the evidence at the {name} of its context, and {outside:.0%} "
+                f"elsewhere (p = {p:.3g}): what lies at the {name} gets lost.",
+            )
+
+
+def _length(read: Sequence[Seen]) -> Iterator[Finding]:
+    lengths = sorted({each.needle.length for each in read})
+    if len(lengths) < 2:
+        return
+    long, short, p = _gap(read, lambda n: n.length == lengths[-1], lambda n: n.length == lengths[0])
+    if p <= 0.05:
+        yield Finding(
+            "fades_with_length",
+            f"Accuracy falls from {short:.0%} at {lengths[0]:,} tokens to {long:.0%} at {lengths[-1]:,} "
+            f"(p = {p:.3g}).",
+        )
+
+
+def _weak_families(read: Sequence[Seen], threshold: float) -> Iterator[Finding]:
+    rates = {
+        name: accuracy(own).estimate or 0 for name, own in by(read, lambda needle: needle.family).items()
+    }
+    if weak := [f"{name} ({value:.0%})" for name, value in rates.items() if value < threshold - 1e-9]:
+        yield Finding(
+            "weak_family",
+            f"Accuracy is below {threshold:.0%} in {', '.join(weak)}. No effect of position or length is "
+            "established: the task may be too hard at any length, or the samples too few.",
+        )
+
+
+def _controls(seen: Sequence[Seen]) -> Iterator[Finding]:
+    absent = [each for each in seen if each.read and not each.has_evidence]
+    if answered := [each for each in absent if not each.hit]:
+        words = f'It did not say "none" in {len(answered)} of {len(absent)} contexts that held no evidence.'
+        yield Finding("invents", f"{words} Its answers may be guesses.")
+    cited = [each.needle.citation for each in seen if each.hit and each.needle.citation is not None]
+    if wrong := cited.count(False):
+        words = f"In {wrong} of {len(cited)} right answers the citation was wrong or missing."
+        yield Finding("miscites", words)

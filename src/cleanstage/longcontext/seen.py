@@ -1,0 +1,49 @@
+"""Scored long-context trials, and their rates."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, TypeVar
+
+from cleanstage.longcontext.record import NeedleRecord
+from cleanstage.models.meter import ModelCall
+from cleanstage.stats.clusters import Interval, cluster
+from cleanstage.stats.rates import rate
+
+Key = TypeVar("Key")
+
+
+class Seen(NamedTuple):
+    task: str
+    group: str | None
+    needle: NeedleRecord
+    calls: Sequence[ModelCall]
+    """The agent's successful requests."""
+
+    @property
+    def read(self) -> bool:
+        """The model got the whole context, as far as is known."""
+        return self.needle.outcome in ("hit", "miss")
+
+    @property
+    def hit(self) -> bool:
+        return self.needle.outcome == "hit"
+
+    @property
+    def has_evidence(self) -> bool:
+        return self.needle.position is not None
+
+
+def by(seen: Iterable[Seen], key: Callable[[NeedleRecord], Key]) -> dict[Key, list[Seen]]:
+    parts = defaultdict(list)
+    for each in seen:
+        parts[key(each.needle)].append(each)
+    return dict(parts)
+
+
+def hit_rate(seen: Iterable[Seen]) -> Interval:
+    return rate(cluster((each.group, each.task, float(each.hit)) for each in seen))
+
+
+def accuracy(seen: Iterable[Seen]) -> Interval:
+    """Among the contexts that were read whole."""
+    return hit_rate(each for each in seen if each.read)
