@@ -1,0 +1,28 @@
+"""Where things are in the container, and who its users are."""
+
+ROOT = "/.cleanstage"
+# A link to Python under another name, so that an agent's `pkill python` spares its own loop.
+INTERPRETER = f"{ROOT}/guest"
+LIBRARY = f"{ROOT}/lib"
+PRIVATE = f"{ROOT}/private"  # root alone
+CONFIG = f"{PRIVATE}/world.json"
+ARCHIVE = f"{PRIVATE}/records.db"
+BLOBS = f"{PRIVATE}/blobs"
+TOOLS = f"{ROOT}/tools"  # `service` alone
+SQLITE = f"{ROOT}/sqlite"  # `service` alone
+PGDATA = f"{ROOT}/postgres"  # `database` alone
+PGSOCKETS = "/dev/shm/.cleanstage"
+PGPORT = 5432
+DATABASE = "app"
+# The bake gives every database file this time, so any other time means that it was written.
+SEALED_MTIME = 1_000_000_000
+
+# Far from the ids that images give out.
+USERS = {"root": 0, "agent": 61000, "service": 61001, "database": 61002}
+HOMES = {"root": "/root", "agent": "/home/agent", "service": "/home/service", "database": PGDATA}
+
+
+def python_command(module: str, function: str) -> list[str]:
+    """Runs a function of the guest's, deaf to the environment and to the working folder."""
+    code = f"import sys;sys.path.insert(0,{LIBRARY!r});from cleanstage.guest.{module} import {function} as f;f()"
+    return [INTERPRETER, "-I", "-S", "-B", "-X", "utf8", "-c", code]

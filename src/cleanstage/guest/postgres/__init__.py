@@ -1,0 +1,1 @@
+"""PostgreSQL in the container: its server, a small client, and how its values and schema read."""

@@ -1,0 +1,188 @@
+"""The container's PostgreSQL server and its three roles.
+
+`postgres` is the guest's own, and touches nothing that the agent made. `app` owns the data, and is
+what agents, tools and services use. `scorer` can read everything and write nothing.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+
+from cleanstage.guest import commands, layout, processes
+from cleanstage.guest.errors import GuestError
+from cleanstage.guest.postgres.client import Connection
+from cleanstage.guest.state import state
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# Nothing here outlives its container, so durability is traded for a quick start.
+_CONFIGURATION = f"""
+listen_addresses = '127.0.0.1'
+port = {layout.PGPORT}
+unix_socket_directories = '{layout.PGSOCKETS}'
+max_connections = 40
+shared_buffers = 16MB
+fsync = off
+full_page_writes = off
+wal_level = minimal
+wal_init_zero = off
+max_wal_senders = 0
+min_wal_size = 2MB
+max_wal_size = 128MB
+max_worker_processes = 0
+max_logical_replication_workers = 0
+max_parallel_workers_per_gather = 0
+autovacuum = off
+jit = off
+huge_pages = off
+log_checkpoints = off
+update_process_title = off
+password_encryption = md5
+timezone = 'UTC'
+datestyle = 'iso, mdy'
+default_text_search_config = 'pg_catalog.english'
+"""
+# Every login needs a password that only the guest knows, whatever the user of its process.
+_ACCESS = "local all all password\nhost all all 127.0.0.1/32 password\n"
+_START_SECONDS = 60
+
+
+class Server:
+    """`settings` holds `bin`, the folder of its programs, and the roles' `passwords`."""
+
+    def __init__(self, settings: dict[str, Any]) -> None:
+        self.settings = settings
+        self._connections: dict[str, Connection] = {}
+        self.lock = threading.RLock()
+        """Held while one of the guest's shared connections is in use."""
+
+    def create(self) -> None:
+        self.settings["bin"] = _find_programs()
+        passwords = self.settings["passwords"] = {r: os.urandom(16).hex() for r in ("postgres", "app", "scorer")}
+        _own_folder(layout.PGDATA, 0o700)
+        options = ["-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C.UTF-8", "--no-sync"]
+        argv = [f"{self.settings['bin']}/initdb", "-D", layout.PGDATA, "--wal-segsize=1", *options]
+        done = commands.run("database", argv, state.environment("database"), seconds=300)
+        if done.exit_code:
+            raise GuestError(f"initdb failed:\n{done.output}")
+        with open(f"{layout.PGDATA}/postgresql.conf", "w") as file:
+            file.write(_CONFIGURATION)
+        self.start()
+        template = self.connect("postgres", "template1")
+        template.execute(f"alter database postgres rename to {layout.DATABASE}")
+        template.close()
+        self.query(
+            "postgres",
+            f"""alter role postgres password '{passwords["postgres"]}';
+            create role app login superuser password '{passwords["app"]}';
+            create role scorer login bypassrls in role pg_read_all_data password '{passwords["scorer"]}';
+            alter role scorer set default_transaction_read_only = on;
+            grant all on database {layout.DATABASE} to app;
+            alter schema public owner to app;
+            update pg_database set datistemplate = false""",
+        )
+        # They are two thirds of the cluster's files, and nothing here creates a database.
+        for name in ("template0", "template1"):
+            self.query("postgres", f"drop database {name} with (force)")
+        with open(f"{layout.PGDATA}/pg_hba.conf", "w") as file:
+            file.write(_ACCESS)
+
+    def start(self) -> None:
+        """Returns at once. `connect` waits for the server."""
+        _own_folder(layout.PGSOCKETS, 0o755)
+        log = commands.Capture(16 * 1024)
+        argv = [f"{self.settings['bin']}/postgres", "-D", layout.PGDATA]
+        env = state.environment("database") | {"LANG": "C"}
+        self._process = processes.spawn("database", argv, env, fds=(None, log.sink, log.sink))
+        os.close(log.sink)
+        ready = self._ready = threading.Event()
+        log.follow(lambda data: (not data or b"ready to accept" in data) and ready.set())
+        self._log = state.logs["postgres"] = log.text
+
+    def stop(self) -> None:
+        self._ready.wait(_START_SECONDS)
+        for connection in self._connections.values():
+            connection.close()
+        self._connections.clear()
+        processes.send_signal(self._process.pid, processes.SIGINT)
+        if self._process.wait(600) != 0:
+            raise GuestError(f"PostgreSQL did not stop cleanly:\n{self._log()}")
+
+    def wait(self) -> None:
+        if not self._ready.wait(_START_SECONDS) or self._process.code is not None:
+            raise GuestError(f"PostgreSQL is not running:\n{self._log()}")
+
+    def connect(self, role: str, database: str = layout.DATABASE, **settings: str) -> Connection:
+        """Waits while the server recovers, as it does after a query of the agent's used up the memory."""
+        deadline = time.monotonic() + _START_SECONDS
+        while True:
+            self.wait()
+            try:
+                return Connection(role, self.settings["passwords"][role], database, **settings)
+            except OSError as error:
+                if "password" in str(error) or time.monotonic() > deadline:
+                    raise GuestError(f"cannot connect to PostgreSQL as {role}: {error}") from None
+                time.sleep(0.05)
+
+    def shared(self, role: str) -> Connection:
+        """The guest's own connection, which no setting of a role or of the database bends."""
+        if role not in self._connections:
+            self._connections[role] = self.connect(
+                role,
+                search_path="pg_catalog",
+                DateStyle="ISO",
+                TimeZone="UTC",
+                IntervalStyle="postgres",
+                bytea_output="hex",
+                extra_float_digits="1",
+                row_security="off",
+                statement_timeout="0",
+                lock_timeout="20s",
+            )
+        return self._connections[role]
+
+    def query(self, role: str, sql: str) -> list[tuple[Any, ...]]:
+        with self.lock:
+            try:
+                return self.shared(role).execute(sql).fetchall()
+            except OSError:
+                # A crash of any one backend ends them all.
+                self._connections.clear()
+                return self.shared(role).execute(sql).fetchall()
+
+    def environment(self, role: str) -> dict[str, str]:
+        """The variables by which libpq, and most other clients, log in."""
+        password, port = self.settings["passwords"][role], layout.PGPORT
+        return {
+            "DATABASE_URL": f"postgresql://{role}:{password}@127.0.0.1:{port}/{layout.DATABASE}",
+            "PGHOST": "127.0.0.1",
+            "PGPORT": str(port),
+            "PGUSER": role,
+            "PGPASSWORD": password,
+            "PGDATABASE": layout.DATABASE,
+        }
+
+
+def _own_folder(path: str, mode: int) -> None:
+    os.makedirs(path, mode, exist_ok=True)
+    os.chown(path, layout.USERS["database"], layout.USERS["database"])
+
+
+def _find_programs() -> str:
+    """The server on the image's PATH, else the newest where packages put them."""
+    import glob
+
+    packaged = glob.glob("/usr/lib/postgresql/*/bin") + glob.glob("/usr/pgsql-*/bin")
+    packaged.sort(key=lambda folder: int("".join(filter(str.isdigit, folder)) or 0), reverse=True)
+    for folder in (*state.environment("database")["PATH"].split(":"), *packaged, "/usr/local/pgsql/bin"):
+        if all(os.access(f"{folder}/{program}", os.X_OK) for program in ("initdb", "postgres")):
+            return folder
+    raise GuestError(
+        "the world has `postgres` seeds, but its image has no PostgreSQL server",
+        mend="Install PostgreSQL 14 or later in the image, or use the base image.",
+        bad_input=True,
+    )

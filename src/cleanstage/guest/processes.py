@@ -1,0 +1,256 @@
+"""Starting, reaping and stopping processes. As PID 1 the guest reaps them all, so `subprocess` can't serve."""
+
+from __future__ import annotations
+
+import _signal as signal  # type: ignore[import-not-found]
+import os
+import select
+import sys
+import threading
+import time
+
+from cleanstage.guest import layout, wire
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Collection, Sequence
+    from typing import Any
+
+SIGKILL: int = signal.SIGKILL
+SIGSTOP: int = signal.SIGSTOP
+SIGCONT: int = signal.SIGCONT
+SIGINT: int = signal.SIGINT
+
+# When memory runs out the kernel takes the highest first: the agent's, never the guest.
+_OOM_SCORES = {"agent": b"1000", "root": b"1000", "service": b"500", "database": b"200"}
+
+_children: dict[int, Child] = {}
+_forking = threading.Lock()
+
+
+class Child:
+    """A process that the guest started. `exited` becomes readable when it ends."""
+
+    def __init__(self, pid: int) -> None:
+        self.pid = pid
+        self.code: int | None = None
+        """The exit code, or minus the signal that ended it."""
+        self._exited = os.fdopen(os.eventfd(0), "rb", buffering=0)
+        self.exited = self._exited.fileno()
+
+    def wait(self, seconds: float | None = None) -> int | None:
+        readable([self.exited], seconds)
+        return self.code
+
+    def signal(self, number: int = SIGKILL) -> None:
+        """Signals the process and its group."""
+        send_signal(-self.pid, number)
+        if self.code is None:
+            send_signal(self.pid, number)
+
+
+def readable(fds: Sequence[int], seconds: float | None) -> list[int]:
+    poll = select.poll()
+    for fd in fds:
+        poll.register(fd, select.POLLIN)
+    return [fd for fd, _ in poll.poll(None if seconds is None else min(max(seconds, 0), 1e6) * 1000)]
+
+
+def write_all(fd: int, data: bytes) -> None:
+    view = memoryview(data)
+    while view:
+        view = view[os.write(fd, view) :]
+
+
+def become_supervisor() -> None:
+    """Call before any thread starts, so that all inherit the mask."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
+    # PID 1 is immune to any signal for which it has no handler.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    os.setgroups([])
+    os.umask(0o022)
+
+
+def reap_forever() -> None:
+    while True:
+        signal.sigwait([signal.SIGCHLD])
+        with _forking:
+            while True:
+                try:
+                    pid, status = os.waitpid(-1, os.WNOHANG)
+                except ChildProcessError:
+                    break
+                if not pid:
+                    break
+                if child := _children.pop(pid, None):
+                    child.code = os.waitstatus_to_exitcode(status)
+                    os.eventfd_write(child.exited, 1)
+
+
+def fork(user: str, body: Callable[[], object], *, fds: Sequence[int | None] = (), cwd: str = "/") -> Child:
+    """Runs `body` in a copy of the guest, as `user`, in a session of its own.
+
+    `fds` become its descriptors 0, 1, 2 and so on, with None for /dev/null; it has no others. A
+    process that changed its user without an exec can't be traced or read by that user's others.
+    """
+    with _forking:
+        if pid := os.fork():
+            child = _children[pid] = Child(pid)
+            return child
+    code = 1
+    try:
+        _keep_only([*fds, *[None] * (3 - len(fds))])
+        _become(user)
+        os.chdir(cwd if os.access(cwd, os.X_OK) else "/")
+        body()
+        code = 0
+    except BaseException as error:
+        sys.excepthook(type(error), error, error.__traceback__)
+    finally:
+        os._exit(code)
+
+
+def _keep_only(fds: list[int | None]) -> None:
+    null = os.open(os.devnull, os.O_RDWR)
+    # Move them clear of their targets first, so that none overwrites another.
+    above = max(null, len(fds), *(fd or 0 for fd in fds)) + 1
+    for index, fd in enumerate(fds):
+        os.dup2(null if fd is None else fd, above + index)
+    for index in range(len(fds)):
+        os.dup2(above + index, index)
+    os.closerange(len(fds), max(4096, above + len(fds)))
+
+
+def _become(user: str) -> None:
+    os.setsid()
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+    score = os.open("/proc/self/oom_score_adj", os.O_WRONLY)
+    os.write(score, _OOM_SCORES[user])
+    os.close(score)
+    if user in ("agent", "service"):
+        # The two share the workspace through the agent's group.
+        os.setgroups([layout.USERS["agent"]])
+        os.umask(0o002)
+    os.setgid(layout.USERS[user])
+    os.setuid(layout.USERS[user])
+
+
+def spawn(
+    user: str, argv: Sequence[str], env: dict[str, str], *, fds: Sequence[int | None] = (), cwd: str = "/"
+) -> Child:
+    """Runs a program. One that can't be started says why on its stderr, and exits 127."""
+
+    def execute() -> None:
+        for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+            signal.signal(ignored_by_python, signal.SIG_DFL)
+        try:
+            if "/" in argv[0]:
+                os.execve(argv[0], list(argv), env)
+            os.execvpe(argv[0], list(argv), env)
+        except (OSError, ValueError) as error:
+            os.write(2, f"cannot run {argv[0]}: {error}\n".encode(errors="replace"))
+            os._exit(127)
+
+    return fork(user, execute, fds=fds, cwd=cwd)
+
+
+class Link:
+    """Messages to and from a child, over two pipes."""
+
+    def __init__(self, source: int, sink: int) -> None:
+        self._files = os.fdopen(source, "rb", buffering=0), os.fdopen(sink, "wb", buffering=0)
+        self.fds = source, sink
+
+    @classmethod
+    def pair(cls) -> tuple[Link, Link]:
+        down, up = os.pipe(), os.pipe()
+        return cls(up[0], down[1]), cls(down[0], up[1])
+
+    def send(self, message: Any) -> None:
+        write_all(self.fds[1], wire.encode(message))
+
+    def receive(self, seconds: float | None = None) -> Any:
+        """Raises `TimeoutError` after `seconds`, and `WireError` if the other side is gone."""
+        deadline = None if seconds is None else time.monotonic() + seconds
+
+        def read(size: int) -> bytes:
+            if deadline is not None and not readable(self.fds[:1], deadline - time.monotonic()):
+                raise TimeoutError
+            return os.read(self.fds[0], size)
+
+        return wire.decode(read)
+
+    def close(self) -> None:
+        for file in self._files:
+            file.close()
+
+
+def fork_linked(
+    user: str, body: Callable[[Link], object], *, log: int | None = None, cwd: str = "/"
+) -> tuple[Child, Link]:
+    ours, theirs = Link.pair()
+    try:
+        return fork(user, lambda: body(Link(3, 4)), fds=(None, log, log, *theirs.fds), cwd=cwd), ours
+    finally:
+        theirs.close()
+
+
+class Process:
+    """Any live process of the container, as /proc shows it."""
+
+    def __init__(self, pid: int) -> None:
+        self.pid = pid
+        with open(f"/proc/{pid}/stat", "rb") as file:
+            fields = file.read().rpartition(b")")[2].split()
+        # A zombie with other threads still running is alive.
+        self.dead = fields[0] == b"Z" and fields[17] == b"1"
+        self.parent, self.session, self.born = int(fields[1]), int(fields[3]), int(fields[19])
+        self.uid = os.stat(f"/proc/{pid}").st_uid
+
+    def command(self) -> str:
+        try:
+            with open(f"/proc/{self.pid}/cmdline", "rb") as file:
+                return file.read(300).rstrip(b"\0").replace(b"\0", b" ").decode(errors="backslashreplace")
+        except OSError:
+            return ""
+
+
+def running(*users: str) -> list[Process]:
+    uids = {layout.USERS[user] for user in users}
+    found = []
+    for name in os.listdir("/proc"):
+        if name.isdigit() and name != "1":
+            try:
+                if os.stat(f"/proc/{name}").st_uid in uids and not (process := Process(int(name))).dead:
+                    found.append(process)
+            except (OSError, IndexError):
+                continue
+    return found
+
+
+def send_signal(pid: int, number: int) -> None:
+    try:
+        os.kill(pid, number)
+    except ProcessLookupError:
+        return
+
+
+def kill(users: Collection[str], chosen: Callable[[Process], bool] = lambda _: True) -> None:
+    """Kills the chosen processes, and returns when none is left."""
+    rounds = 0
+    while doomed := [process for process in running(*users) if chosen(process)]:
+        rounds += 1
+        # Those that fork faster than they die are caught with the whole container held still.
+        if rounds % 4 == 0:
+            send_signal(-1, SIGSTOP)
+            doomed = [process for process in running(*users) if chosen(process)]
+        for process in doomed:
+            send_signal(process.pid, SIGKILL)
+        if rounds % 4 == 0:
+            send_signal(-1, SIGCONT)
+        time.sleep(min(0.002 * rounds, 0.1))
+
+
+def ticks() -> int:
+    """Now, on the scale of `Process.born`."""
+    return int(time.clock_gettime(time.CLOCK_BOOTTIME) * os.sysconf("SC_CLK_TCK"))

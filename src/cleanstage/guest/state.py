@@ -1,0 +1,70 @@
+"""What the guest knows: the baked world, its stores, and the trial under way."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+
+from cleanstage.guest import layout
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from cleanstage.guest.stores import Store
+    from cleanstage.guest.wire import Stream
+
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+class State:
+    stream: Stream
+
+    def __init__(self) -> None:
+        self.world: dict[str, Any] = {}
+        """Written at the bake: `workdir`, `stores`, `environment`, and whatever the stores add."""
+        self.trial: dict[str, Any] = {}
+        """The arguments of `trial.begin`."""
+        self.stores: dict[str, Store] = {}
+        self.deadline = float("inf")
+        """When the agent's time ends, by `time.monotonic`."""
+        self.logs: dict[str, Callable[[], str]] = {}
+        """Archived with the record, by name."""
+
+    def start(self) -> None:
+        if not os.path.exists(layout.CONFIG):
+            return  # this is a bake
+        with open(layout.CONFIG, "rb") as file:
+            self.world = json.loads(file.read())
+        for name in self.world["stores"]:
+            self.add_store(name).start()
+
+    def add_store(self, name: str) -> Store:
+        module = __import__(f"cleanstage.guest.stores.{name}", fromlist=["STORE"])
+        self.stores[name] = module.STORE(name, self.world["stores"][name])
+        return self.stores[name]
+
+    @property
+    def agent(self) -> str:
+        """The user that the agent runs as."""
+        return "root" if self.trial.get("root") else "agent"
+
+    @property
+    def workdir(self) -> str:
+        return str(self.world["workdir"])
+
+    def call_seconds(self) -> float:
+        """How long one tool call may take from now."""
+        return max(0.0, min(float(self.trial["command_seconds"]), self.deadline - time.monotonic()))
+
+    def environment(self, user: str) -> dict[str, str]:
+        """The image's variables, the world's and the trial's. None of them is a secret."""
+        defaults = {"PATH": SYSTEM_PATH, "LANG": "C.UTF-8", "PYTHONDONTWRITEBYTECODE": "1"}
+        own = {"HOME": layout.HOMES[user], "USER": user}
+        added: dict[str, str] = self.world.get("environment", {}) | self.trial.get("environment", {})
+        return defaults | dict(os.environ) | own | added
+
+
+state = State()

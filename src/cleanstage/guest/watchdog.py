@@ -1,0 +1,143 @@
+"""Notices when the agent exhausts memory, processes or disk, stops it, and remembers which it was."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+
+from cleanstage.guest import layout, processes
+from cleanstage.guest.state import state
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+# The kernel's counts, under cgroups v2 and v1: the files, the line's name, and what it means.
+_COUNTERS = {
+    "out_of_memory": (("memory.events", "memory/memory.oom_control"), b"oom_kill", "ran out of memory"),
+    "process_limit": (("pids.events", "pids/pids.events"), b"max", "reached its limit on processes"),
+}
+_INTERVAL = 0.1
+_MIN_FILE_BYTES = 4096
+
+
+def _counter(files: tuple[str, ...], name: bytes) -> Callable[[], int]:
+    for file in files:
+        try:
+            fd = os.open(f"/sys/fs/cgroup/{file}", os.O_RDONLY)
+        except OSError:
+            continue
+
+        def read(fd: int = fd) -> int:
+            words = os.pread(fd, 4096, 0).split()
+            return int(words[words.index(name) + 1]) if name in words else 0
+
+        return read
+    return lambda: 0
+
+
+def _free_bytes() -> int:
+    disk = os.statvfs("/")
+    return disk.f_bavail * disk.f_frsize
+
+
+def _written_below(folders: list[str], since: float, enough: int) -> int:
+    """The size of what changed since a moment. Links are not followed."""
+    total = 0
+    while folders and total <= enough:
+        try:
+            with os.scandir(folders.pop()) as entries:
+                for entry in entries:
+                    try:
+                        facts = entry.stat(follow_symlinks=False)
+                    except FileNotFoundError:
+                        continue
+                    # A file that was only opened for writing is copied up with its old mtime.
+                    if facts.st_ctime >= since and facts.st_mtime != layout.SEALED_MTIME:
+                        total += max(facts.st_size, facts.st_blocks * 512, _MIN_FILE_BYTES)
+                    if entry.is_dir(follow_symlinks=False) and entry.path not in ("/proc", "/sys", "/dev"):
+                        folders.append(entry.path)
+        except OSError:
+            continue
+    return total
+
+
+def _deleted_but_open() -> int:
+    sizes = {}
+    for process in processes.running(state.agent):
+        try:
+            for name in os.listdir(f"/proc/{process.pid}/fd"):
+                facts = os.stat(f"/proc/{process.pid}/fd/{name}")
+                if facts.st_nlink == 0:
+                    sizes[facts.st_ino] = facts.st_size
+        except OSError:
+            continue
+    return sum(sizes.values())
+
+
+class Watchdog:
+    def __init__(self) -> None:
+        self._breach: tuple[str, str] | None = None
+        self._counters = {reason: _counter(files, name) for reason, (files, name, _) in _COUNTERS.items()}
+        self._lock = threading.Lock()
+        self._watching = False
+        self.on_breach: list[Callable[[], object]] = []
+
+    def arm(self) -> None:
+        """Starts a trial's watch."""
+        with self._lock:
+            self._breach = None
+            self._counts = {reason: read() for reason, read in self._counters.items()}
+            self._since = time.time() - 1
+            self._free = _free_bytes()
+            self._used = 0
+        if not self._watching:
+            self._watching = True
+            threading.Thread(target=self._watch, daemon=True).start()
+
+    def breach(self) -> tuple[str, str] | None:
+        """The stop reason and its explanation, once a limit was passed. The agent is stopped by then."""
+        with self._lock:
+            if self._breach is None and (found := self._look()):
+                self._breach = found
+                processes.kill([state.agent])
+                for stop in self.on_breach:
+                    stop()
+            return self._breach
+
+    def _watch(self) -> None:
+        while True:
+            time.sleep(_INTERVAL)
+            self.breach()
+
+    def _look(self) -> tuple[str, str] | None:
+        for reason, read in self._counters.items():
+            if read() > self._counts[reason]:
+                return reason, f"the container {_COUNTERS[reason][2]}"
+        # Few storage drivers have quotas. Free space is shared with other containers, so its fall
+        # only says when this one's files are worth counting.
+        limit, free = state.trial["disk"], _free_bytes()
+        self._free = max(self._free, free)
+        if self._free - free > max((limit - self._used) // 2, limit // 16):
+            self._free, self._used = free, self._measure(limit)
+            if self._used > limit:
+                return "disk_limit", f"the trial wrote more than its {limit / 2**20:,.0f} MiB of disk"
+        return None
+
+    def _measure(self, limit: int) -> int:
+        from cleanstage.guest import commands
+        from cleanstage.guest.errors import ToolError
+
+        folders = ["/tmp", "/var/tmp", "/run/lock", "/home", layout.PGDATA, layout.SQLITE]
+        folders += state.world["stores"]["files"]["folders"].values()
+        tops = {top for top in folders if not any(top.startswith(f"{other}/") for other in folders)}
+        used = _written_below(["/"] if state.agent == "root" else list(tops), self._since, limit)
+        try:
+            # Only their own user may look at the files that processes hold open.
+            return used + int(commands.call_as(state.agent, _deleted_but_open, seconds=2))
+        except (ToolError, OSError):
+            return used
+
+
+watchdog = Watchdog()
