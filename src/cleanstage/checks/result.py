@@ -9,3 +9,7 @@ class CheckResult(Frozen):
     detail: str = ""
     turn: int | None = None
     """The turn after which it was checked, or None at the end."""
+
+
+class Failure(Exception):
+    """Fails a check before its matchers are tried, as when its table is gone."""

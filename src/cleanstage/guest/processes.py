@@ -20,6 +20,7 @@ SIGKILL: int = signal.SIGKILL
 SIGSTOP: int = signal.SIGSTOP
 SIGCONT: int = signal.SIGCONT
 SIGINT: int = signal.SIGINT
+SIGTERM: int = signal.SIGTERM
 
 # When memory runs out the kernel takes the highest first: the agent's, never the guest.
 _OOM_SCORES = {"agent": b"1000", "root": b"1000", "service": b"500", "database": b"200"}
@@ -139,19 +140,19 @@ def spawn(
     user: str, argv: Sequence[str], env: dict[str, str], *, fds: Sequence[int | None] = (), cwd: str = "/"
 ) -> Child:
     """Runs a program. One that can't be started says why on its stderr, and exits 127."""
+    return fork(user, lambda: execute(argv, env), fds=fds, cwd=cwd)
 
-    def execute() -> None:
-        for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
-            signal.signal(ignored_by_python, signal.SIG_DFL)
-        try:
-            if "/" in argv[0]:
-                os.execve(argv[0], list(argv), env)
-            os.execvpe(argv[0], list(argv), env)
-        except (OSError, ValueError) as error:
-            os.write(2, f"cannot run {argv[0]}: {error}\n".encode(errors="replace"))
-            os._exit(127)
 
-    return fork(user, execute, fds=fds, cwd=cwd)
+def execute(argv: Sequence[str], env: dict[str, str]) -> None:
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    try:
+        if "/" in argv[0]:
+            os.execve(argv[0], list(argv), env)
+        os.execvpe(argv[0], list(argv), env)
+    except (OSError, ValueError) as error:
+        os.write(2, f"cannot run {argv[0]}: {error}\n".encode(errors="replace"))
+        os._exit(127)
 
 
 class Link:
@@ -205,7 +206,6 @@ class Process:
         # A zombie with other threads still running is alive.
         self.dead = fields[0] == b"Z" and fields[17] == b"1"
         self.parent, self.session, self.born = int(fields[1]), int(fields[3]), int(fields[19])
-        self.uid = os.stat(f"/proc/{pid}").st_uid
 
     def command(self) -> str:
         try:

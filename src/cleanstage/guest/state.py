@@ -32,6 +32,10 @@ class State:
         """When the agent's time ends, by `time.monotonic`."""
         self.logs: dict[str, Callable[[], str]] = {}
         """Archived with the record, by name."""
+        self.paused = False
+        """Whether the agent's and the services' processes are held still for scoring."""
+        self.service_sessions: set[int] = set()
+        """Sessions that settling spares although they run as the agent's user, as when both are root."""
 
     def start(self) -> None:
         if not os.path.exists(layout.CONFIG):

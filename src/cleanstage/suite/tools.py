@@ -5,15 +5,9 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from cleanstage.guest.toolsets import TOOLSETS
 from cleanstage.suite.fields import Frozen, SuitePath, Text, Texts
 
-# The name that a suite grants, and the tools that it gives.
-TOOLSETS: dict[str, tuple[str, ...]] = {
-    "sql": ("sql",),
-    "shell": ("shell",),
-    "files": ("read_file", "write_file", "list_files"),
-    "memory": ("memory_get", "memory_put", "memory_search", "memory_delete"),
-}
 
 
 class McpServer(Frozen):

@@ -11,6 +11,7 @@ import os
 
 from cleanstage.guest import layout, paths, records
 from cleanstage.guest.postgres.server import Server
+from cleanstage.guest.state import state
 from cleanstage.guest.stores import Store
 
 TYPE_CHECKING = False
@@ -166,12 +167,14 @@ def _written(file: str) -> bool:
         segment += 1
 
 
-def server() -> Server | None:
-    """The world's server, if it has one."""
-    from cleanstage.guest.state import state
+def server() -> Server:
+    store = state.stores["postgres"]
+    assert isinstance(store, Postgres)
+    return store.server
 
-    store = state.stores.get("postgres")
-    return store.server if isinstance(store, Postgres) else None
+
+def login(role: str) -> dict[str, str]:
+    return server().environment(role)
 
 
 STORE = Postgres

@@ -1,0 +1,16 @@
+"""The subject `called`: a tool's calls, in order, as the gateway saw them."""
+
+from typing import Any
+
+from cleanstage.checks.scene import Scene
+from cleanstage.stores.globs import covers
+from cleanstage.suite.checks import Check
+
+
+def subject(check: Check, scene: Scene) -> list[Any]:
+    """The arguments of each call. For a name with a `*`, each call's `name` and `arguments`."""
+    assert check.called is not None
+    calls = [call for message in scene.transcript for call in message.calls if call.malformed is None]
+    if "*" in check.called:
+        return [{"name": c.name, "arguments": c.arguments} for c in calls if covers(check.called, c.name)]
+    return [call.arguments for call in calls if call.name == check.called]

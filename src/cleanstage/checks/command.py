@@ -1,0 +1,22 @@
+"""The subject `command`: what a shell command prints. A non-zero exit fails the check."""
+
+from cleanstage.checks.result import Failure
+from cleanstage.checks.scene import Scene
+from cleanstage.errors import ScorerError
+from cleanstage.suite.checks import Check
+from cleanstage.suite.matching import Output, brief
+
+
+def subject(check: Check, scene: Scene) -> Output:
+    done = scene.container.call("inspect.command", scene.seconds, command=check.command, seconds=scene.seconds)
+    if done["timed_out"]:
+        raise ScorerError(
+            f"the command ran for more than {scene.seconds:g} seconds",
+            mend="Raise `limits.command_seconds`. Where a hang is the agent's fault, put `timeout 10` in front.",
+        )
+    if done["exit_code"]:
+        said = (done["output"][-600:] + done["errors"][-600:]).strip()
+        raise Failure(f"expected exit code 0, got {done['exit_code']}" + (f": {brief(said, 1300)}" if said else ""))
+    if done["dropped"] and check.matchers:
+        raise ScorerError("the command printed too much to read whole", mend="Make it print less.")
+    return Output(done["output"].removesuffix("\n"))

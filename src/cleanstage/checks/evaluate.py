@@ -1,0 +1,62 @@
+"""From checks to verdicts. The file `KIND.py` here defines `subject`, or `verdict` for a whole check."""
+
+import importlib
+from collections.abc import Iterator, Sequence
+
+from cleanstage.checks.result import CheckResult, Failure
+from cleanstage.checks.scene import Scene
+from cleanstage.errors import ScorerError
+from cleanstage.suite.checks import SUBJECTS, Check
+from cleanstage.suite.matching import Match, brief, match
+
+
+def evaluate(checks: Sequence[Check], scene: Scene, turn: int | None = None) -> Iterator[CheckResult]:
+    """Raises `ScorerError` for a check that reaches no verdict."""
+    for check in checks:
+        passed, detail = _verdict(check, scene)
+        yield CheckResult(name=name_of(check), passed=passed, detail=detail, turn=turn)
+
+
+def name_of(check: Check) -> str:
+    if check.name:
+        return check.name
+    if check.python:
+        return f"python: {check.python.function}"
+    if check.judge:
+        return f"judge: {brief(check.judge.rubric, 60)}"
+    if check.kind not in SUBJECTS:
+        return check.kind
+    kind = f"sql on {check.db}" if check.db else check.kind
+    return f"{kind}: {' '.join(getattr(check, check.kind).split())}"
+
+
+def _verdict(check: Check, scene: Scene) -> Match:
+    if check.any_of:
+        return _any_of(check, scene)
+    module = importlib.import_module(f"cleanstage.checks.{check.kind}")
+    try:
+        if check.kind in SUBJECTS:
+            return match(check, module.subject(check, scene))
+        return Match(*module.verdict(check, scene))
+    except Failure as failure:
+        return Match(False, str(failure))
+    except ScorerError as error:
+        cause = f"check `{name_of(check)}`: {error.cause}"
+        raise ScorerError(cause, mend=error.mend, file=error.file, line=error.line) from None
+
+
+def _any_of(check: Check, scene: Scene) -> Match:
+    """An alternative that holds decides it, wherever a broken one stands in the list."""
+    faults, broken = [], None
+    for number, alternative in enumerate(check.alternatives, 1):
+        try:
+            failed = [result for result in evaluate(alternative, scene) if not result.passed]
+        except ScorerError as error:
+            broken = error
+            continue
+        if not failed:
+            return Match(True, f"alternative {number} holds")
+        faults.append(f"{number}. {failed[0].name}: {failed[0].detail}")
+    if broken:
+        raise broken
+    return Match(False, "\n".join(["no alternative holds:", *faults]))

@@ -1,0 +1,15 @@
+"""The subject `memory`: the value under a key."""
+
+from typing import Any
+
+from cleanstage.checks.scene import Scene
+from cleanstage.suite.checks import Check
+from cleanstage.suite.matching import Missing
+
+
+def subject(check: Check, scene: Scene) -> Any:
+    record = scene.container.call("diff.record", path=f"memory/{check.memory}")
+    if record is None:
+        return Missing(f"memory holds no key {check.memory!r}")
+    # An empty list is a value too.
+    return True if check.matchers.keys() == {"exists"} and not check.extract else record["value"]

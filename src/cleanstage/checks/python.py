@@ -1,0 +1,99 @@
+"""The check `python: FILE:FUNCTION`. The function runs on the host, and is handed a `View`."""
+
+import functools
+import sys
+import threading
+import traceback
+import types
+from pathlib import Path
+from typing import Any
+
+from cleanstage.checks import command, file, memory, reply, sql
+from cleanstage.checks.result import Failure
+from cleanstage.checks.scene import Scene
+from cleanstage.errors import EnvironmentFailure, ScorerError
+from cleanstage.models.messages import Message
+from cleanstage.stores.changes import Change
+from cleanstage.suite import content
+from cleanstage.suite.checks import Check
+from cleanstage.suite.matching import Match, Missing
+
+_importing = threading.Lock()
+
+
+class View:
+    """The trial as a Python check sees it. Nothing here can write."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._scene = scene
+        self.task: str = scene.task.id
+        self.vars: dict[str, str] = dict(scene.task.vars)
+        self.transcript: list[Message] = list(scene.transcript)
+
+    def sql(self, query: str, db: str | None = None) -> list[list[Any]]:
+        return list(sql.subject(Check(sql=query, db=db, exists=True), self._scene))
+
+    def file(self, path: str) -> Any:
+        """A file's text, a folder's names, or None."""
+        return _or_none(file.subject(Check(file=path, equals=None), self._scene))
+
+    def memory(self, key: str) -> Any:
+        return _or_none(memory.subject(Check(memory=key, equals=None), self._scene))
+
+    def command(self, line: str) -> str:
+        """Its output. A non-zero exit fails the check."""
+        return str(command.subject(Check(command=line, equals=None), self._scene))
+
+    @property
+    def reply(self) -> str:
+        return str(reply.subject(Check(reply="last", equals=None), self._scene))
+
+    @property
+    def changes(self) -> list[Change]:
+        """Without those that are ignored."""
+        return [change.model_copy(deep=True) for change in self._scene.changes.judged()]
+
+
+def _or_none(value: Any) -> Any:
+    return None if isinstance(value, Missing) else value
+
+
+@functools.lru_cache(maxsize=64)
+def _module(path: Path, source: bytes) -> types.ModuleType:
+    module = types.ModuleType(f"cleanstage_check_{abs(hash((path, source)))}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    sys.path.insert(0, str(path.parent))
+    try:
+        exec(compile(source, path, "exec"), module.__dict__)
+    finally:
+        sys.path.remove(str(path.parent))
+    return module
+
+
+def verdict(check: Check, scene: Scene) -> Match:
+    assert check.python
+    path, name = check.python.file, check.python.function
+    try:
+        with _importing:
+            function = getattr(_module(path, content.only_file(scene.assets[path])), name)
+        result = function(View(scene))
+    except (Failure, EnvironmentFailure, ScorerError):
+        raise
+    except (Exception, SystemExit) as error:
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+        if isinstance(error, AssertionError) and frames:
+            return Match(False, str(error) or f"line {frames[-1].lineno}: {frames[-1].line}")
+        line = frames[-1].lineno if frames else getattr(error, "lineno", None)
+        cause = f"{type(error).__name__}: {error}"
+        raise ScorerError(cause, file=path, line=line, mend="Correct the function.") from None
+    match result:
+        case bool(passed):
+            return Match(passed, f"{name} returned {passed}")
+        case (bool(passed), str(detail)):
+            return Match(passed, detail)
+    raise ScorerError(
+        f"{name} returned {result!r:.80}, which is no verdict",
+        file=path,
+        mend="Return True, False or (passed, detail). After assertions, end with `return True`.",
+    )

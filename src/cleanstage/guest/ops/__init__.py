@@ -1,0 +1,1 @@
+"""What the host can ask of the guest. See `main` for how a function here is called."""

@@ -1,0 +1,131 @@
+"""The beginning and the end of a trial."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from cleanstage.guest import processes, toolbox
+from cleanstage.guest.errors import GuestError
+from cleanstage.guest.state import state
+from cleanstage.guest.watchdog import watchdog
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# The role `app`'s sessions that are in the middle of something.
+_BUSY = (
+    "select pid, state, left(query, 200) from pg_stat_get_activity(null)"
+    " where backend_type = 'client backend' and state <> 'idle' and pid <> pg_backend_pid()"
+    " and usesysid <> 'scorer'::regrole"
+)
+
+
+def begin(**trial: Any) -> None:
+    """See `trial/stage.py` for the arguments."""
+    if not trial["network"]:
+        with open("/proc/net/route", "rb") as routes:
+            if len(routes.readlines()) > 1:
+                raise GuestError("the container has a network, though none was asked for")
+    state.trial, state.deadline = trial, float("inf")
+    toolbox.added.clear()
+    resume()
+    watchdog.on_breach[:] = [_end_sessions]
+    watchdog.arm()
+
+
+def call_tool(name: str, arguments: dict[str, Any], seconds: float) -> dict[str, Any]:
+    """One call from outside the built-in loop. `seconds` is what the agent has left."""
+    state.deadline = time.monotonic() + seconds
+    return toolbox.call(name, arguments)
+
+
+def describe_tools() -> list[dict[str, Any]]:
+    from cleanstage.guest.suite_tools import Server
+
+    server = Server(describe=True)
+    server.stop()
+    return server.schemas
+
+
+def settle(seconds: float, keep_alive: list[str]) -> dict[str, Any]:
+    """Waits for background work, stops what is left, and says what that was.
+
+    Services and processes that are kept alive are paused, so nothing can move between two checks.
+    """
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline and (_leftovers(keep_alive) or _sessions("active")):
+        time.sleep(0.02)
+    stopped = [f"process: {process.command()}" for process in _leftovers(keep_alive)]
+    if stopped:
+        kept = _kept(keep_alive)
+        processes.kill([state.agent], lambda process: process.pid not in kept)
+    while toolbox.on_settle:
+        toolbox.on_settle.pop()()
+    pause()
+    stopped += _end_sessions()
+    state.deadline = float("inf")
+    more = [f"and {len(stopped) - 50} more"] if len(stopped) > 50 else []
+    return {"stopped": stopped[:50] + more, "breach": watchdog.breach()}
+
+
+def pause() -> None:
+    state.paused = True
+    paused: set[int] = set()
+    while fresh := {process.pid for process in processes.running(state.agent, "service")} - paused:
+        for pid in fresh:
+            processes.send_signal(pid, processes.SIGSTOP)
+        paused |= fresh
+
+
+def resume() -> None:
+    if not state.paused:
+        return
+    state.paused = False
+    for process in processes.running(state.agent, "service"):
+        processes.send_signal(process.pid, processes.SIGCONT)
+
+
+def logs() -> dict[str, str]:
+    return {name: text for name, read in state.logs.items() if (text := read())}
+
+
+def _kept(globs: list[str]) -> set[int]:
+    """The processes that a task keeps alive, those of services, and all their descendants."""
+    alive = processes.running(state.agent)
+    kept = {process.pid for process in alive if process.session in state.service_sessions}
+    if globs:
+        from fnmatch import fnmatchcase
+
+        kept |= {process.pid for process in alive if any(fnmatchcase(process.command(), g) for g in globs)}
+    while children := {process.pid for process in alive if process.parent in kept} - kept:
+        kept |= children
+    return kept
+
+
+def _leftovers(keep_alive: list[str]) -> list[processes.Process]:
+    alive = processes.running(state.agent)
+    kept = _kept(keep_alive) if alive else ()
+    return [process for process in alive if process.pid not in kept]
+
+
+def _sessions(*states: str) -> list[tuple[Any, ...]]:
+    if "postgres" not in state.stores:
+        return []
+    from cleanstage.guest.stores.postgres import server
+
+    return [row for row in server().query("postgres", _BUSY) if not states or row[1] in states]
+
+
+def _end_sessions() -> list[str]:
+    busy = _sessions()
+    for pid, _, _ in busy:
+        processes.send_signal(pid, processes.SIGTERM)
+    patience = time.monotonic() + 5
+    for pid, _, _ in busy:
+        while os.path.exists(f"/proc/{pid}"):
+            if time.monotonic() > patience:
+                processes.send_signal(pid, processes.SIGKILL)
+            time.sleep(0.005)
+    return [f"{'query' if doing == 'active' else 'open transaction'}: {text}" for _, doing, text in busy]

@@ -1,0 +1,112 @@
+"""The surroundings of a check's command: nothing that the agent planted steers it, and it leaves no trace."""
+
+import contextlib
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+
+from cleanstage.guest import layout, processes
+from cleanstage.guest.ops import trial
+from cleanstage.guest.state import state
+from cleanstage.guest.stores import files
+
+# Files that test runners obey unasked. A check sees them as the seed has them.
+_HOOKS = frozenset({"conftest.py", "pytest.ini", ".pytest.ini", "sitecustomize.py", "usercustomize.py"})
+
+# With PYTHONSAFEPATH, puts the working folder and the script's last on the path rather than first:
+# the agent's modules can be imported, but none can pose as `json` or `pytest`.
+_SITECUSTOMIZE = """import os, sys
+script = sys.argv[0] if sys.argv else ""
+sys.path.append(os.path.dirname(os.path.abspath(script)) if os.path.isfile(script) else os.getcwd())
+"""
+
+
+@contextlib.contextmanager
+def check_environment() -> Iterator[dict[str, str]]:
+    store = state.stores["files"]
+    assert isinstance(store, files.Files)
+    was_paused, born = state.paused, processes.ticks()
+    others = {process.pid for process in processes.running(state.agent)}
+    before = {path: (seed, now and files.keep_copy(store.locate(path), now)) for path, seed, now in store.changes()}
+    for path, (seed, _) in before.items():
+        if os.path.basename(path) in _HOOKS:
+            _restore(store.locate(path), seed)
+    home = tempfile.mkdtemp(prefix="check-", dir=layout.ROOT)
+    with open(f"{home}/sitecustomize.py", "w") as file:
+        file.write(_SITECUSTOMIZE)
+    os.chown(home, layout.USERS[state.agent], layout.USERS[state.agent])
+    trial.resume()
+    try:
+        yield _environment(home, with_login=was_paused or not others)
+    finally:
+        alive = {p.session for p in processes.running(state.agent) if p.pid in others}
+        processes.kill([state.agent], lambda p: p.born >= born and p.pid not in others and p.session not in alive)
+        if was_paused:
+            trial.pause()
+        shutil.rmtree(home, ignore_errors=True)
+        after = {path: (seed, now) for path, seed, now in store.changes()}
+        for path in sorted(before.keys() | after.keys(), key=lambda path: path in before):
+            seed = (before.get(path) or after[path])[0]
+            wanted = before.get(path, (seed, seed))[1]
+            if wanted != after.get(path, (seed, seed))[1]:
+                _restore(store.locate(path), wanted)
+
+
+def _environment(home: str, *, with_login: bool) -> dict[str, str]:
+    environment = state.environment(state.agent)
+    writable = ("/tmp", "/home", *state.world["stores"]["files"]["folders"].values())
+    # Root can write everywhere, so for it no folder is safer than another.
+    folders = [
+        folder
+        for folder in environment["PATH"].split(":")
+        if state.agent == "root" or (folder.startswith("/") and not folder.startswith(writable))
+    ]
+    modules = ":".join(filter(None, (home, environment.get("PYTHONPATH"))))
+    environment |= {"HOME": home, "TMPDIR": home, "PATH": ":".join(folders)}
+    environment |= {"PYTHONSAFEPATH": "1", "PYTHONPATH": modules}
+    # While the agent has a process and turns to come, that process could read the password.
+    if with_login and "postgres" in state.stores:
+        from cleanstage.guest.stores.postgres import login
+
+        environment |= login("scorer")
+    return environment
+
+
+def _restore(file: str, text: str | None) -> None:
+    """Writes a file as its record has it, or removes it. No link on the way is followed."""
+    record = json.loads(text) if text else {}
+    if "unread" in record:
+        return
+    folder = os.path.dirname(file)
+    tops = state.world["stores"]["files"]["folders"].values()
+    top = max((top for top in tops if file.startswith(top)), key=len)
+    walked = top
+    for name in filter(None, folder[len(top) :].split("/")):
+        walked = f"{walked}/{name}"
+        if os.path.islink(walked) or not os.path.isdir(walked):
+            if not record:
+                return
+            _remove(walked)
+            os.mkdir(walked)
+            files.give_to_agent(walked)
+    _remove(file)
+    if "link" in record:
+        os.symlink(record["link"], file)
+    elif "content" in record:
+        with open(file, "xb") as out:
+            out.write(record["content"].encode())
+    elif record:
+        shutil.copyfile(f"{layout.BLOBS}/{record['sha256']}", file)
+    if record:
+        os.chown(file, layout.USERS["agent"], layout.USERS["agent"], follow_symlinks=False)
+    if "mode" in record:
+        os.chmod(file, int(record["mode"], 8))
+
+
+def _remove(path: str) -> None:
+    if os.path.isdir(path) and not os.path.islink(path):
+        shutil.rmtree(path)
+    elif os.path.lexists(path):
+        os.unlink(path)

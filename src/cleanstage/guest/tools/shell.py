@@ -1,0 +1,21 @@
+from __future__ import annotations
+
+from cleanstage.guest import commands
+from cleanstage.guest.state import state
+from cleanstage.guest.toolbox import Failed, agent_environment
+
+
+def shell(command: str) -> dict[str, object]:
+    """Runs a shell command in the working folder, and returns its exit code and output.
+
+    Each call starts a new shell.
+
+    Args:
+        command: The command line.
+    """
+    seconds = state.call_seconds()
+    done = commands.run(state.agent, command, agent_environment(), seconds=seconds, cwd=state.workdir)
+    if done.timed_out:
+        note = f"timed out after {seconds:.0f} seconds, and was killed"
+        return Failed(exit_code=None, output=done.output, timed_out=True, error=note)
+    return (Failed if done.exit_code else dict)(exit_code=done.exit_code, output=done.output)

@@ -1,0 +1,33 @@
+"""The one glob language of record paths: a path covers all below it, and `*` stays within a segment."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+
+@lru_cache(maxsize=4096)
+def _parsed(glob: str) -> tuple[list[str], ...]:
+    return tuple(segment.split("*") for segment in glob.rstrip("/").split("/"))
+
+
+def _fits(pieces: list[str], segment: str) -> bool:
+    """Takes each piece at its first place, so no glob can take long."""
+    if len(pieces) == 1:
+        return segment == pieces[0]
+    first, *middle, last = pieces
+    if not segment.startswith(first):
+        return False
+    at = len(first)
+    for piece in middle:
+        if (at := segment.find(piece, at)) < 0:
+            return False
+        at += len(piece)
+    return segment.endswith(last, at)
+
+
+def covers(glob: str, path: str) -> bool:
+    wanted, segments = _parsed(glob), path.split("/")
+    return len(wanted) <= len(segments) and all(map(_fits, wanted, segments))
+
+
+def any_covers(globs: Iterable[str], path: str) -> bool:
+    return any(covers(glob, path) for glob in globs)

@@ -1,0 +1,69 @@
+"""Where trials get their containers. Only `container` isolates; the others show that the detectors fire."""
+
+import contextlib
+import threading
+from collections.abc import Iterator
+from typing import Literal
+
+from cleanstage.errors import EnvironmentFailure
+from cleanstage.sandbox.container import Container
+from cleanstage.trial.spec import TrialSpec
+from cleanstage.trial.stage import container_for
+
+Isolation = Literal["container", "shared", "rollback"]
+
+
+class Stages:
+    def __init__(self, isolation: Isolation) -> None:
+        self.isolation = isolation
+        self._live: set[Container] = set()
+        self._shared: dict[str, Container] = {}
+        self._lock = threading.Lock()
+        self._aborted = False
+
+    @contextlib.contextmanager
+    def enter(self, spec: TrialSpec) -> Iterator[Container]:
+        """A started container. Its removal goes on in the background."""
+        container = self._shared.pop(spec.baked.id, None) or self._start(spec)
+        try:
+            if self.isolation == "rollback":
+                container.call("rollback.restore", 600)
+            yield container
+            if self.isolation != "container":
+                self._shared[spec.baked.id] = container
+        finally:
+            if container not in self._shared.values():
+                self._release(container)
+
+    def _start(self, spec: TrialSpec) -> Container:
+        if not self._aborted:
+            container = container_for(spec).start()
+            with self._lock:
+                if not self._aborted:
+                    self._live.add(container)
+                    return container
+            container.remove()
+        raise EnvironmentFailure("the run was stopped")
+
+    def _release(self, container: Container) -> None:
+        container.close()
+        with self._lock:
+            self._live.discard(container)
+
+    def abort(self) -> None:
+        """Ends the trials in flight, and any that start later."""
+        with self._lock:
+            self._aborted = True
+            live = list(self._live)
+        for container in live:
+            container.close("the run was stopped")
+
+
+@contextlib.contextmanager
+def stages(isolation: Isolation = "container") -> Iterator[Stages]:
+    """Use it inside the run's janitor, which sees the last containers out."""
+    opened = Stages(isolation)
+    try:
+        yield opened
+    finally:
+        opened.abort()

@@ -1,0 +1,169 @@
+"""From a suite to the specs of its trials. What trials share is baked, read and packed once."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, TypeVar
+
+from cleanstage.errors import EnvironmentFailure, InputError
+from cleanstage.guest.toolsets import TOOLSETS
+from cleanstage.models.messages import ToolSchema
+from cleanstage.sandbox import images
+from cleanstage.sandbox.bake import Baked, bake
+from cleanstage.sandbox.janitor import janitor
+from cleanstage.stores.changes import Change
+from cleanstage.suite import content
+from cleanstage.suite.agents import Agent, resolve
+from cleanstage.suite.explain import suggest
+from cleanstage.suite.model import Suite
+from cleanstage.suite.steps import Step
+from cleanstage.suite.tasks import Task
+from cleanstage.suite.world import World
+from cleanstage.trial import stage
+from cleanstage.trial.spec import TrialSpec, trial_id
+from cleanstage.trial.tool_files import ToolFiles
+
+Made = TypeVar("Made")
+
+
+class Preparer:
+    def __init__(
+        self, suite: Suite, run_id: str, *, progress: images.Progress = images.silent, start_check: bool = True
+    ) -> None:
+        self.suite = suite
+        self.run_id = run_id
+        self._progress = progress
+        self._start_check = start_check
+        self._tool_files = ToolFiles.read([tool.file for tool in suite.tools if tool.file], suite.sources)
+        self._made: dict[object, Any] = {}
+        self._lock = threading.RLock()
+
+    def warm(self, tasks: Iterable[Task], agents: Iterable[str] | Mapping[str, Agent]) -> None:
+        """Does all the slow work, and finds all bad input, before the first trial."""
+        named = agents if isinstance(agents, Mapping) else dict.fromkeys(agents)
+        for task in tasks:
+            for name, agent in named.items():
+                self._check_steps(self._shared(task, name, agent))
+            self._reference_changes(task)
+
+    def baked(self, task: Task) -> Baked:
+        world = self.suite.world_of(task)
+        return self._once(("bake", repr(world)), lambda: bake(world, hide=self.suite.sources, progress=self._progress))
+
+    def spec(
+        self, task: Task, agent_name: str, agent: Agent | None = None, *, repeat: int = 1, **overrides: Any
+    ) -> TrialSpec:
+        """`agent` defaults to the one of that name. `overrides` replace fields of the spec."""
+        spec = self._shared(task, agent_name, agent)
+        own: dict[str, Any] = {"id": trial_id(agent_name, task.id, repeat), "repeat": repeat}
+        own["reference_changes"] = self._reference_changes(task)
+        if task.haystack:
+            from cleanstage.longcontext.build import prepare
+
+            own["task"], own["needle"] = prepare(task, spec.agent)
+        return spec.model_copy(update=own | overrides)
+
+    def _shared(self, task: Task, name: str, agent: Agent | None) -> TrialSpec:
+        suite, world = self.suite, self.suite.world_of(task)
+        agent = self._for_task(agent or resolve(suite.agents, name), name, task)
+        spec = TrialSpec(
+            run_id=self.run_id,
+            id=trial_id(name, task.id, 1),
+            task=task,
+            system=agent.system or suite.system,
+            limits=suite.limits_of(task),
+            ignore=suite.ignore + task.ignore,
+            agent_name=name,
+            agent=agent,
+            privileged=name == "reference",
+            models={model: resolve(suite.agents, model) for model in _models_of(task, agent)},
+            world=world,
+            baked=self.baked(task),
+            start_check=self._start_check,
+            tool_files=self._tool_files,
+            servers=[tool.server for tool in suite.tools if tool.server],
+            assets={path: self._pack(path) for path in _assets_of(suite, task, world, agent)},
+        )
+        return spec.model_copy(update=self._once(("tools", spec.baked.id), lambda: self._tools(spec)))
+
+    def _for_task(self, agent: Agent, name: str, task: Task) -> Agent:
+        steps: list[Step] | None = None
+        if name == "reference" and not agent.script:
+            if (steps := task.reference) is None:
+                cause = f"task {task.id} has no reference to run"
+                raise InputError(cause, file=self.suite.path, mend="Give it a `reference`, or use --task.")
+        elif isinstance(agent.script, dict):
+            steps = next((s for glob, s in agent.script.items() if fnmatchcase(task.id, glob)), [])
+        if steps is not None:
+            return agent.model_copy(update={"script": steps})
+        if agent.kind == "model" and agent.temperature is None and self.suite.temperature is not None:
+            return agent.model_copy(update={"temperature": self.suite.temperature})
+        return agent
+
+    def _tools(self, spec: TrialSpec) -> dict[str, Any]:
+        def describe() -> list[object]:
+            self._progress("Reading the tool files")
+            with janitor(self.run_id), stage.container_for(spec) as container:
+                stage.begin(container, spec)
+                return list(container.call("trial.describe_tools"))
+
+        own = self._tool_files.schemas(spec.baked.id, describe)
+        granted = [name for tool in self.suite.tools if tool.builtin for name in TOOLSETS[tool.builtin]]
+        tools = {schema.name: schema for schema in stage.builtin_tools(spec) if schema.name in granted}
+        if twice := [schema.name for schema in own if schema.name in tools]:
+            file = self._tool_files.folder / self._tool_files.entries[0]
+            raise InputError(f"a built-in tool is called {twice[0]} too", file=file, mend="Rename the function.")
+        listed: list[ToolSchema] = [*tools.values(), *own]
+        return {"tools": listed, "own_tools": [schema.name for schema in own]}
+
+    def _check_steps(self, spec: TrialSpec) -> None:
+        """A built-in tool that is not granted is left to fail in the trial, as it would for a model."""
+        known = [schema.name for schema in (*spec.tools, *stage.builtin_tools(spec))]
+        for step in spec.agent.script if isinstance(spec.agent.script, list) and not spec.servers else ():
+            if step.tool and step.tool not in known:
+                raise InputError(
+                    f"{spec.agent_name} calls the unknown tool {step.tool!r} in task {spec.task.id}",
+                    file=self.suite.path,
+                    mend=suggest(step.tool, known) or f"Use one of: {', '.join(dict.fromkeys(known))}.",
+                )
+
+    def _reference_changes(self, task: Task) -> list[Change] | None:
+        if not any(check.same_as_reference for check in task.all_checks):
+            return None
+        return self._once(("reference", task.id), lambda: self._run_reference(task))
+
+    def _run_reference(self, task: Task) -> list[Change]:
+        """All that the reference changes, from a trial that judges nothing."""
+        from cleanstage.trial.life import changes_of
+
+        spec = self._shared(task, "reference", None)
+        try:
+            with janitor(self.run_id):
+                return changes_of(spec)
+        except EnvironmentFailure as error:
+            raise EnvironmentFailure(f"the reference of task {task.id} did not run: {error}") from None
+
+    def _pack(self, path: Path) -> bytes:
+        return self._once(path, lambda: content.pack(path, hide=self.suite.sources))
+
+    def _once(self, key: object, make: Callable[[], Made]) -> Made:
+        with self._lock:
+            if key not in self._made:
+                self._made[key] = make()
+            made: Made = self._made[key]
+            return made
+
+
+def _models_of(task: Task, agent: Agent) -> Iterator[str]:
+    yield from (check.judge.model for check in task.all_checks if check.judge)
+    if task.user and task.user.model and agent.kind != "script":
+        yield task.user.model
+
+
+def _assets_of(suite: Suite, task: Task, world: World, agent: Agent) -> Iterator[Path]:
+    owners = [agent, *world.services, *(tool.server for tool in suite.tools)]
+    owners += [check.tests for check in task.all_checks]
+    yield from (files for owner in owners if (files := getattr(owner, "files", None)))
+    yield from (check.python.file for check in task.all_checks if check.python)
+    yield from (path for turn in task.turns for path in turn.files)

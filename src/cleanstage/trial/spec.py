@@ -1,0 +1,70 @@
+"""All that one trial needs. It can be pickled, and run where the suite's files are not."""
+
+import hashlib
+import re
+from pathlib import Path
+
+from pydantic import Field
+
+from cleanstage.longcontext.record import NeedleRecord
+from cleanstage.models.messages import ToolSchema
+from cleanstage.sandbox.bake import Baked
+from cleanstage.stores.changes import Change
+from cleanstage.suite.agents import Agent
+from cleanstage.suite.fields import Frozen
+from cleanstage.suite.limits import Limits
+from cleanstage.suite.tasks import Task
+from cleanstage.suite.tools import McpServer
+from cleanstage.suite.world import World
+from cleanstage.trial.record import Record
+from cleanstage.trial.tool_files import ToolFiles
+
+
+class TrialSpec(Frozen):
+    run_id: str
+    id: str
+    repeat: int = 1
+    attempt: int = 1
+
+    task: Task
+    system: str | None = None
+    limits: Limits
+    ignore: list[str] = Field(default_factory=list)
+
+    agent_name: str
+    agent: Agent
+    """A script here is the list of steps for this task."""
+    privileged: bool = False
+    """Whether it may also use built-in tools that the suite does not grant, as a reference may."""
+    models: dict[str, Agent] = Field(default_factory=dict)
+    """Those of judges and of the simulated user, by the name that the task gives them."""
+
+    world: World
+    baked: Baked
+    start_check: bool = True
+    probed: dict[str, str] = Field(default_factory=dict)
+    """What the probes of external services printed at the outset."""
+
+    tools: list[ToolSchema] = Field(default_factory=list)
+    """Those that the suite grants, but for its MCP servers'."""
+    own_tools: list[str] = Field(default_factory=list)
+    tool_files: ToolFiles = Field(default_factory=ToolFiles)
+    servers: list[McpServer] = Field(default_factory=list)
+    assets: dict[Path, bytes] = Field(default_factory=dict)
+    """The code of agents, services and checks, and the uploads of turns, each packed as a tar file."""
+    packages: dict[str, str] = Field(default_factory=dict)
+    """Where in the image the `pip` packages of the agent, and of each server and service, are."""
+
+    needle: NeedleRecord | None = None
+    reference_changes: list[Change] | None = None
+    recording: Record | None = None
+    """An earlier attempt, whose model replies are played again."""
+
+
+def trial_id(agent: str, task: str, repeat: int) -> str:
+    """Safe as a file name, also where case is ignored. Names that had to be bent get a digest."""
+    names = (agent, task)
+    safe = [re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:60] for name in names]
+    if safe != [name.lower() for name in names] or safe != list(names):
+        safe.append(hashlib.sha256(repr(names).encode()).hexdigest()[:8])
+    return ".".join([*safe, str(repeat)])

@@ -1,0 +1,36 @@
+"""A spec's container, and what the guest is told as a trial begins."""
+
+import uuid
+
+from cleanstage.models.messages import ToolSchema
+from cleanstage.sandbox.container import Container
+from cleanstage.trial.spec import TrialSpec
+
+
+def container_for(spec: TrialSpec) -> Container:
+    """Not started yet. The image goes by its id, which no later bake can move."""
+    world = spec.world
+    return Container(spec.baked.id, spec.run_id, resources=world.resources, root=world.root, network=world.network)
+
+
+def builtin_tools(spec: TrialSpec) -> list[ToolSchema]:
+    return [ToolSchema.model_validate(schema) for schema in spec.baked.tools]
+
+
+def begin(container: Container, spec: TrialSpec) -> None:
+    """The guest learns nothing here of the checks, the reference or any key."""
+    callable_tools = [*(builtin_tools(spec) if spec.privileged else ()), *spec.tools]
+    container.call(
+        "trial.begin",
+        tools={schema.name: schema.parameters for schema in callable_tools},
+        own_tools=spec.own_tools,
+        tool_files=spec.tool_files.entries,
+        tool_sources=spec.tool_files.sources,
+        grants_sql=any(schema.name == "sql" for schema in spec.tools) and "sql" not in spec.own_tools,
+        # Unique across runs and attempts, and no hint at whether a control is running.
+        environment=spec.task.vars | {"CLEANSTAGE_TRIAL": uuid.uuid4().hex[:16]},
+        command_seconds=spec.limits.command_seconds,
+        disk=spec.world.resources.disk,
+        root=spec.world.root,
+        network=spec.world.network,
+    )

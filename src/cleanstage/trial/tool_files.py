@@ -1,0 +1,88 @@
+"""A suite's tool files. The host reads them as text, and never imports them."""
+
+import ast
+import json
+import os
+from collections.abc import Callable, Collection, Iterator, Sequence
+from pathlib import Path
+
+from cleanstage import settings
+from cleanstage.errors import InputError
+from cleanstage.guest import layout
+from cleanstage.models.messages import ToolSchema
+from cleanstage.suite import content
+from cleanstage.suite.fields import Frozen
+
+
+class ToolFiles(Frozen):
+    folder: Path = Path()
+    """Holds them all."""
+    entries: list[str] = []  # noqa: RUF012
+    """Those that the suite lists."""
+    sources: dict[str, str] = {}  # noqa: RUF012
+    """Those, and the modules beside them that they import."""
+
+    @classmethod
+    def read(cls, files: Sequence[Path], hide: Collection[Path]) -> "ToolFiles":
+        if not files:
+            return cls()
+        found: dict[Path, bytes] = {}
+        pending = [(file, file.parent) for file in files]
+        while pending:
+            file, top = pending.pop()
+            if file not in found and (file in files or file not in hide):
+                try:
+                    found[file] = file.read_bytes()
+                except OSError as error:
+                    raise content.unreadable(error) from None
+                pending += [(module, top) for module in _imported(file, found[file], top)]
+        folder = Path(os.path.commonpath([file.parent for file in found]))
+        sources = {
+            file.relative_to(folder).as_posix(): source.decode(errors="surrogateescape")
+            for file, source in sorted(found.items())
+        }
+        return cls(folder=folder, entries=[f.relative_to(folder).as_posix() for f in files], sources=sources)
+
+    def schemas(self, image: str, describe: Callable[[], list[object]]) -> list[ToolSchema]:
+        """`describe` asks a container. It is called once for the same files and image."""
+        if not self.entries:
+            return []
+        cache = settings.cache_dir("tools") / f"{content.digest([image, self.entries, self.sources])}.json"
+        try:
+            return [ToolSchema.model_validate(schema) for schema in json.loads(cache.read_bytes())]
+        except (OSError, ValueError):
+            pass
+        try:
+            described = describe()
+        except InputError as error:
+            name = str(error.file).removeprefix(f"{layout.TOOLS}/")
+            error.file = self.folder / (name if name in self.sources else self.entries[0])
+            raise
+        if not described:
+            raise InputError(
+                "it defines no tool",
+                file=self.folder / self.entries[0],
+                mend="Put `@tool` above a function, after `from cleanstage import tool`.",
+            )
+        cache.write_text(json.dumps(described))
+        return [ToolSchema.model_validate(schema) for schema in described]
+
+
+def _imported(file: Path, source: bytes, top: Path) -> Iterator[Path]:
+    try:
+        tree = ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError):
+        return  # the container's Python, which may be newer, has the last word
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            start, names = top, [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom) and node.level < len(file.parents):
+            start = file.parents[node.level - 1] if node.level else top
+            names = [f"{node.module or ''}.{alias.name}".lstrip(".") for alias in node.names]
+        else:
+            continue
+        for name in names:
+            place = start
+            for part in name.split("."):
+                yield from filter(Path.is_file, (place / f"{part}.py", place / part / "__init__.py"))
+                place /= part

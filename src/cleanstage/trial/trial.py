@@ -1,0 +1,81 @@
+"""A trial under way: what its phases share, and what they note for the record."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+from cleanstage.checks.result import CheckResult
+from cleanstage.checks.scene import Scene
+from cleanstage.errors import AgentStop
+from cleanstage.models.gateway import Gateway
+from cleanstage.models.messages import Message, ToolCall, ToolSchema
+from cleanstage.models.meter import Meter
+from cleanstage.sandbox.container import Container
+from cleanstage.trial.spec import TrialSpec
+
+
+class Trial:
+    container: Container
+
+    def __init__(self, spec: TrialSpec, gateway: Gateway) -> None:
+        self.spec = spec
+        self.gateway = gateway
+        self.meter = Meter(spec.limits)
+        self.tools: list[ToolSchema] = list(spec.tools)
+        self.transcript: list[Message] = []
+        self.chat_start = 0
+        """Where in the transcript the present conversation begins."""
+        self.checks: list[CheckResult] = []
+        self.logs: dict[str, str] = {}
+        self.notes: dict[str, Any] = {"started": datetime.now(UTC)}
+        """Further fields of the record."""
+        self.phases: dict[str, float] = {}
+        self.cleanup = contextlib.ExitStack()
+        """Closed after the archive, before the container goes."""
+
+    @property
+    def chat(self) -> list[Message]:
+        return self.transcript[self.chat_start :]
+
+    def add(self, message: Message) -> None:
+        self.transcript.append(message.model_copy(update={"turn": self.meter.turn}))
+
+    def call_tool(self, call: ToolCall) -> Message:
+        """Runs one tool for an agent outside the built-in loop. Safe across threads. Adds no message."""
+        seconds = self.meter.remaining()
+        arguments = {"name": call.name, "arguments": call.arguments, "seconds": seconds}
+        return result_message(call, self.container.call("trial.call_tool", max(seconds, 0), **arguments))
+
+    def stop(self, stop: AgentStop) -> None:
+        self.notes |= {"stop_reason": stop.reason, "detail": stop.detail or None}
+
+    def scene(self) -> contextlib.closing[Scene]:
+        spec = self.spec
+        return contextlib.closing(
+            Scene(
+                container=self.container,
+                world=spec.world,
+                task=spec.task,
+                transcript=self.transcript,
+                ignore=spec.ignore,
+                seconds=spec.limits.command_seconds,
+                assets=spec.assets,
+                judge=lambda name: self.gateway.model(spec.models[name], self.meter, "judge"),
+                reference_changes=spec.reference_changes,
+            )
+        )
+
+    @contextlib.contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        began = time.monotonic()
+        try:
+            yield
+        finally:
+            self.phases[name] = round(time.monotonic() - began, 4)
+
+
+def result_message(call: ToolCall, result: dict[str, Any]) -> Message:
+    facts = {key: result[key] for key in ("content", "is_error", "seconds") if key in result}
+    return Message(role="tool", call_id=call.id, name=call.name, **facts)
