@@ -4,18 +4,41 @@ Names are imported on first use. That keeps the command line quick, and lets thi
 in the container, where only `tool`, `Stores` and `ToolError` exist.
 """
 
-from __future__ import annotations
-
 __version__ = "0.1.0"
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from cleanstage.errors import CleanstageError as CleanstageError
+    from cleanstage.guest.errors import ToolError as ToolError
+    from cleanstage.guest.toolkit import Stores as Stores
+    from cleanstage.guest.toolkit import tool as tool
+    from cleanstage.launch import resume as resume
+    from cleanstage.launch import run as run
+    from cleanstage.runs.folder import open_run as open_run
+    from cleanstage.suite.load import load as load
+
 _HOMES = {
+    "CleanstageError": "errors",
     "Stores": "guest.toolkit",
     "ToolError": "guest.errors",
-    "tool": "guest.toolkit",
-    "CleanstageError": "errors",
+    "audit": "controls.audit",
+    "bake": "sandbox.bake",
+    "compare": "runs.compare",
+    "import_harbor": "interop.harbor.convert",
+    "import_tau2": "interop.tau2.convert",
     "load": "suite.load",
+    "merge": "runs.merge",
+    "open_run": "runs.folder",
+    "resume": "launch",
+    "rows": "runs.rows",
     "run": "launch",
+    "summarise": "runs.summary",
+    "swap": "controls.swap",
+    "tool": "guest.toolkit",
+    "validate": "validation",
+    "write_report": "report.html",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> object:

@@ -23,6 +23,7 @@ StopReason = Literal[
     "budget",
     "output_limit",
     "content_filter",
+    "context_limit",
     "out_of_memory",
     "process_limit",
     "disk_limit",

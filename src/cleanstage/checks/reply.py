@@ -6,10 +6,7 @@ from cleanstage.suite.matching import Missing, Output
 
 
 def subject(check: Check, scene: Scene) -> Output | Missing:
-    if check.reply == "all":
-        said = [message.content for message in scene.transcript if message.role == "assistant"]
-    else:
-        # A turn that was cut short has no last reply, and an earlier turn's does not stand in for it.
-        said = [message.content for message in scene.transcript[-1:] if message.role == "assistant"]
-    text = "\n".join(filter(None, said))
+    # A turn that was cut short has no last reply, and an earlier turn's does not stand in for it.
+    messages = scene.transcript if check.reply == "all" else scene.transcript[-1:]
+    text = "\n".join(m.content for m in messages if m.role == "assistant" and m.content and not m.internal)
     return Missing("the agent said nothing") if not text and "exists" in check.matchers else Output(text)

@@ -128,11 +128,10 @@ def _become(user: str) -> None:
     score = os.open("/proc/self/oom_score_adj", os.O_WRONLY)
     os.write(score, _OOM_SCORES[user])
     os.close(score)
-    if user in ("agent", "service"):
-        # The two share the workspace through the agent's group.
-        os.setgroups([layout.USERS["agent"]])
-        os.umask(0o002)
-    os.setgid(layout.USERS[user])
+    shares_workspace = user in ("agent", "service")
+    os.setgroups([layout.USERS[user]])
+    os.setgid(layout.USERS["agent" if shares_workspace else user])
+    os.umask(0o002 if shares_workspace else 0o022)
     os.setuid(layout.USERS[user])
 
 

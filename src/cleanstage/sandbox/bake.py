@@ -1,5 +1,6 @@
 """The bake: a world's seeds are loaded once, into an image that is named by their content."""
 
+import json
 import uuid
 from collections.abc import Collection
 from pathlib import Path
@@ -37,15 +38,11 @@ def bake(world: World, *, hide: Collection[Path] = (), progress: images.Progress
         if found is None:
             found = images.inspect(images.ensure(tag, lambda: _make(world, base, tag, hide, progress), progress))
     assert found
-    import json
-
     facts = json.loads(found["Config"]["Labels"][_FACTS])
     return Baked(image=tag, id=found["Id"], cached=cached, **facts)
 
 
 def _make(world: World, base: str, tag: str, hide: Collection[Path], progress: images.Progress) -> None:
-    import json
-
     from cleanstage.sandbox import seeding
 
     progress("Baking a world")

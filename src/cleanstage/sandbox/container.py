@@ -123,6 +123,10 @@ class Container:
         self.remove()
 
     @property
+    def alive(self) -> bool:
+        return self._responsive and not self._stream.failure
+
+    @property
     def log(self) -> str:
         """The end of what the guest wrote to its stderr."""
         return self._log.decode(errors="backslashreplace")

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from cleanstage.suite.fields import Frozen, Pattern, SuitePath, Text, Texts
+from cleanstage.suite.tests import Tests
 
 MATCHERS = ("equals", "contains", "not_contains", "matches", "exists", "count")
 SUBJECTS = ("sql", "file", "memory", "reply", "command", "changed", "called")
@@ -84,13 +85,6 @@ class Judge(Frozen):
 
 class SameAsReference(Frozen):
     ignore: Texts = Field(default_factory=list)
-
-
-class Tests(Frozen):
-    """Tests that enter the container only after the agent has settled."""
-
-    files: SuitePath
-    command: str
 
 
 class Check(Matchers):

@@ -65,7 +65,10 @@ def digest(value: Any, *, hide: Collection[Path] = (), git: bool = False) -> str
                 or (key == "equals" and key in item.model_fields_set)
             }
         if isinstance(item, Path):
-            return [(name, _digest_entry(path)) for name, path in walk(item, hide=hide, git=git)]
+            # A SQLite database's latest rows may be in the file beside it.
+            journal = Path(f"{item.resolve()}-wal")
+            beside = [(journal.name, journal)] if journal.is_file() and journal.stat().st_size else []
+            return [(name, _digest_entry(path)) for name, path in (*walk(item, hide=hide, git=git), *beside)]
         if isinstance(item, dict):
             return {str(key): plain(field) for key, field in item.items()}
         if isinstance(item, list | tuple):
@@ -122,3 +125,10 @@ def pack(root: Path, *, hide: Collection[Path] = ()) -> bytes:
     except OSError as error:
         raise unreadable(error) from None
     return out.getvalue()
+
+
+def only_file(packed: bytes) -> bytes:
+    """The content of a single file that `pack` packed."""
+    with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
+        file = archive.extractfile(archive.getmembers()[0])
+        return file.read() if file else b""

@@ -2,6 +2,7 @@
 
 import json
 import math
+from datetime import UTC, datetime
 from decimal import Decimal, InvalidOperation
 from typing import Any, NamedTuple
 
@@ -31,6 +32,10 @@ class Output(str):
 
 class Exact(str):
     """A decimal number with more digits than a float holds."""
+
+
+class Moment(str):
+    """A date or a time from PostgreSQL, which equals any ISO spelling of the same moment."""
 
 
 class Match(NamedTuple):
@@ -112,6 +117,12 @@ def same(actual: Any, expected: Any, ignore_case: bool = False) -> bool:
             except InvalidOperation:
                 return False
         return _is_number(actual) and (actual == expected or (_is_nan(actual) and _is_nan(expected)))
+    if isinstance(actual, Moment) and isinstance(expected, str) and actual != expected:
+        try:
+            one, other = (datetime.fromisoformat(text) for text in (actual, expected))
+        except ValueError:
+            return False
+        return one.replace(tzinfo=one.tzinfo or UTC) == other.replace(tzinfo=other.tzinfo or UTC)
     if isinstance(actual, str) and isinstance(expected, str):
         return actual.casefold() == expected.casefold() if ignore_case else actual == expected
     if isinstance(actual, Output) and expected is not None:

@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, NonNegativeFloat
 
 from cleanstage.suite.agents import Agent
 from cleanstage.suite.fields import Frozen, Text, Texts
 from cleanstage.suite.gate import Gate
 from cleanstage.suite.limits import Limits
+from cleanstage.suite.policy import Policy
 from cleanstage.suite.tasks import Task
 from cleanstage.suite.tools import Tool
 from cleanstage.suite.world import World
@@ -22,7 +23,10 @@ class Suite(Frozen):
     system: str | None = None
     ignore: Texts = Field(default_factory=list)
     limits: Limits = Field(default_factory=Limits)
+    temperature: NonNegativeFloat | None = None
+    """For every model agent that sets none."""
     gate: Gate | None = None
+    policy: Policy = Field(default_factory=Policy)
     agents: dict[Text, Agent] = Field(default_factory=dict)
     tasks: list[Task]
 

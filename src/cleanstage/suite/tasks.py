@@ -7,9 +7,10 @@ from pydantic import Field, model_validator
 
 from cleanstage.suite.checks import Check
 from cleanstage.suite.fields import Frozen, Text, Texts
+from cleanstage.suite.haystack import Haystack
 from cleanstage.suite.limits import Limits
 from cleanstage.suite.steps import Step
-from cleanstage.suite.turns import Turn
+from cleanstage.suite.turns import DialogueMarks, Turn, check_rules
 from cleanstage.suite.user import SimulatedUser
 from cleanstage.suite.world import World
 
@@ -19,6 +20,8 @@ class Task(Frozen):
     prompt: Text | None = None
     turns: list[Turn] = Field(default_factory=list)
     user: SimulatedUser | None = None
+    haystack: Haystack | None = None
+    dialogue: DialogueMarks | None = None
     group: Text | None = None
     tags: Texts = Field(default_factory=list)
     vars: dict[str, Text] = Field(default_factory=dict)
@@ -48,4 +51,7 @@ class Task(Frozen):
             raise ValueError(f"task {self.id} asks nothing. Give it a `prompt`, `turns` or a `user`")
         if not self.checks and not any(turn.checks or turn.rules for turn in self.turns):
             raise ValueError(f"task {self.id} has no checks, so any agent would pass. Add `checks`")
+        if self.haystack and self.prompt is None:
+            raise ValueError("a `haystack` goes before a `prompt`, and this task has none. Add the question")
+        check_rules(self.turns)
         return self

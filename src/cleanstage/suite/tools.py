@@ -6,7 +6,8 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from cleanstage.guest.toolsets import TOOLSETS
-from cleanstage.suite.fields import Frozen, SuitePath, Text, Texts
+from cleanstage.suite.fields import Frozen, SuitePath, Text
+from cleanstage.suite.packages import Packages
 
 
 
@@ -15,7 +16,7 @@ class McpServer(Frozen):
     """The command of a stdio server."""
     files: SuitePath | None = None
     env: dict[str, Text] = Field(default_factory=dict)
-    pip: Texts = Field(default_factory=list)
+    pip: Packages = Field(default_factory=list)
 
 
 class ToolSource(Frozen):

@@ -6,7 +6,6 @@ from typing import Any
 from cleanstage.checks.changed import may_change
 from cleanstage.checks.evaluate import evaluate
 from cleanstage.errors import AgentStop, CleanstageError, EnvironmentFailure, FatalFailure, ScorerError
-from cleanstage.guest.paths import readable
 from cleanstage.models.gateway import Gateway
 from cleanstage.stores.changes import Change, Changes
 from cleanstage.trial import stage
@@ -30,10 +29,7 @@ def run_trial(spec: TrialSpec, stages: Stages, gateway: Gateway) -> Record:
             return archive(trial, "pass" if score(trial) else "fail")
         except ScorerError as error:
             return archive(trial, "scorer_error", error)
-        except CleanstageError as error:
-            return archive(trial, "env_error", error)
-        except Exception as error:
-            # Such as an answer of the wrong shape, from a container that root has tampered with.
+        except Exception as error:  # also an answer of the wrong shape, from a container that root has bent
             return archive(trial, "env_error", error)
 
 

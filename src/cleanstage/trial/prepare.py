@@ -125,7 +125,7 @@ class Preparer:
                 raise InputError(
                     f"{spec.agent_name} calls the unknown tool {step.tool!r} in task {spec.task.id}",
                     file=self.suite.path,
-                    mend=suggest(step.tool, known) or f"Use one of: {', '.join(dict.fromkeys(known))}.",
+                    mend=suggest(step.tool, known),
                 )
 
     def _reference_changes(self, task: Task) -> list[Change] | None:

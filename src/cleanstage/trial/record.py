@@ -6,7 +6,9 @@ from typing import Literal
 from pydantic import Field
 
 from cleanstage.checks.result import CheckResult
+from cleanstage.dialogue.record import DialogueRecord
 from cleanstage.errors import StopReason
+from cleanstage.longcontext.record import NeedleRecord
 from cleanstage.models.messages import Message
 from cleanstage.models.meter import ModelCall
 from cleanstage.stores.changes import Change
@@ -31,6 +33,8 @@ class Record(Frozen):
 
     container: str | None = None
     image: str | None = None
+    node: str | None = None
+    """The machine of a cluster that ran it."""
     seed_fingerprint: str | None = None
     start_fingerprint: str | None = None
     end_fingerprint: str | None = None
@@ -44,6 +48,8 @@ class Record(Frozen):
     """All changes. It exceeds the length of `changes` where a huge diff is stored in part."""
     transcript: list[Message] = Field(default_factory=list)
     model_calls: list[ModelCall] = Field(default_factory=list)
+    dialogue: DialogueRecord | None = None
+    needle: NeedleRecord | None = None
     settled: list[str] = Field(default_factory=list)
     """The background work that had to be stopped before scoring."""
     warnings: list[str] = Field(default_factory=list)

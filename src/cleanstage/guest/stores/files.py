@@ -143,7 +143,7 @@ def give_to_agent(top: str) -> None:
             os.chown(path, agent, agent, follow_symlinks=False)
             if not stat.S_ISLNK(mode):
                 shared = stat.S_IWGRP if mode & stat.S_IRGRP and mode & stat.S_IWUSR else 0
-                os.chmod(path, stat.S_IMODE(mode) | shared | (stat.S_ISGID if stat.S_ISDIR(mode) else 0))
+                os.chmod(path, stat.S_IMODE(mode) | shared)
 
 
 def keep_copy(file: str, text: str) -> str:
