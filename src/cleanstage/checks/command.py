@@ -8,7 +8,9 @@ from cleanstage.suite.matching import Output, brief
 
 
 def subject(check: Check, scene: Scene) -> Output:
-    done = scene.container.call("inspect.command", scene.seconds, command=check.command, seconds=scene.seconds)
+    done = scene.container.call(
+        "inspect.command", scene.seconds, command=check.command, seconds=scene.seconds
+    )
     if done["timed_out"]:
         raise ScorerError(
             f"the command ran for more than {scene.seconds:g} seconds",
@@ -16,7 +18,9 @@ def subject(check: Check, scene: Scene) -> Output:
         )
     if done["exit_code"]:
         said = (done["output"][-600:] + done["errors"][-600:]).strip()
-        raise Failure(f"expected exit code 0, got {done['exit_code']}" + (f": {brief(said, 1300)}" if said else ""))
+        raise Failure(
+            f"expected exit code 0, got {done['exit_code']}" + (f": {brief(said, 1300)}" if said else "")
+        )
     if done["dropped"] and check.matchers:
         raise ScorerError("the command printed too much to read whole", mend="Make it print less.")
     return Output(done["output"].removesuffix("\n"))

@@ -58,7 +58,9 @@ class Scene:
         as_text = adapt.AdaptersMap(types=postgres.types)
         as_text.register_loader(0, TextLoader)
         options = f"-c statement_timeout={int(self.seconds * 1000)} -c DateStyle=ISO"
-        return self._open.enter_context(sql.connect(self.container, "scorer", context=as_text, options=options))
+        return self._open.enter_context(
+            sql.connect(self.container, "scorer", context=as_text, options=options)
+        )
 
     def close(self) -> None:
         self._open.close()

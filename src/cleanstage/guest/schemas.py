@@ -78,5 +78,7 @@ def _read_docstring(docstring: str) -> tuple[str, dict[str, str]]:
             summary += f"\n\n{title}: {' '.join(body.split())}"
             continue
         entries = re.split(r"^(\w+)(?: \(.*?\))?:", inspect.cleandoc(f"\n{body}"), flags=re.MULTILINE)[1:]
-        notes |= {name: " ".join(text.split()) for name, text in zip(entries[::2], entries[1::2], strict=True)}
+        notes |= {
+            name: " ".join(text.split()) for name, text in zip(entries[::2], entries[1::2], strict=True)
+        }
     return summary, notes

@@ -29,7 +29,9 @@ def check_environment() -> Iterator[dict[str, str]]:
     assert isinstance(store, files.Files)
     was_paused, born = state.paused, processes.ticks()
     others = {process.pid for process in processes.running(state.agent)}
-    before = {path: (seed, now and files.keep_copy(store.locate(path), now)) for path, seed, now in store.changes()}
+    before = {
+        path: (seed, now and files.keep_copy(store.locate(path), now)) for path, seed, now in store.changes()
+    }
     for path, (seed, _) in before.items():
         if os.path.basename(path) in _HOOKS:
             _restore(store.locate(path), seed)
@@ -42,7 +44,9 @@ def check_environment() -> Iterator[dict[str, str]]:
         yield _environment(home, with_login=was_paused or not others)
     finally:
         alive = {p.session for p in processes.running(state.agent) if p.pid in others}
-        processes.kill([state.agent], lambda p: p.born >= born and p.pid not in others and p.session not in alive)
+        processes.kill(
+            [state.agent], lambda p: p.born >= born and p.pid not in others and p.session not in alive
+        )
         if was_paused:
             trial.pause()
         shutil.rmtree(home, ignore_errors=True)

@@ -42,11 +42,15 @@ class Server:
         log.follow()
         state.logs["tools"] = log.text
         try:
-            self._link.send({"environment": environment, "files": state.trial["tool_files"], "describe": describe})
+            self._link.send(
+                {"environment": environment, "files": state.trial["tool_files"], "describe": describe}
+            )
             answer = self._link.receive(_LOAD_SECONDS)
         except OSError:
             self.stop()
-            raise GuestError(f"the tool files did not finish loading:\n{log.text()}", bad_input=True) from None
+            raise GuestError(
+                f"the tool files did not finish loading:\n{log.text()}", bad_input=True
+            ) from None
         if "unloadable" in answer:
             self.stop()
             raise GuestError(**answer["unloadable"], bad_input=True)

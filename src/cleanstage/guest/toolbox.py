@@ -52,7 +52,9 @@ def builtin(name: str) -> Callable[..., Any]:
     toolset = next((toolset for toolset, names in TOOLSETS.items() if name in names), None)
     if toolset is None:
         raise ToolError(f"There is no built-in tool {name!r}")
-    function: Callable[..., Any] = getattr(__import__(f"cleanstage.guest.tools.{toolset}", fromlist=[name]), name)
+    function: Callable[..., Any] = getattr(
+        __import__(f"cleanstage.guest.tools.{toolset}", fromlist=[name]), name
+    )
     return function
 
 
@@ -109,7 +111,9 @@ def _checked(value: Any, schema: dict[str, Any], place: str) -> Any:
     if missing := [key for key in schema["required"] if key not in value]:
         raise ToolError(f"{place} lack {', '.join(missing)}")
     if unknown := [key for key in value if key not in fields]:
-        raise ToolError(f"{place} have the unknown {', '.join(unknown)}. Known: {', '.join(fields) or 'none'}")
+        raise ToolError(
+            f"{place} have the unknown {', '.join(unknown)}. Known: {', '.join(fields) or 'none'}"
+        )
     # Models write null for an argument that they mean to leave out.
     given = {key: item for key, item in value.items() if item is not None or key in schema["required"]}
     return {key: _checked(item, fields[key], key) for key, item in given.items()}
@@ -119,4 +123,6 @@ def _is(value: Any, schema: dict[str, Any]) -> bool:
     if "enum" in schema and value not in schema["enum"]:
         return False
     kind = schema.get("type")
-    return kind is None or (isinstance(value, _TYPES[kind]) and isinstance(value, bool) == (kind == "boolean"))
+    return kind is None or (
+        isinstance(value, _TYPES[kind]) and isinstance(value, bool) == (kind == "boolean")
+    )

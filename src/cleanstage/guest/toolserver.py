@@ -73,7 +73,11 @@ def _load(files: list[str]) -> dict[str, Callable[..., Any]]:
             with open(path, "rb") as source:
                 exec(compile(source.read(), path, "exec"), module.__dict__)
         except (Exception, SystemExit) as error:
-            mend = "List its package under `world.pip`." if isinstance(error, ImportError) else "Correct the file."
+            mend = (
+                "List its package under `world.pip`."
+                if isinstance(error, ImportError)
+                else "Correct the file."
+            )
             raise _Unloadable({**_place(error, path), "cause": _named(error), "mend": mend}) from None
     tools: dict[str, Callable[..., Any]] = {}
     for function in toolkit.marked:

@@ -31,12 +31,16 @@ def bake(world: World, *, hide: Collection[Path] = (), progress: images.Progress
     """`hide` lists files that no seed may carry in, such as the suite's own."""
     with docker_errors("bake a world"):
         base = base_image(progress)
-        baked_in = world.model_copy(update={"resources": Resources(), "external": {}, "root": False, "network": False})
+        baked_in = world.model_copy(
+            update={"resources": Resources(), "external": {}, "root": False, "network": False}
+        )
         key = content.digest([baked_in, base, guest_files.digest()], hide=hide, git=world.git_history)
         tag = f"cleanstage-world:{key[:24]}"
         cached = (found := images.inspect(tag)) is not None
         if found is None:
-            found = images.inspect(images.ensure(tag, lambda: _make(world, base, tag, hide, progress), progress))
+            found = images.inspect(
+                images.ensure(tag, lambda: _make(world, base, tag, hide, progress), progress)
+            )
     assert found
     facts = json.loads(found["Config"]["Labels"][_FACTS])
     return Baked(image=tag, id=found["Id"], cached=cached, **facts)

@@ -80,7 +80,9 @@ class Container:
         created = docker.create(self.image, **self._options)
         self.id = str(created.id)
         if (network := created.attrs["HostConfig"]["NetworkMode"]) != self._options["network"]:
-            raise EnvironmentFailure(f"the container was given the network {network}, which was not asked for")
+            raise EnvironmentFailure(
+                f"the container was given the network {network}, which was not asked for"
+            )
         if self._files:
             created.put_archive("/", self._files)
         # Attached before the start, so that a guest that dies at once still leaves its last words.

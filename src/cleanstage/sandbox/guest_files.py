@@ -27,7 +27,9 @@ def as_tar(python: str = "/usr/bin/python3") -> bytes:
         archive.addfile(link)
         for path in (_PACKAGE / "__init__.py", *sorted((_PACKAGE / "guest").rglob("*.py"))):
             source = path.read_bytes()
-            entry = tarfile.TarInfo(f"{layout.LIBRARY[1:]}/cleanstage/{path.relative_to(_PACKAGE).as_posix()}")
+            entry = tarfile.TarInfo(
+                f"{layout.LIBRARY[1:]}/cleanstage/{path.relative_to(_PACKAGE).as_posix()}"
+            )
             entry.size = len(source)
             archive.addfile(entry, io.BytesIO(source))
     return out.getvalue()

@@ -41,7 +41,11 @@ def seed(container: Container, world: World, hide: Collection[Path], progress: C
             done = container.call("files.run", 3600, command=command, seconds=3600)
             if done["exit_code"]:
                 newer = "unsupported version" in done["output"]
-                mend = "Dump it as plain SQL, or name an image with that PostgreSQL." if newer else "Dump it again."
+                mend = (
+                    "Dump it as plain SQL, or name an image with that PostgreSQL."
+                    if newer
+                    else "Dump it again."
+                )
                 raise InputError(done["output"].strip(), file=dump, mend=mend)
             script = Path(scratch, f"{dump.name}.sql")
             with container.open("files.download", path=f"{inside}.sql") as channel, script.open("wb") as out:

@@ -27,7 +27,10 @@ def connect(container: Container, role: str, **options: Any) -> Iterator[psycopg
         password = greeting["password"] if "password" in greeting else result_of(greeting)
         # libpq must have an address. This one is private, and is gone once it has served. It is under
         # /tmp because a socket's path is limited to about 100 bytes.
-        with tempfile.TemporaryDirectory(prefix="cleanstage-", dir="/tmp") as folder, socket.socket(socket.AF_UNIX) as door:
+        with (
+            tempfile.TemporaryDirectory(prefix="cleanstage-", dir="/tmp") as folder,
+            socket.socket(socket.AF_UNIX) as door,
+        ):
             door.bind(f"{folder}/.s.PGSQL.{layout.PGPORT}")
             door.listen()
             door.settimeout(PATIENCE)

@@ -92,7 +92,9 @@ class Changes:
             if not (lines := self._rest.readlines(2**20)):
                 return
             position = self._rest.tell()
-            yield from (Change.between(path, *pair, ignore=self.ignore) for path, *pair in map(json.loads, lines))
+            yield from (
+                Change.between(path, *pair, ignore=self.ignore) for path, *pair in map(json.loads, lines)
+            )
 
     def judged(self) -> Iterator[Change]:
         return (change for change in self if not change.ignored)

@@ -10,7 +10,6 @@ from cleanstage.suite.fields import Frozen, SuitePath, Text
 from cleanstage.suite.packages import Packages
 
 
-
 class McpServer(Frozen):
     mcp: str
     """The command of a stdio server."""

@@ -49,7 +49,9 @@ def verify(trial: Trial) -> bool:
         trial.notes |= {"start_fingerprint": rows.result, "inherited": inherited.stored}
         with trial.scene() as scene:
             trial.notes["requires"] = list(evaluate(spec.task.requires, scene))
-    faults = [f"requires `{found.name}`: {found.detail}" for found in trial.notes["requires"] if not found.passed]
+    faults = [
+        f"requires `{found.name}`: {found.detail}" for found in trial.notes["requires"] if not found.passed
+    ]
     if trial.notes["inherited"] or trial.notes["start_fingerprint"] != spec.baked.fingerprint:
         lines = [change.describe() for change in trial.notes["inherited"][:10]]
         faults.append("\n".join(["the start differs from the seed:", *lines]))
@@ -73,7 +75,9 @@ def settle(trial: Trial) -> None:
     spec = trial.spec
     seconds = 0 if trial.notes["stop_reason"] == "timeout" else spec.limits.settle_seconds
     with trial.phase("settle"):
-        settled = trial.container.call("trial.settle", seconds, seconds=seconds, keep_alive=spec.task.keep_alive)
+        settled = trial.container.call(
+            "trial.settle", seconds, seconds=seconds, keep_alive=spec.task.keep_alive
+        )
     trial.notes["settled"] = settled["stopped"]
     if settled["breach"]:
         trial.stop(AgentStop(*settled["breach"]))
@@ -86,7 +90,9 @@ def score(trial: Trial) -> bool:
         trial.notes |= {"changes": changes.stored, "change_count": len(changes)}
         trial.notes["end_fingerprint"] = scene.fingerprint
         if len(changes) > len(changes.stored):
-            trial.meter.warn(f"All {len(changes):,} changes were judged, but only {len(changes.stored):,} are stored.")
+            trial.meter.warn(
+                f"All {len(changes):,} changes were judged, but only {len(changes.stored):,} are stored."
+            )
         trial.checks.extend(evaluate(task.checks, scene))
         if task.may_change is not None:
             trial.checks.append(may_change(task.may_change, scene))

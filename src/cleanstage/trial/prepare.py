@@ -29,7 +29,12 @@ Made = TypeVar("Made")
 
 class Preparer:
     def __init__(
-        self, suite: Suite, run_id: str, *, progress: images.Progress = images.silent, start_check: bool = True
+        self,
+        suite: Suite,
+        run_id: str,
+        *,
+        progress: images.Progress = images.silent,
+        start_check: bool = True,
     ) -> None:
         self.suite = suite
         self.run_id = run_id
@@ -49,7 +54,9 @@ class Preparer:
 
     def baked(self, task: Task) -> Baked:
         world = self.suite.world_of(task)
-        return self._once(("bake", repr(world)), lambda: bake(world, hide=self.suite.sources, progress=self._progress))
+        return self._once(
+            ("bake", repr(world)), lambda: bake(world, hide=self.suite.sources, progress=self._progress)
+        )
 
     def spec(
         self, task: Task, agent_name: str, agent: Agent | None = None, *, repeat: int = 1, **overrides: Any
@@ -113,7 +120,9 @@ class Preparer:
         tools = {schema.name: schema for schema in stage.builtin_tools(spec) if schema.name in granted}
         if twice := [schema.name for schema in own if schema.name in tools]:
             file = self._tool_files.folder / self._tool_files.entries[0]
-            raise InputError(f"a built-in tool is called {twice[0]} too", file=file, mend="Rename the function.")
+            raise InputError(
+                f"a built-in tool is called {twice[0]} too", file=file, mend="Rename the function."
+            )
         listed: list[ToolSchema] = [*tools.values(), *own]
         return {"tools": listed, "own_tools": [schema.name for schema in own]}
 

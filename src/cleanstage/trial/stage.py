@@ -10,7 +10,9 @@ from cleanstage.trial.spec import TrialSpec
 def container_for(spec: TrialSpec) -> Container:
     """Not started yet. The image goes by its id, which no later bake can move."""
     world = spec.world
-    return Container(spec.baked.id, spec.run_id, resources=world.resources, root=world.root, network=world.network)
+    return Container(
+        spec.baked.id, spec.run_id, resources=world.resources, root=world.root, network=world.network
+    )
 
 
 def builtin_tools(spec: TrialSpec) -> list[ToolSchema]:

@@ -86,4 +86,6 @@ def run(
         from cleanstage.guest.stores import postgres
 
         env |= postgres.login(login)
-    return vars(commands.run(user, command, env | (environment or {}), seconds=seconds, cwd=cwd or state.workdir))
+    return vars(
+        commands.run(user, command, env | (environment or {}), seconds=seconds, cwd=cwd or state.workdir)
+    )

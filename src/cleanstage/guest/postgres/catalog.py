@@ -8,9 +8,7 @@ def _name(column: str) -> str:
 
 
 def _no_extension(catalog: str, column: str) -> str:
-    return (
-        f"{column} not in (select objid from pg_depend where classid = '{catalog}'::regclass and deptype = 'e')"
-    )
+    return f"{column} not in (select objid from pg_depend where classid = '{catalog}'::regclass and deptype = 'e')"
 
 
 # A row for each table: its name in paths and in SQL, its key, its files, and whatever else decides

@@ -62,7 +62,9 @@ class Server:
 
     def create(self) -> None:
         self.settings["bin"] = _find_programs()
-        passwords = self.settings["passwords"] = {r: os.urandom(16).hex() for r in ("postgres", "app", "scorer")}
+        passwords = self.settings["passwords"] = {
+            r: os.urandom(16).hex() for r in ("postgres", "app", "scorer")
+        }
         _own_folder(layout.PGDATA, 0o700)
         options = ["-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C.UTF-8", "--no-sync"]
         argv = [f"{self.settings['bin']}/initdb", "-D", layout.PGDATA, "--wal-segsize=1", *options]

@@ -21,7 +21,9 @@ def _numeric(text: str) -> Any:
     if digits.isdigit():
         return int(text) if len(digits) < 4000 else text
     significant = digits.replace(".", "").lstrip("0")
-    exact = significant.isdigit() and len(digits) < 300 and (len(significant) <= 15 or repr(float(text)) == text)
+    exact = (
+        significant.isdigit() and len(digits) < 300 and (len(significant) <= 15 or repr(float(text)) == text)
+    )
     return float(text) if exact else text
 
 
