@@ -1,5 +1,6 @@
 """What an audit and a swap find."""
 
+from collections.abc import Sequence
 from typing import Any, Literal, get_args
 
 from pydantic import Field
@@ -13,6 +14,7 @@ Control = Literal[
 ]
 CONTROLS: tuple[Control, ...] = get_args(Control)
 
+Effect = Literal["inherited pass", "inherited failure", "changed start", "changed end state"]
 UNKNOWN_POLLUTER = "cannot attribute"
 NOT_INDEPENDENT = (
     "Isolation does not make trials statistically independent: tasks still share a seed, a prompt "
@@ -49,6 +51,12 @@ class Evidence(Frozen):
     scored: int = 0
     settled: int = 0
     """Trials in which background work had to be stopped."""
+    writes_seen: bool = False
+    """The reference passed, and the scorer saw its changes."""
+    stopped_bait: bool | None = None
+    """Whether a process that was left running on purpose was stopped before scoring."""
+    saw_earlier_trials: bool | None = None
+    """Whether a search as the agent's user found a trace of an earlier trial."""
     canaries: list[str] = Field(default_factory=list)
     """The stores in which a canary was planted."""
 
@@ -127,7 +135,7 @@ class Leak(Frozen):
     """AGENT/TASK, or `UNKNOWN_POLLUTER`."""
     victim: str
     paths: list[str]
-    effect: Literal["inherited pass", "inherited failure", "changed start", "changed end state"]
+    effect: Effect
     detail: str
 
 
@@ -164,6 +172,11 @@ class Swap(Frozen):
     @classmethod
     def read(cls, document: dict[str, Any]) -> "Swap":
         return cls.model_validate(_known(cls, document))
+
+
+def listing(items: Sequence[str], most: int = 8, between: str = ", ") -> str:
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return between.join(items[:most]) + more
 
 
 def _known(model: type[Frozen], document: dict[str, Any]) -> dict[str, Any]:

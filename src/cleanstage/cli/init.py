@@ -1,0 +1,26 @@
+"""`cleanstage init`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write the suite.")],
+    from_postgres: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="Seed it with a dump of this database, which is only read."),
+    ] = None,
+) -> None:
+    """Start a suite that runs, and passes its audit, as it is written."""
+    import shlex
+
+    from cleanstage.cli.terminal import printable
+    from cleanstage.starter.create import init
+
+    for path in init(folder, from_postgres=from_postgres):
+        print(printable(f"Wrote {path}"))
+    name = printable(shlex.quote(str(folder)))
+    print(f"\nNext:\n  cleanstage run {name} --agent reference --agent noop\n  cleanstage audit {name}")
+    print(f"  cleanstage run {name} --agent openai/MODEL")
