@@ -29,7 +29,7 @@ from cleanstage.suite.model import Suite
 from cleanstage.suite.tasks import Task
 
 if TYPE_CHECKING:
-    from cleanstage.trial.spec import Preparer
+    from cleanstage.trial.prepare import Preparer
 
 Location = str | os.PathLike[str]
 
@@ -174,7 +174,7 @@ def _describe(players: Cast, tasks: Sequence[Task], repeats: int) -> Manifest:
 def _prepare(
     players: Cast, tasks: Sequence[Task], manifest: Manifest, gateway: Gateway, watcher: Watcher
 ) -> Preparer:
-    from cleanstage.trial.spec import Preparer
+    from cleanstage.trial.prepare import Preparer
 
     suite = players.suite
     capped = next((limits for task in tasks if (limits := suite.limits_of(task)).cost), None)

@@ -50,7 +50,7 @@ def finish(run: Run, *, json: bool, junit: Path | None = None, markdown: Path | 
             print_document(summary, run.trials)
     finally:
         sys.stdout.flush()
-        _say(run.stopped and f"The run stopped early: {run.stopped}", _next(run))
+        _say(f"The run stopped early: {run.stopped}" if run.stopped else None, _next(run))
     raise typer.Exit(summary.exit_code)
 
 

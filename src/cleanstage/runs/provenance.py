@@ -1,14 +1,12 @@
 """Describing a suite, its tasks and its agents for the manifest."""
 
-from __future__ import annotations
-
 import datetime
 import re
 import secrets
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel
@@ -25,13 +23,12 @@ from cleanstage.runs.manifest import (
     WorldFacts,
 )
 from cleanstage.runs.policy import OPERATIONAL, SCORING
+from cleanstage.sandbox.bake import Baked
 from cleanstage.suite.agents import Agent
 from cleanstage.suite.content import digest
 from cleanstage.suite.model import Suite
 from cleanstage.suite.tasks import Task
-
-if TYPE_CHECKING:
-    from cleanstage.sandbox.bake import Baked
+from cleanstage.trial.spec import trial_id
 
 _CHECK_KEYS = ("requires", "checks", "may_change", "ignore", "keep_alive")
 # Every other key of a task counts as its prompt, so that a new one is compared without a change here.
@@ -46,6 +43,7 @@ _NOT_PROMPT = {
     "limits",
     "reference",
     "turns",
+    "dialogue",
 }
 _SECRET = re.compile(
     r"(^|[_-])(key|apikey|token|secret|password|authorization|headers)$|^env$", re.IGNORECASE
@@ -67,8 +65,6 @@ def describe(
     **fields: Any,
 ) -> Manifest:
     """The manifest of all that the suite tells, without Docker. `fields` set or replace the others."""
-    from cleanstage.trial.spec import trial_id
-
     seed = digest(suite.world, hide=suite.sources, git=suite.world.git_history)
     facts = {task.id: _task(suite, task, seed) for task in suite.tasks}
     tools = digest(suite.tools, hide=suite.sources)
@@ -108,13 +104,13 @@ def describe_worlds(
 ) -> dict[str, WorldFacts]:
     worlds = {}
     for seed, task in {manifest.tasks[task.id].digests.seed: task for task in tasks}.items():
-        baked = baked_for(task)
+        baked, world = baked_for(task), suite.world_of(task)
         worlds[seed] = WorldFacts(
             image=baked.image,
             image_id=baked.id,
             fingerprint=baked.fingerprint,
             cache="warm" if baked.cached else "cold",
-            network=[service.address for service in suite.world_of(task).external.values()],
+            network=["any"] if world.network else [service.address for service in world.external.values()],
         )
     return worlds
 
@@ -181,6 +177,8 @@ def _helper(suite: Suite, name: str) -> dict[str, Any] | None:
 
 
 def _agent(suite: Suite, name: str, agent: Agent, borrowed_from: str | None) -> AgentFacts:
+    if agent.kind == "model" and agent.temperature is None:
+        agent = agent.model_copy(update={"temperature": suite.temperature})
     settings = _public(agent.model_copy(update={"script": None}), suite.sources)
     settings.pop("about", None)
     if agent.script is not None:
