@@ -1,20 +1,12 @@
 """`cleanstage compare`."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 
-class Inconclusive(StrEnum):
-    fail = "fail"
-    warn = "warn"
-
-
-class Method(StrEnum):
-    bonett_price = "bonett-price"
-    cluster_t = "cluster-t"
+Method = Literal["bonett-price", "cluster-t"]
 
 
 def command(
@@ -26,8 +18,8 @@ def command(
         bool, typer.Option("--common", help="Compare the unchanged tasks, and list the rest.")
     ] = False,
     inconclusive: Annotated[
-        Inconclusive, typer.Option(help="With warn, an inconclusive gate exits 0, not 4.")
-    ] = Inconclusive.fail,
+        Literal["fail", "warn"], typer.Option(help="With warn, an inconclusive gate exits 0, not 4.")
+    ] = "fail",
     metric: Annotated[str | None, typer.Option(help="Another metric than the pass rate.")] = None,
     interval: Annotated[
         Method | None, typer.Option(help="cluster-t is narrower, and less safe on few tasks.")
@@ -49,9 +41,8 @@ def command(
     from cleanstage.report.markdown import write_markdown
     from cleanstage.runs.compare import compare
 
-    method = interval.value if interval else None
-    found = compare(old, new, common=common, metric=metric, interval=method, gated=not no_gate)
-    page, lenient = comparison_page(found), inconclusive is Inconclusive.warn
+    found = compare(old, new, common=common, metric=metric, interval=interval, gated=not no_gate)
+    page, lenient = comparison_page(found), inconclusive == "warn"
     if json_mode:
         print_json(found.document())
     else:

@@ -1,6 +1,7 @@
 """A comparison as a page, and as JUnit's cases."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -20,7 +21,6 @@ _TONES: dict[str, Tone] = {
     "inconclusive": "warn",
     "not_established": "plain",
 }
-_MOST_MOVES = 20
 
 
 def side_names(comparison: Comparison) -> tuple[str, str]:
@@ -103,6 +103,7 @@ def _headline(comparison: Comparison) -> Iterator[Text]:
             text += (
                 f" They leave the difference anywhere from {points(reach[0])} to {points(reach[1])} points."
             )
+            text += " A verdict is given only if it holds at both ends."
         yield Text(text, "warn")
     yield from _verdict(comparison)
 
@@ -126,7 +127,7 @@ def _verdict(comparison: Comparison) -> Iterator[Text]:
         if not cost.held:
             yield Text(f"{cost.name}: {cost.detail}.", "warn" if cost.held is None else "bad")
     if verdict == "not_established":
-        yield Text("That does not show them to be equal." + _settling(whole), "muted")
+        yield Text("That is no proof that they are the same." + _settling(whole), "muted")
 
 
 def _settling(each: Slice) -> str:
@@ -168,13 +169,14 @@ def _slices(comparison: Comparison) -> list[Block]:
 
 def _moves(comparison: Comparison) -> list[Block]:
     write = percent if comparison.whole.share else number
-    blocks: list[Block] = []
-    for word, moves in (("Regressed", comparison.regressed), ("Improved", comparison.improved)):
-        if moves:
-            shown = [f"{move.task} ({write(move.old)} → {write(move.new)})" for move in moves[:_MOST_MOVES]]
-            more = f", and {len(moves) - _MOST_MOVES:,} more" if len(moves) > _MOST_MOVES else ""
-            blocks.append(Text(f"{word}: {', '.join(shown)}{more}."))
-    return blocks
+    rows: list[list[Cell]] = []
+    ways = (Text("regressed", "bad"), comparison.regressed), (Text("improved", "good"), comparison.improved)
+    for way, moves in ways:
+        alike = defaultdict(list)
+        for move in moves:
+            alike[f"{write(move.old)} → {write(move.new)}"].append(move.task)
+        rows += [[way, change, ", ".join(tasks)] for change, tasks in alike.items()]
+    return [Table(["Moved", "Old → new", "Tasks"], rows)] if rows else []
 
 
 def _sides(comparison: Comparison) -> list[Block]:

@@ -16,16 +16,26 @@ _MOST_FAILURES = 10
 def run_page(summary: Summary) -> Page:
     sections = [
         Section("Not passed", _not_passed(summary)),
-        Section("Pass rates", _rates(summary)),
-        Section("By tag", _tags(summary), detail=_tag_rows(summary) > 12),
-        Section("Over repeats", _repeats(summary.agents)),
-        Section("Cost and latency", _costs(summary.agents)),
-        Section("Metrics", _metrics(summary.agents), detail=True),
-        *_further(summary),
-        Section("Gate", [conditions_table(summary.gate)] if summary.gate else []),
+        rates_section(summary),
+        *agent_sections(summary.agents),
+        *further_sections(summary),
+        gate_section(summary),
     ]
-    # The HTML has the grid of all trials in place of the first section.
-    return Page(summary.run.manifest.suite.name, list(_headline(summary)), [s for s in sections if s.blocks])
+    return Page(summary.run.manifest.suite.name, list(headline(summary)), [s for s in sections if s.blocks])
+
+
+def agent_sections(agents: dict[str, AgentSummary]) -> list[Section]:
+    """The agents may come from several runs."""
+    return [
+        Section("By tag", _tags(agents), detail=sum(len(agent.tags) for agent in agents.values()) > 12),
+        Section("Over repeats", _repeats(agents)),
+        Section("Cost and latency", _costs(agents)),
+        Section("Metrics", _metrics(agents), detail=True),
+    ]
+
+
+def gate_section(summary: Summary) -> Section:
+    return Section("Gate", [conditions_table(summary.gate)] if summary.gate else [])
 
 
 def run_cases(summary: Summary) -> Iterator[Case]:
@@ -58,11 +68,11 @@ def conditions_table(conditions: Sequence[Condition]) -> Table:
     return Table(["Agent", "Condition", "Result", "Detail"], rows)
 
 
-def _further(summary: Summary) -> list[Section]:
+def further_sections(summary: Summary) -> list[Section]:
     return []
 
 
-def _headline(summary: Summary) -> Iterator[Text]:
+def headline(summary: Summary) -> Iterator[Text]:
     manifest, counts = summary.run.manifest, summary.counts
     yield from (Text(mark, "bad") for mark in manifest.marks)
     yield from (Text(warning, "warn") for warning in summary.run.warnings)
@@ -118,7 +128,7 @@ def _listed(counts: dict[str, int]) -> Text:
     )
 
 
-def _rates(summary: Summary) -> list[Block]:
+def rates_section(summary: Summary) -> Section:
     rows: list[list[Cell]] = []
     for name, agent in summary.agents.items():
         unscored = {status: n for status, n in agent.statuses.items() if status not in ("pass", "fail")}
@@ -146,11 +156,7 @@ def _rates(summary: Summary) -> list[Block]:
     if all(agent.kind == "script" for agent in manifest.agents.values()):
         notes.append("Scripted agents are not a model's success rate.")
     head = ["Agent", "Pass rate [95%]", "Passed", "Wrong", "Stopped", "Unscored"]
-    return [Table(head, rows), Text(" ".join(notes), "muted")]
-
-
-def _tag_rows(summary: Summary) -> int:
-    return sum(len(agent.tags) for agent in summary.agents.values())
+    return Section("Pass rates", [Table(head, rows), Text(" ".join(notes), "muted")])
 
 
 def _paid(agents: dict[str, AgentSummary]) -> dict[str, AgentSummary]:
@@ -158,11 +164,11 @@ def _paid(agents: dict[str, AgentSummary]) -> dict[str, AgentSummary]:
     return {name: agent for name, agent in agents.items() if agent.overall.latency_median is not None}
 
 
-def _tags(summary: Summary) -> list[Block]:
-    width = 6 if _paid(summary.agents) else 4
+def _tags(agents: dict[str, AgentSummary]) -> list[Block]:
+    width = 6 if _paid(agents) else 4
     rows: list[list[Cell]] = []
-    for tag in sorted({tag for agent in summary.agents.values() for tag in agent.tags}):
-        for name, agent in summary.agents.items():
+    for tag in sorted({tag for agent in agents.values() for tag in agent.tags}):
+        for name, agent in agents.items():
             if tally := agent.tags.get(tag):
                 row: list[Cell] = [tag, name, Estimate(tally.rate), _passed(tally)]
                 rows.append([*row, money(tally.cost_per_trial), seconds(tally.latency_median)][:width])

@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from cleanstage.errors import StopReason
+from cleanstage.models.meter import AGENTS_OWN
 from cleanstage.runs.folder import Run
 from cleanstage.runs.manifest import TaskFacts
 from cleanstage.stats.clusters import Clusters, cluster
@@ -46,7 +47,7 @@ class Outcome(NamedTuple):
 
 
 def outcome(record: Record) -> Outcome:
-    calls = [call for call in record.model_calls if call.role in ("agent", "summary") and not call.error]
+    calls = [call for call in record.model_calls if call.role in AGENTS_OWN and not call.error]
     inputs = known_sum(call.input_tokens for call in calls)
     outputs = known_sum(call.output_tokens for call in calls)
     return Outcome(

@@ -1,0 +1,35 @@
+"""`cleanstage export`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+
+def command(
+    run: Annotated[str, typer.Argument(help="RUN, or RUN:AGENT.")],
+    out: Annotated[Path, typer.Option(help="A file for csv; a folder for the others.")],
+    format: Annotated[
+        Literal["csv", "atif"], typer.Option(help="csv: a row for each trial. atif: Harbor's trajectories.")
+    ] = "csv",
+) -> None:
+    """Write a run's trials in another tool's format."""
+    import sys
+
+    from cleanstage.cli.terminal import printable
+    from cleanstage.report.figures import count
+    from cleanstage.report.output import outside_of
+    from cleanstage.runs.folder import open_run
+
+    opened = open_run(run)
+    outside_of([opened.dir], out)
+    if format == "csv":
+        from cleanstage.report.csv import write_csv
+
+        written = write_csv(opened, out)
+    else:
+        from cleanstage.interop.atif import export_atif
+
+        written = len(export_atif(opened.trials, out, opened.manifest.run_id))
+    for line in (*opened.manifest.marks, *opened.warnings, f"Wrote {count(written, 'trial')} to {out}"):
+        print(printable(line), file=sys.stderr)

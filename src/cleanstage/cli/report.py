@@ -1,0 +1,17 @@
+"""`cleanstage report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    runs: Annotated[list[str], typer.Argument(help="Folders of runs, audits or swaps. RUN:AGENT picks an agent.")],
+    out: Annotated[Path, typer.Option(help="The file to write.")] = Path("report.html"),
+) -> None:
+    """Write one HTML file that works offline: the answer first, then every trial."""
+    from cleanstage.cli.terminal import printable
+    from cleanstage.report.html import write_report
+
+    print(printable(f"Wrote {write_report(runs, out)}"))

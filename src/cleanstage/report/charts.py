@@ -1,0 +1,72 @@
+"""Where the parts of a chart go. The template draws them as SVG."""
+
+from collections.abc import Sequence
+from math import ceil, floor, log10
+from typing import NamedTuple
+
+from cleanstage.report.page import Chart, Estimate, HeatMap, Point, Section
+
+WIDTH, HEIGHT = 440, 270
+LEFT, RIGHT, TOP, BOTTOM = 58, 420, 14, 224
+
+
+class Axis(NamedTuple):
+    ticks: Sequence[float]
+    start: float
+    end: float
+
+    def at(self, value: float) -> float:
+        share = (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
+        return round(self.start + share * (self.end - self.start), 1)
+
+
+class Plot(NamedTuple):
+    x: Axis
+    y: Axis
+
+    def line(self, points: Sequence[Point]) -> str:
+        return " ".join(f"{self.x.at(point.x)},{self.y.at(point.y)}" for point in points)
+
+    def band(self, points: Sequence[Point]) -> str:
+        upper = [Point(point.x, point.high) for point in points if point.high is not None]
+        lower = [Point(point.x, point.low) for point in points if point.low is not None]
+        return self.line(upper + lower[::-1])
+
+
+def drawn_in(section: Section) -> bool:
+    """A section with a picture is never folded: the HTML is the only place to see it."""
+    return any(isinstance(block, Chart | HeatMap) for block in section.blocks)
+
+
+def plot(chart: Chart) -> Plot:
+    points = [point for series in chart.series for point in series.points]
+    xs = [point.x for point in points] + [x for series in chart.series for x, _ in series.marks]
+    ys = [y for point in points for y in (point.y, point.low, point.high) if y is not None]
+    if chart.lines:
+        x_ticks = _ticks(xs, whole=all(x == int(x) for x in xs))
+    else:
+        x_ticks = _ticks([0, *(x * 1.05 for x in xs)])
+    y_ticks = [0, 0.25, 0.5, 0.75, 1] if chart.percent else _ticks([0, *ys])
+    return Plot(Axis(x_ticks, LEFT, RIGHT), Axis(y_ticks, BOTTOM, TOP))
+
+
+def bar(cell: Estimate) -> tuple[float, float, float] | None:
+    """Low, estimate and high as percentages of a track. A difference has zero in the middle."""
+    estimate, low, high, _ = cell.interval
+    if estimate is None or cell.kind == "number":
+        return None
+    values = (estimate if low is None else low, estimate, estimate if high is None else high)
+    if cell.kind == "difference":
+        values = (values[0] + 0.5, values[1] + 0.5, values[2] + 0.5)
+    start, middle, end = (round(100 * min(max(value, 0), 1), 1) for value in values)
+    return start, middle, end
+
+
+def _ticks(values: Sequence[float], *, whole: bool = False) -> list[float]:
+    """Up to seven round numbers that span the values."""
+    low, high = min(values, default=0), max(values, default=0)
+    high = high if high > low else low + 1
+    rough = max((high - low) / 5, 1 if whole else 0)
+    unit = 10.0 ** floor(log10(rough))
+    step = next(size * unit for size in (1, 2, 5, 10) if size * unit >= rough * 0.999)
+    return [round(n * step, 12) for n in range(floor(low / step + 1e-9), ceil(high / step - 1e-9) + 1)]

@@ -1,0 +1,32 @@
+"""A run as CSV that a spreadsheet opens safely."""
+
+import csv
+from os import PathLike
+from typing import Any
+
+from cleanstage.report.output import output
+from cleanstage.report.text import clipped, visible
+from cleanstage.runs.folder import Run
+from cleanstage.runs.rows import rows
+
+# Excel spills a cell of more than 32,767 characters into the rows below.
+_LONGEST_CELL = 30_000
+
+
+def write_csv(run: Run, path: str | PathLike[str]) -> int:
+    """Returns the number of rows."""
+    found = rows(run)
+    columns = list({name: None for row in found for name in row})
+    # Without the byte-order mark, Excel reads UTF-8 in the system's code page.
+    with output(path, encoding="utf-8-sig") as file:
+        writer = csv.writer(file)
+        writer.writerow(map(_cell, columns))
+        writer.writerows([_cell(row.get(name)) for name in columns] for row in found)
+    return len(found)
+
+
+def _cell(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    text = clipped(visible(value), _LONGEST_CELL)
+    return f"'{text}" if text.lstrip().startswith(tuple("=+-@＝＋－＠")) or text.startswith("\t") else text
