@@ -5,7 +5,9 @@ from cleanstage.models.meter import ModelCall
 from tests.support.runs import make_run, record
 
 STATUSES = {"P": "pass", "F": "fail", "E": "env_error", "S": "scorer_error", "-": "not_run"}
-HOSTILE = '</script><script>alert(1)</script><img src="http://127.0.0.1:9/x" onerror="alert(2)"> \x1b[2J\x00\udc80'
+HOSTILE = (
+    '</script><script>alert(1)</script><img src="http://127.0.0.1:9/x" onerror="alert(2)"> \x1b[2J\x00\udc80'
+)
 
 
 def trials(agent, results, *, cost=None, **fields):

@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 
 import typer
 
-
 Method = Literal["bonett-price", "cluster-t"]
 
 

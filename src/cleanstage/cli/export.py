@@ -22,7 +22,6 @@ def command(
     from cleanstage.runs.folder import open_run
 
     opened = open_run(run)
-    outside_of([opened.dir], out)
     if format == "csv":
         from cleanstage.report.csv import write_csv
 
@@ -30,6 +29,7 @@ def command(
     else:
         from cleanstage.interop.atif import export_atif
 
+        outside_of([opened.dir], out)
         written = len(export_atif(opened.trials, out, opened.manifest.run_id))
     for line in (*opened.manifest.marks, *opened.warnings, f"Wrote {count(written, 'trial')} to {out}"):
         print(printable(line), file=sys.stderr)

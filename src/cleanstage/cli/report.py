@@ -7,7 +7,9 @@ import typer
 
 
 def command(
-    runs: Annotated[list[str], typer.Argument(help="Folders of runs, audits or swaps. RUN:AGENT picks an agent.")],
+    runs: Annotated[
+        list[str], typer.Argument(help="Folders of runs, audits or swaps. RUN:AGENT picks an agent.")
+    ],
     out: Annotated[Path, typer.Option(help="The file to write.")] = Path("report.html"),
 ) -> None:
     """Write one HTML file that works offline: the answer first, then every trial."""

@@ -83,15 +83,21 @@ def _add_run(contents: Contents, summary: Summary, name: str, prefix: str, label
     started, proved, containers = 0, 0, set()
     for record in run.trials:
         earlier = run.attempts(record)[:-1] if record.attempt > 1 else []
-        contents.grid.add(prefix + record.id, label + record.agent, record, manifest.tasks[record.task], earlier)
+        contents.grid.add(
+            prefix + record.id, label + record.agent, record, manifest.tasks[record.task], earlier
+        )
         if record.start_fingerprint:
             started += 1
             proved += record.start_fingerprint == record.seed_fingerprint and record.status != "invalid_start"
             containers.add(record.container)
     controls = _controls(manifest.controls, started, proved, len(containers))
-    page = _page(manifest.suite.name, list(headline(summary)), [rates_section(summary), gate_section(summary)])
+    page = _page(
+        manifest.suite.name, list(headline(summary)), [rates_section(summary), gate_section(summary)]
+    )
     contents.answer.append(Card(page, prefix, f"{name} · {manifest.created:%Y-%m-%d %H:%M %Z}"))
-    contents.controls.append(Card(_page("Controls", [], [Section("", [controls])]), prefix, label.rstrip(":")))
+    contents.controls.append(
+        Card(_page("Controls", [], [Section("", [controls])]), prefix, label.rstrip(":"))
+    )
     contents.details.append(Card(_page("", [], further_sections(summary)), prefix, label.rstrip(":")))
     facts = flattened(manifest.model_dump(mode="json", exclude={"tasks", "trials"}))
     rows = [[key, shown(value)] for key, value in facts.items() if value not in (None, [])]
@@ -101,15 +107,30 @@ def _add_run(contents: Contents, summary: Summary, name: str, prefix: str, label
 
 def _controls(controls: str, started: int, proved: int, containers: int) -> Table:
     def result(held: bool) -> Text:
-        return Text("not covered", "muted") if not started else Text("pass", "good") if held else Text("fail", "bad")
+        return (
+            Text("not covered", "muted")
+            if not started
+            else Text("pass", "good")
+            if held
+            else Text("fail", "bad")
+        )
 
-    before = {
-        "passed": [Text("pass", "good"), "Tried on every task before a model was called."],
+    known: dict[str, list[Cell]] = {
+        "passed": [Text("pass", "good"), "Tried before a model was called."],
         "skipped": [Text("skipped", "bad"), "The run was started with --skip-controls."],
-    }.get(controls, [Text("not covered", "muted"), "No model was paid for. `cleanstage audit` tests the checks."])
+    }
+    before = known.get(controls, [Text("not covered", "muted"), "`cleanstage audit` tests the checks."])
     rows: list[Sequence[Cell]] = [
-        ["The start is proved", result(proved == started), f"{proved:,} of {count(started, 'start')} matched the seed."],
-        ["Each copy has one owner", result(containers == started), f"{count(containers, 'container')} for {count(started, 'trial')}."],
+        [
+            "The start is proved",
+            result(proved == started),
+            f"{proved:,} of {count(started, 'start')} matched the seed.",
+        ],
+        [
+            "Each copy has one owner",
+            result(containers == started),
+            f"{count(containers, 'container')} for {count(started, 'trial')}.",
+        ],
         ["The no-op fails, the reference passes", *before],
     ]
     return Table(["Control", "Result", "Evidence"], rows)

@@ -24,7 +24,9 @@ def write_report(sources: Source | Sequence[Source], out: str | PathLike[str]) -
 
     listed = [sources] if isinstance(sources, Run | str | PathLike) else sources
     if not listed:
-        raise InputError("there is nothing to report on", mend="Name the folder of a run, an audit or a swap.")
+        raise InputError(
+            "there is nothing to report on", mend="Name the folder of a run, an audit or a swap."
+        )
     contents = gather(listed)
     outside_of(contents.folders, out)
     environment = jinja2.Environment(

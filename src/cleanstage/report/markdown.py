@@ -14,7 +14,8 @@ MOST_ROWS = 50
 # A comment on a pull request holds 65,536 characters.
 MOST_CHARACTERS = 60_000
 
-_MARKUP = re.compile(r"[\\`*\[\]<>|~&$#!]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)](?= )")
+_MARKUP = re.compile(r"[\\`*\[\]<>|~&$#!]|(?<![^\W_])_|_(?![^\W_])|^[-+=]")
+_NUMBERED = re.compile(r"^(\d+)([.)])(?= |$)")
 # GitHub finds addresses, mentions and references after it has undone escapes. A word joiner stops it.
 _LINKED = re.compile(r"(?<=:)(?=//)|(?<=www)(?=\.)|(?<=[@#])(?=\w)", re.IGNORECASE)
 
@@ -49,7 +50,7 @@ def write_markdown(page: Page, path: str | PathLike[str] | None = None) -> None:
 
 def _escape(text: str) -> str:
     line = _LINKED.sub("\u2060", " ".join(visible(clipped(text, 1000)).split()))
-    return _MARKUP.sub(r"\\\g<0>", line)
+    return _NUMBERED.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", line))
 
 
 def _cell(cell: Cell) -> str:

@@ -86,6 +86,8 @@ def headline(summary: Summary) -> Iterator[Text]:
     unscored = counts["planned"] - counts["pass"] - counts["fail"]
     scored = f"{counts['pass']:,} passed, {counts['fail']:,} failed"
     yield Text(f"{count(counts['planned'], 'trial')}: {scored}, {unscored:,} unscored.")
+    if manifest.shard and manifest.gate:
+        yield Text("This is one shard, so only must_pass is judged. `merge` judges the whole gate.", "muted")
     if summary.gate_held:
         yield Text("The gate held.", "good")
     elif missed := [f"{each.name} ({each.agent})" for each in summary.gate if not each.held]:

@@ -31,7 +31,12 @@ class Grid:
         return len(self._trials)
 
     def add(
-        self, link: str, column: str, record: Record, task: TaskFacts | None = None, earlier: Sequence[Record] = ()
+        self,
+        link: str,
+        column: str,
+        record: Record,
+        task: TaskFacts | None = None,
+        earlier: Sequence[Record] = (),
     ) -> None:
         row = self._tasks.setdefault(record.task, {"row": len(self._tasks), "id": visible(record.task)})
         if task:
@@ -50,7 +55,7 @@ class Grid:
         return {"tasks": tasks, "columns": columns, "trials": self._trials, "packSize": PACK_SIZE}
 
     def _pack(self) -> None:
-        # Trials repeat their prompts, so they shrink tenfold; and no text can end the element that holds them.
+        # Trials repeat their prompts, so they shrink well; and base64 cannot end the element that holds it.
         packed = gzip.compress(json.dumps(self._open, ensure_ascii=False).encode(), 6, mtime=0)
         self.packs.append(base64.b64encode(packed).decode())
         self._open = []
@@ -83,7 +88,12 @@ def _details(record: Record, earlier: Sequence[Record]) -> dict[str, Any]:
         {
             **message.model_dump(include={"role", "content", "turn", "name", "is_error"}),
             "calls": [
-                {"name": call.name, "arguments": _fields(call.arguments) if call.malformed is None else [["malformed", call.malformed]]}
+                {
+                    "name": call.name,
+                    "arguments": _fields(call.arguments)
+                    if call.malformed is None
+                    else [["malformed", call.malformed]],
+                }
                 for call in message.calls
             ],
         }
@@ -113,7 +123,7 @@ def _json(value: Any) -> str:
 
 def _change(change: Change) -> dict[str, Any]:
     before, after = change.before or {}, change.after or {}
-    fields = []
+    fields: list[dict[str, str | None]] = []
     for name in before | after:
         old, new = before.get(name), after.get(name)
         if isinstance(old, str) and isinstance(new, str) and old != new and "\n" in old + new:
@@ -123,7 +133,11 @@ def _change(change: Change) -> dict[str, Any]:
         # Text is quoted only where that alone tells the two apart, as "7" from 7.
         quoted = name in before and name in after and type(old) is not type(new)
         shown = [
-            None if name not in side else value if isinstance(value, str) and value and not quoted else _json(value)
+            None
+            if name not in side
+            else value
+            if isinstance(value, str) and value and not quoted
+            else _json(value)
             for side, value in ((before, old), (after, new))
         ]
         fields.append({"name": name, "before": shown[0], "after": shown[1]})

@@ -163,24 +163,21 @@ def compare(
     pairing = Pairing(trials[0], trials[1], tasks, kind, method, (fill, fill))
 
     costs = list(_cost_conditions(gate, sides[0], sides[1]))
-    slices, verdict = _judge(pairing, gate, costs)
+    slices = _slices(pairing, gate)
     unscored_range = None
     if any(side.summary.overall.unscored for side in sides) and metric == PASS_RATE:
-        # An outage on one side must not read as a gain or a loss: the verdict has to hold at both extremes.
-        worst, best = (_judge(replace(pairing, unscored=fills), gate, costs) for fills in ((1, 0), (0, 1)))
-        unscored_range = worst[0][0].difference.estimate, best[0][0].difference.estimate
-        if not verdict == worst[1] == best[1]:
-            verdict = "not_established" if gate.margin is None else "inconclusive"
-    exploratory = (pairing.slice(name) for name in pairing.names() if name not in gate.slice_margins)
+        worst, best = (_slices(replace(pairing, unscored=fills), gate) for fills in ((1, 0), (0, 1)))
+        unscored_range = worst[0].difference.estimate, best[0].difference.estimate
+        slices = list(map(Slice.bounded_by, slices, worst, best))
     scored = replace(pairing, unscored=(None, None)).means()
     moves = sorted((Move(task, *pair) for task, pair in scored.items()), key=lambda m: -abs(m.new - m.old))
     sign = -1 if kind.lower_is_better else 1
     return Comparison(
         old=sides[0],
         new=sides[1],
-        verdict=verdict,
+        verdict=_verdict(slices, costs),
         method=method,
-        slices=slices + [each for each in exploratory if each.tasks],
+        slices=[each for each in slices if each.tasks or each.margin is not None or each.name == ALL],
         other_metrics=[replace(pairing, kind=other).slice() for other in kinds.values()],
         improved=[move for move in moves if sign * (move.new - move.old) > SLACK],
         regressed=[move for move in moves if sign * (move.new - move.old) < -SLACK],
@@ -191,16 +188,20 @@ def compare(
     )
 
 
-def _judge(pairing: Pairing, gate: Gate, costs: Sequence[Condition]) -> tuple[list[Slice], Verdict]:
-    if gate.margin is None:
-        whole = pairing.slice(ALL)
-        return [whole], whole.direction
-    slices = pairing.gated(gate.slice_margins)
-    if all(each.within_margin for each in slices) and all(cost.held for cost in costs):
-        return slices, "pass"
-    if any(each.established_loss for each in slices) or any(cost.held is False for cost in costs):
-        return slices, "regressed"
-    return slices, "inconclusive"
+def _slices(pairing: Pairing, gate: Gate) -> list[Slice]:
+    gated = pairing.gated(gate.slice_margins) or [pairing.slice(ALL)]
+    return gated + [pairing.slice(name) for name in pairing.names() if name not in gate.slice_margins]
+
+
+def _verdict(slices: Sequence[Slice], costs: Sequence[Condition]) -> Verdict:
+    gated = [each for each in slices if each.margin is not None]
+    if not gated:
+        return slices[0].direction
+    if all(each.within_margin for each in gated) and all(cost.held for cost in costs):
+        return "pass"
+    if any(each.established_loss for each in gated) or any(cost.held is False for cost in costs):
+        return "regressed"
+    return "inconclusive"
 
 
 def _cost_conditions(gate: Gate, old: Side, new: Side) -> Iterator[Condition]:

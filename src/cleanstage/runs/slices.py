@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import ceil
 from statistics import fmean
+from typing import Self
 
 from cleanstage.runs import outcomes
 from cleanstage.runs.manifest import TaskFacts
@@ -37,12 +38,19 @@ class Slice:
     margin: float | None
     """None marks a slice as exploratory."""
     within_margin: bool
+    established_loss: bool
     tasks_needed: int | None
     """How many tasks like these would settle an open result, four times in five."""
 
-    @property
-    def established_loss(self) -> bool:
-        return self.margin is not None and self.p_worse <= REGRESSED_AT
+    def bounded_by(self, worst: Self, best: Self) -> Self:
+        """Keeps only what holds however the unscored trials would have ended: an outage is no result."""
+        return replace(
+            self,
+            direction=self.direction if worst.direction == self.direction == best.direction else "not_established",
+            within_margin=self.within_margin and worst.within_margin,
+            established_loss=self.established_loss and best.established_loss,
+            tasks_needed=self.tasks_needed if worst.difference == best.difference else None,
+        )
 
     @property
     def verdict(self) -> str:
@@ -96,6 +104,7 @@ class Pairing:
             direction=found.direction,
             margin=margin,
             within_margin=within,
+            established_loss=False,
             tasks_needed=_tasks_needed(gains, margin or 0) if is_open and kind.share else None,
         )
 
@@ -105,7 +114,10 @@ class Pairing:
         keys = [frozenset(self.means(name).items()) for name in margins]
         tests = {key: each.p_worse for key, each in zip(keys, slices, strict=True)}
         adjusted = dict(zip(tests, holm(list(tests.values())), strict=True))
-        return [replace(each, p_worse=adjusted[key]) for key, each in zip(keys, slices, strict=True)]
+        return [
+            replace(each, p_worse=adjusted[key], established_loss=adjusted[key] <= REGRESSED_AT)
+            for key, each in zip(keys, slices, strict=True)
+        ]
 
     def names(self) -> list[str]:
         """Every tag, and every bucket of the metric."""

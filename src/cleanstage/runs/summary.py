@@ -17,7 +17,7 @@ from cleanstage.runs.outcomes import Outcome, clustered, known_sum
 from cleanstage.runs.policy import RULES
 from cleanstage.stats.clusters import Interval, weigh
 from cleanstage.stats.rates import cluster_t, pass_at_k, pass_hat_k, rate
-from cleanstage.suite.gate import PASS_RATE
+from cleanstage.suite.gate import PASS_RATE, Gate
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,9 @@ def summarise(run: Run | str | PathLike[str]) -> Summary:
         if manifest.gate and trials[name] and not getattr(manifest.agents[name], "borrowed_from", None):
             values = {each.name: each.value.estimate for each in agent.metrics if each.bucket is None}
             values[PASS_RATE] = agent.overall.rate.estimate
-            conditions += judge_agent(manifest.gate, name, trials[name], values)
+            # Rates and costs mean nothing on a part of the tasks: `merge` judges them.
+            gate = Gate(must_pass=manifest.gate.must_pass) if manifest.shard else manifest.gate
+            conditions += judge_agent(gate, name, trials[name], values)
     return Summary(run, trials, agents, conditions)
 
 
