@@ -84,7 +84,11 @@ def test_csv_cells_are_no_formulas(run, tmp_path):
     with open(tmp_path / "t.csv", encoding="utf-8-sig", newline="") as file:
         found = list(csv.DictReader(file))
     assert found[0]["reply"] == "'=1+1"
-    assert [(row["passed"], row["status"]) for row in found] == [("1", "pass"), ("0", "fail"), ("", "env_error")]
+    assert [(row["passed"], row["status"]) for row in found] == [
+        ("1", "pass"),
+        ("0", "fail"),
+        ("", "env_error"),
+    ]
     assert list(pandas.read_csv(tmp_path / "t.csv").reason)[2] == "退款 failed"
 
 
@@ -101,7 +105,9 @@ def test_atif_is_a_file_for_each_transcript(run, tmp_path):
     assert json.loads(file.read_text())["steps"][0]["message"] == "=1+1"
 
 
-@pytest.mark.parametrize("target", [".", "run/manifest.json", "run/trials/a-t1-1.1.json", "run/manifest.json/x"])
+@pytest.mark.parametrize(
+    "target", [".", "run/manifest.json", "run/trials/a-t1-1.1.json", "run/manifest.json/x"]
+)
 def test_an_output_that_cannot_be_written_or_would_destroy_the_run_is_bad_input(run, tmp_path, target):
     with pytest.raises(InputError):
         write_csv(run, tmp_path / target)
@@ -109,4 +115,10 @@ def test_an_output_that_cannot_be_written_or_would_destroy_the_run_is_bad_input(
 
 
 def test_rounding_never_makes_a_perfect_score():
-    assert [percent(value) for value in (0.99996, 1, 0.00001, 0, None)] == ["99.9%", "100%", "0.1%", "0%", "n/a"]
+    assert [percent(value) for value in (0.99996, 1, 0.00001, 0, None)] == [
+        "99.9%",
+        "100%",
+        "0.1%",
+        "0%",
+        "n/a",
+    ]

@@ -25,20 +25,28 @@ def test_ten_fixed_and_six_broken_of_200_is_not_established(tmp_path):
     found = compare(paired_run(tmp_path, {"refund": (154, 10, 6, 30)}))
     document, text = json.loads(json.dumps(found.document())), markdown(comparison_page(found))
     assert (document["verdict"], found.exit_code()) == ("not_established", 0)
-    assert [round(document["difference"][key], 4) for key in ("estimate", "low", "high")] == [0.02, -0.0213, 0.0609]
+    assert [round(document["difference"][key], 4) for key in ("estimate", "low", "high")] == [
+        0.02,
+        -0.0213,
+        0.0609,
+    ]
     assert (len(document["improved"]), len(document["regressed"])) == (10, 6)
     assert all(words in text for words in ("not established", "p = 0.4545", "About 1,600 tasks"))
 
 
 def test_a_regression_in_one_slice_exits_1_and_is_named_though_the_whole_improved(tmp_path):
-    paired_run(tmp_path / "run", {"refund": (20, 0, 9, 1), "lookup": (60, 15, 0, 0), "rest": (3, 0, 0, 0)}, gate=GATE)
+    paired_run(
+        tmp_path / "run", {"refund": (20, 0, 9, 1), "lookup": (60, 15, 0, 0), "rest": (3, 0, 0, 0)}, gate=GATE
+    )
     junit, step = tmp_path / "out" / "junit.xml", tmp_path / "step.md"
     sides = (f"{tmp_path}/run:{agent}" for agent in ("old", "new"))
     done = cleanstage("compare", *sides, "--junit", junit, env={"GITHUB_STEP_SUMMARY": str(step)})
     assert done.returncode == 1
     for text in (done.stdout, step.read_text()):
         assert "The slice refund regressed" in text
-        assert "exploratory" in next(line for line in text.splitlines() if line.lstrip("| ").startswith("rest"))
+        assert "exploratory" in next(
+            line for line in text.splitlines() if line.lstrip("| ").startswith("rest")
+        )
     failed = [case.get("name") for case in ElementTree.parse(junit).iterfind(".//testcase[failure]")]
     assert failed == ["verdict", "slice refund"]
 
@@ -62,8 +70,14 @@ def test_verdicts_and_exit_codes(tmp_path, slices, gate, verdict, code):
     found = compare(paired_run(tmp_path, slices, gate=gate))
     assert (found.verdict, found.exit_code()) == (verdict, code)
     for lenient in (False, True):
-        fails = any(case.outcome == "failure" for case in comparison_cases(found, warn_if_inconclusive=lenient))
-        assert fails == bool(found.exit_code(warn_if_inconclusive=lenient)) == (code == 1 or (code == 4 and not lenient))
+        fails = any(
+            case.outcome == "failure" for case in comparison_cases(found, warn_if_inconclusive=lenient)
+        )
+        assert (
+            fails
+            == bool(found.exit_code(warn_if_inconclusive=lenient))
+            == (code == 1 or (code == 4 and not lenient))
+        )
 
 
 def test_inconclusive_warn_lets_a_small_suite_through_and_says_what_would_settle_it(tmp_path):
@@ -84,7 +98,9 @@ def test_a_cost_over_its_ceiling_is_a_regression(tmp_path, ceiling, verdict):
 
 def test_an_outage_on_one_side_is_no_improvement(tmp_path):
     tasks = [f"t{n}" for n in range(20)]
-    found = compare(make_run(tmp_path, trials("a", dict.fromkeys(tasks, "E")) + trials("b", dict.fromkeys(tasks, "P"))))
+    found = compare(
+        make_run(tmp_path, trials("a", dict.fromkeys(tasks, "E")) + trials("b", dict.fromkeys(tasks, "P")))
+    )
     assert (found.verdict, found.improved, found.exit_code()) == ("not_established", [], 3)
     assert found.unscored_range == pytest.approx((0, 1))
     assert "better" not in markdown(comparison_page(found))
@@ -128,7 +144,9 @@ def test_what_differs_is_listed_and_a_budget_is_told_apart(tmp_path, change, nam
 
 def test_a_broken_isolation_and_a_drifting_seed_are_told(tmp_path):
     worlds = [{"worlds": {"s": {"image": "i", "image_id": mark, "fingerprint": mark}}} for mark in "ab"]
-    text = markdown(comparison_page(compare(*two_runs(tmp_path, worlds[0] | {"isolation": "shared"}, worlds[1]))))
+    text = markdown(
+        comparison_page(compare(*two_runs(tmp_path, worlds[0] | {"isolation": "shared"}, worlds[1])))
+    )
     assert "NOT ISOLATED" in text
     assert "baked to different data" in text
 

@@ -14,7 +14,10 @@ RESULTS = {"refund-1": "PPP", "refund-2": "PPF", "lookup": "PFF"}
 
 
 def tasks(count, **fields):
-    return [Task(id=f"t{n}", prompt="Hi", checks=[{"reply": "last", "contains": "x"}], **fields) for n in range(count)]
+    return [
+        Task(id=f"t{n}", prompt="Hi", checks=[{"reply": "last", "contains": "x"}], **fields)
+        for n in range(count)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -76,7 +79,12 @@ def test_tasks_of_one_group_count_as_one():
 
 @pytest.mark.parametrize(
     "gate",
-    [{"must_pass": "u*"}, {"margin": 0.1, "slices": "refnud"}, {"margin": 0.1, "metric": "x"}, {"at_least": {"x": 1}}],
+    [
+        {"must_pass": "u*"},
+        {"margin": 0.1, "slices": "refnud"},
+        {"margin": 0.1, "metric": "x"},
+        {"at_least": {"x": 1}},
+    ],
 )
 def test_a_gate_that_names_nothing_is_refused(gate):
     with pytest.raises(InputError, match="the gate"):

@@ -35,7 +35,9 @@ def test_rates_follow_groups_and_tags(tmp_path):
     assert agent.overall.rate == rate([[1, 0.5], [0]])
     assert (agent.tags["x"].rate, agent.tags["x"].trials) == (rate([[1], [0]]), 4)
     assert agent.flaky == ["t2"]
-    assert (agent.pass_k[1].pass_at_k.estimate, agent.pass_k[1].pass_hat_k.estimate) == pytest.approx((2 / 3, 1 / 3))
+    assert (agent.pass_k[1].pass_at_k.estimate, agent.pass_k[1].pass_hat_k.estimate) == pytest.approx(
+        (2 / 3, 1 / 3)
+    )
 
 
 def test_a_limit_is_counted_apart_from_a_wrong_answer(tmp_path):

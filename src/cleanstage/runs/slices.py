@@ -46,7 +46,9 @@ class Slice:
         """Keeps only what holds however the unscored trials would have ended: an outage is no result."""
         return replace(
             self,
-            direction=self.direction if worst.direction == self.direction == best.direction else "not_established",
+            direction=self.direction
+            if worst.direction == self.direction == best.direction
+            else "not_established",
             within_margin=self.within_margin and worst.within_margin,
             established_loss=self.established_loss and best.established_loss,
             tasks_needed=self.tasks_needed if worst.difference == best.difference else None,
