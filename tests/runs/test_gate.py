@@ -80,13 +80,11 @@ def test_tasks_of_one_group_count_as_one():
 @pytest.mark.parametrize(
     "gate",
     [
-        {"must_pass": "u*"},
-        {"margin": 0.1, "slices": "refnud"},
         {"margin": 0.1, "metric": "x"},
         {"at_least": {"x": 1}},
     ],
 )
-def test_a_gate_that_names_nothing_is_refused(gate):
+def test_a_gate_that_names_an_unknown_metric_is_refused(gate):
     with pytest.raises(InputError, match="the gate"):
         check_plan(Gate(**gate), tasks(2, tags=["refund"]), tasks(2, tags=["refund"]))
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from cleanstage.report.page import Block, Cell, Page
 
 MOST_ROWS = 30
-_STYLES = {"plain": "", "good": "green", "bad": "red", "warn": "yellow", "muted": "dim"}
+_STYLES = {"plain": "", "strong": "bold", "good": "green", "bad": "red", "warn": "yellow", "muted": "dim"}
 
 
 def print_page(page: Page, *, stderr: bool = False, details: bool = False) -> None:

@@ -53,9 +53,9 @@ def plot(chart: Chart) -> Plot:
 def bar(cell: Estimate) -> tuple[float, float, float] | None:
     """Low, estimate and high as percentages of a track. A difference has zero in the middle."""
     estimate, low, high, _ = cell.interval
-    if estimate is None or cell.kind == "number":
+    if estimate is None or low is None or high is None or cell.kind == "number":
         return None
-    values = (estimate if low is None else low, estimate, estimate if high is None else high)
+    values = (low, estimate, high)
     if cell.kind == "difference":
         values = (values[0] + 0.5, values[1] + 0.5, values[2] + 0.5)
     start, middle, end = (round(100 * min(max(value, 0), 1), 1) for value in values)

@@ -115,7 +115,7 @@ def _verdict(comparison: Comparison) -> Iterator[Text]:
     yield Text(
         f"Verdict: {verdict.replace('_', ' ')}. Difference in {metric}: {_sentence(whole)}. "
         f"Of {count(whole.tasks, 'task')}, {moved}.",
-        _TONES[verdict],
+        "strong" if verdict == "not_established" else _TONES[verdict],
     )
     for each in comparison.slices:
         if verdict == "regressed" and each.established_loss:

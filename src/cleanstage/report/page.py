@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 
 from cleanstage.stats.clusters import Interval
 
-Tone = Literal["plain", "good", "bad", "warn", "muted"]
+Tone = Literal["plain", "strong", "good", "bad", "warn", "muted"]
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ def run_page(summary: Summary) -> Page:
 def agent_sections(agents: dict[str, AgentSummary]) -> list[Section]:
     """The agents may come from several runs."""
     return [
+        Section("Reliability and cost", _charts(agents)),
         Section("By tag", _tags(agents), detail=sum(len(agent.tags) for agent in agents.values()) > 12),
         Section("Over repeats", _repeats(agents)),
         Section("Cost and latency", _costs(agents)),
@@ -186,48 +187,39 @@ def _point(x: float | None, interval: Interval) -> list[Point]:
     )
 
 
+def _charts(agents: dict[str, AgentSummary]) -> list[Block]:
+    """An agent keeps its place in both, and so its colour."""
+    repeats = [
+        Series(name, [point for each in agent.pass_k for point in _point(each.k, each.pass_hat_k)])
+        for name, agent in agents.items()
+    ]
+    costs = [Series(name, _point(of.overall.cost_per_trial, of.overall.rate)) for name, of in agents.items()]
+    blocks: list[Block] = []
+    if any(len(series.points) > 1 for series in repeats):
+        blocks.append(Chart("The chance that all of k trials pass", "k", "pass^k", repeats))
+    if any(point.x for series in costs for point in series.points):
+        blocks.append(Chart("Quality against cost", "dollars a trial", "pass rate", costs, lines=False))
+    return blocks
+
+
 def _repeats(agents: dict[str, AgentSummary]) -> list[Block]:
-    repeated = {name: agent for name, agent in agents.items() if len(agent.pass_k) > 1}
     rows: list[list[Cell]] = []
-    series = []
-    for name, agent in repeated.items():
-        last = agent.pass_k[-1]
-        rows.append(
-            [name, str(last.k), Estimate(last.pass_at_k), Estimate(last.pass_hat_k), str(len(agent.flaky))]
-        )
-        series.append(
-            Series(name, [point for each in agent.pass_k for point in _point(each.k, each.pass_hat_k)])
-        )
-    table = Table(["Agent", "k", "pass@k: any of k", "pass^k: all of k", "Flaky tasks"], rows)
-    return [table, Chart("The chance that all of k trials pass", "k", "pass^k", series)] if rows else []
+    for name, agent in agents.items():
+        if len(agent.pass_k) > 1:
+            last = agent.pass_k[-1]
+            rows.append([name, str(last.k), Estimate(last.pass_at_k), Estimate(last.pass_hat_k), str(len(agent.flaky))])
+    return [Table(["Agent", "k", "pass@k: any of k", "pass^k: all of k", "Flaky tasks"], rows)] if rows else []
 
 
 def _costs(agents: dict[str, AgentSummary]) -> list[Block]:
     rows: list[list[Cell]] = []
-    series = []
     for name, agent in _paid(agents).items():
         tally = agent.overall
-        tokens = " / ".join(
-            "unknown" if n is None else number(n) for n in (agent.input_tokens, agent.output_tokens)
-        )
+        tokens = " / ".join("unknown" if n is None else number(n) for n in (agent.input_tokens, agent.output_tokens))
         latency = f"{seconds(tally.latency_median)} / {seconds(tally.latency_p95)}"
-        rows.append(
-            [
-                name,
-                money(tally.cost_per_trial),
-                money(agent.cost),
-                tokens,
-                latency,
-                seconds(agent.waited_seconds),
-            ]
-        )
-        if points := _point(tally.cost_per_trial, tally.rate):
-            series.append(Series(name, points))
+        rows.append([name, money(tally.cost_per_trial), money(agent.cost), tokens, latency, seconds(agent.waited_seconds)])
     head = ["Agent", "Cost a trial", "In all", "Tokens in / out", "Reply median / p95", "Rate-limit waits"]
-    blocks: list[Block] = [Table(head, rows)] if rows else []
-    if series:
-        blocks.append(Chart("Quality against cost", "dollars a trial", "pass rate", series, lines=False))
-    return blocks
+    return [Table(head, rows)] if rows else []
 
 
 def _metrics(agents: dict[str, AgentSummary]) -> list[Block]:

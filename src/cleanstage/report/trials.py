@@ -86,7 +86,7 @@ def _details(record: Record, earlier: Sequence[Record]) -> dict[str, Any]:
         facts[f"Attempt {attempt.attempt}"] = f"{attempt.status}: {attempt.detail}"
     messages = [
         {
-            **message.model_dump(include={"role", "content", "turn", "name", "is_error"}),
+            **message.model_dump(include={"role", "content", "turn", "name", "is_error", "internal"}),
             "calls": [
                 {
                     "name": call.name,

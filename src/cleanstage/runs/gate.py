@@ -50,10 +50,13 @@ def cost_ceiling(agent: str, cost: float | None, ceiling: float) -> Condition:
 
 
 def check_plan(gate: Gate | None, tasks: Sequence[Task], all_tasks: Sequence[Task]) -> list[str]:
-    """Refuses a gate that names what the suite lacks, and warns of one that the planned tasks cannot pass."""
+    """Refuses a gate that names an unknown metric, and warns of one that the planned tasks cannot pass."""
     if gate is None:
         return []
-    _check_names(gate, all_tasks)
+    metrics = [PASS_RATE, *METRICS]
+    for name in (gate.metric, *gate.at_least, *gate.at_most):
+        if name not in metrics:
+            raise InputError(f"the gate names the unknown metric {name!r}", mend=suggest(name, metrics))
     warnings = [
         f"The gate's must_pass {pattern!r} matches none of the tasks in this run, so it is not judged."
         for pattern in gate.must_pass
@@ -73,21 +76,6 @@ def check_plan(gate: Gate | None, tasks: Sequence[Task], all_tasks: Sequence[Tas
                 f"{size:.0f}. Add tasks, widen the margin, or compare with --inconclusive warn."
             )
     return warnings
-
-
-def _check_names(gate: Gate, tasks: Sequence[Task]) -> None:
-    ids, metrics = [task.id for task in tasks], [PASS_RATE, *METRICS]
-    for pattern in gate.must_pass:
-        if not any(_matches(task, pattern) for task in ids):
-            raise InputError(f"the gate's must_pass {pattern!r} matches no task", mend=suggest(pattern, ids))
-    for name in (gate.metric, *gate.at_least, *gate.at_most):
-        if name not in metrics:
-            raise InputError(f"the gate names the unknown metric {name!r}", mend=suggest(name, metrics))
-    tags = {ALL, *(tag for task in tasks for tag in task.tags)}
-    # Another metric's buckets are known only once it has been measured.
-    for name in gate.slice_margins if gate.metric == PASS_RATE else ():
-        if name not in tags:
-            raise InputError(f"the gate's slice {name!r} is no task's tag", mend=suggest(name, sorted(tags)))
 
 
 def _matches(task: str, pattern: str) -> bool:

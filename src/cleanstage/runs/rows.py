@@ -13,6 +13,7 @@ def rows(run: Run | str | PathLike[str]) -> list[dict[str, Any]]:
     manifest, found = run.manifest, []
     for record in run.trials:
         trial, task = outcome(record), manifest.tasks[record.task]
+        replies = [each.content for each in record.transcript if each.role == "assistant" and not each.internal]
         row = {
             "run": manifest.run_id,
             "id": record.id,
@@ -26,7 +27,7 @@ def rows(run: Run | str | PathLike[str]) -> list[dict[str, Any]]:
             "passed": int(record.status == "pass") if record.scored else None,
             "stop_reason": record.stop_reason,
             "reason": trial.reason,
-            "reply": next((m.content for m in reversed(record.transcript) if m.role == "assistant"), None),
+            "reply": replies[-1] if replies else None,
             "tool_calls": sum(len(message.calls) for message in record.transcript),
             "changes": max(record.change_count, len(record.changes)),
             "input_tokens": trial.input_tokens,

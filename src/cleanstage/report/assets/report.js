@@ -170,7 +170,8 @@ function folded(text, view, limit = LONG) {
 
 function messageView(message, turns) {
   const tool = message.role === "tool";
-  const role = tool ? `${message.name ?? "tool"} ${message.is_error ? "failed" : "returned"}` : message.role;
+  const speaker = message.internal ? "the agent's model, unseen by the user" : message.role;
+  const role = tool ? `${message.name ?? "tool"} ${message.is_error ? "failed" : "returned"}` : speaker;
   const said = tool ? plain("pre", message.content) : styled("p", "said", message.content);
   const limit = { assistant: Infinity, system: 300 }[message.role];
   const calls = message.calls.map((call) =>
