@@ -50,7 +50,9 @@ def make_run(folder, trials):
     agents = {"old": {}, "new": {}}
     planned = [{"id": f"{agent}-{task}", "task": task, "agent": agent} for task in tasks for agent in agents]
     with writing(folder, new=True) as writer:
-        writer.begin(Manifest(run_id="large", suite={"name": "large"}, agents=agents, tasks=tasks, trials=planned))
+        writer.begin(
+            Manifest(run_id="large", suite={"name": "large"}, agents=agents, tasks=tasks, trials=planned)
+        )
     for trial in planned:
         record = made_up(chance, words, trial["task"], trial["agent"])
         record_path(folder, record.id, 1).write_bytes(files.encode(record))

@@ -26,7 +26,7 @@ def browser():
 
 @pytest.fixture
 def visit(browser):
-    """Opens a report, and afterwards proves that it logged nothing, loaded nothing and ran no agent's code."""
+    """Opens a report, and then proves that it logged nothing, loaded nothing and ran no agent's code."""
     context, faults = browser.new_context(offline=True), []
 
     def open_page(report, place=""):
@@ -47,7 +47,10 @@ def visit(browser):
 def report(tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
     call = {"id": "1", "name": "sql", "arguments": {"query": "update orders", HOSTILE: [HOSTILE]}}
-    before, after = {"id": 2**63 - 1, "status": "paid", "n": 7}, {"id": 2**63 - 1, "status": HOSTILE, "n": "7"}
+    before, after = (
+        {"id": 2**63 - 1, "status": "paid", "n": 7},
+        {"id": 2**63 - 1, "status": HOSTILE, "n": "7"},
+    )
     odd = record(
         ODD,
         "fail",
@@ -80,7 +83,14 @@ def shown(page):
 
 def test_the_answer_comes_first_with_its_warnings(visit, report):
     answer = visit(report).inner_text("#answer")
-    for words in ("NOT ISOLATED", "new-lookup-2.1.json", "87.5%", "Verdict: not established", "Controls", SCRIPT):
+    for words in (
+        "NOT ISOLATED",
+        "new-lookup-2.1.json",
+        "87.5%",
+        "Verdict: not established",
+        "Controls",
+        SCRIPT,
+    ):
         assert words in answer
 
 
@@ -114,7 +124,11 @@ def test_a_trials_link_opens_it_afresh_and_a_script_in_its_reply_is_text(visit, 
 def test_the_keyboard_is_enough(visit, report):
     page = visit(report)
     page.focus("[name=agent]")
-    for key, title in (("Tab", None), ("Enter", "refund-1 · old · repeat 1"), ("ArrowRight", "old · repeat 2")):
+    for key, title in (
+        ("Tab", None),
+        ("Enter", "refund-1 · old · repeat 1"),
+        ("ArrowRight", "old · repeat 2"),
+    ):
         page.keyboard.press(key)
         if title:
             expect(page.locator("#trial-title")).to_contain_text(title)

@@ -55,7 +55,11 @@ def _escape(text: str) -> str:
 
 def _cell(cell: Cell) -> str:
     text = as_text(cell)
-    return f"**{_escape(text.text)}**" if text.tone in ("strong", "bad", "warn") and text.text else _escape(text.text)
+    return (
+        f"**{_escape(text.text)}**"
+        if text.tone in ("strong", "bad", "warn") and text.text
+        else _escape(text.text)
+    )
 
 
 def _row(cells: Iterable[str]) -> str:

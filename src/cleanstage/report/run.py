@@ -207,17 +207,38 @@ def _repeats(agents: dict[str, AgentSummary]) -> list[Block]:
     for name, agent in agents.items():
         if len(agent.pass_k) > 1:
             last = agent.pass_k[-1]
-            rows.append([name, str(last.k), Estimate(last.pass_at_k), Estimate(last.pass_hat_k), str(len(agent.flaky))])
-    return [Table(["Agent", "k", "pass@k: any of k", "pass^k: all of k", "Flaky tasks"], rows)] if rows else []
+            rows.append(
+                [
+                    name,
+                    str(last.k),
+                    Estimate(last.pass_at_k),
+                    Estimate(last.pass_hat_k),
+                    str(len(agent.flaky)),
+                ]
+            )
+    return (
+        [Table(["Agent", "k", "pass@k: any of k", "pass^k: all of k", "Flaky tasks"], rows)] if rows else []
+    )
 
 
 def _costs(agents: dict[str, AgentSummary]) -> list[Block]:
     rows: list[list[Cell]] = []
     for name, agent in _paid(agents).items():
         tally = agent.overall
-        tokens = " / ".join("unknown" if n is None else number(n) for n in (agent.input_tokens, agent.output_tokens))
+        tokens = " / ".join(
+            "unknown" if n is None else number(n) for n in (agent.input_tokens, agent.output_tokens)
+        )
         latency = f"{seconds(tally.latency_median)} / {seconds(tally.latency_p95)}"
-        rows.append([name, money(tally.cost_per_trial), money(agent.cost), tokens, latency, seconds(agent.waited_seconds)])
+        rows.append(
+            [
+                name,
+                money(tally.cost_per_trial),
+                money(agent.cost),
+                tokens,
+                latency,
+                seconds(agent.waited_seconds),
+            ]
+        )
     head = ["Agent", "Cost a trial", "In all", "Tokens in / out", "Reply median / p95", "Rate-limit waits"]
     return [Table(head, rows)] if rows else []
 

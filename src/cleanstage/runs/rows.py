@@ -13,7 +13,9 @@ def rows(run: Run | str | PathLike[str]) -> list[dict[str, Any]]:
     manifest, found = run.manifest, []
     for record in run.trials:
         trial, task = outcome(record), manifest.tasks[record.task]
-        replies = [each.content for each in record.transcript if each.role == "assistant" and not each.internal]
+        replies = [
+            each.content for each in record.transcript if each.role == "assistant" and not each.internal
+        ]
         row = {
             "run": manifest.run_id,
             "id": record.id,
