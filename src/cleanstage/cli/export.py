@@ -10,7 +10,7 @@ def command(
     run: Annotated[str, typer.Argument(help="RUN, or RUN:AGENT.")],
     out: Annotated[Path, typer.Option(help="A file for csv; a folder for the others.")],
     format: Annotated[
-        Literal["csv", "atif"], typer.Option(help="csv: a row for each trial. atif: Harbor's trajectories.")
+        Literal["csv", "atif", "transcripts"], typer.Option(help="csv: a row for each trial. atif: Harbor's trajectories. transcripts: plain JSON.")
     ] = "csv",
 ) -> None:
     """Write a run's trials in another tool's format."""
@@ -26,6 +26,11 @@ def command(
         from cleanstage.report.csv import write_csv
 
         written = write_csv(opened, out)
+    elif format == "transcripts":
+        from cleanstage.report.transcripts import write_transcripts
+
+        outside_of([opened.dir], out)
+        written = len(write_transcripts(opened, out))
     else:
         from cleanstage.interop.atif import export_atif
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import ceil, floor, log10
 from typing import NamedTuple
 
-from cleanstage.report.page import Chart, Estimate, HeatMap, Point, Section
+from cleanstage.report.page import Chart, Estimate, HeatMap, Point, Section, Table
 
 WIDTH, HEIGHT = 440, 270
 LEFT, RIGHT, TOP, BOTTOM = 58, 420, 14, 224
@@ -36,6 +36,11 @@ class Plot(NamedTuple):
 def drawn_in(section: Section) -> bool:
     """A section with a picture is never folded: the HTML is the only place to see it."""
     return any(isinstance(block, Chart | HeatMap) for block in section.blocks)
+
+
+def is_dense(table: Table) -> bool:
+    """Whether a row has too many intervals to draw them as bars."""
+    return any(sum(isinstance(cell, Estimate) for cell in row) > 2 for row in table.rows)
 
 
 def plot(chart: Chart) -> Plot:

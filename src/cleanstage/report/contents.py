@@ -56,7 +56,7 @@ def gather(sources: Sequence[Run | str | PathLike[str]]) -> Contents:
         _add_run(contents, summary, name, prefix, label)
         agents |= {label + agent: each for agent, each in summary.agents.items()}
         sides |= {label + agent: source.only(agent) for agent in summary.agents}
-    contents.details.insert(0, Card(_page("", [], agent_sections(agents))))
+    contents.details.append(Card(_page("", [], agent_sections(agents))))
     _add_comparisons(contents, sides)
     contents.details = [card for card in contents.details if card.page.sections]
     return contents

@@ -1,12 +1,14 @@
 """A run's summary as a page, and as JUnit's cases."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from cleanstage.report.figures import count, money, number, percent, seconds
 from cleanstage.report.junit import Case
 from cleanstage.report.page import Block, Cell, Chart, Estimate, Page, Point, Section, Series, Table, Text
 from cleanstage.runs.gate import Condition
+from cleanstage.runs.outcomes import known_sum
 from cleanstage.runs.summary import AgentSummary, Summary, Tally
 from cleanstage.stats.clusters import Interval
 
@@ -17,8 +19,8 @@ def run_page(summary: Summary) -> Page:
     sections = [
         Section("Not passed", _not_passed(summary)),
         rates_section(summary),
-        *agent_sections(summary.agents),
         *further_sections(summary),
+        *agent_sections(summary.agents),
         gate_section(summary),
     ]
     return Page(summary.run.manifest.suite.name, list(headline(summary)), [s for s in sections if s.blocks])
@@ -70,7 +72,12 @@ def conditions_table(conditions: Sequence[Condition]) -> Table:
 
 
 def further_sections(summary: Summary) -> list[Section]:
-    return []
+    """What dialogues and long contexts show. Other runs pay for neither the imports nor the passes."""
+    if not summary.has_metrics:
+        return []
+    from cleanstage.report import dialogue, needles
+
+    return [*dialogue.sections(summary.run), *needles.sections(summary.run)]
 
 
 def headline(summary: Summary) -> Iterator[Text]:
@@ -240,14 +247,28 @@ def _costs(agents: dict[str, AgentSummary]) -> list[Block]:
             ]
         )
     head = ["Agent", "Cost a trial", "In all", "Tokens in / out", "Reply median / p95", "Rate-limit waits"]
-    return [Table(head, rows)] if rows else []
+    blocks: list[Block] = [Table(head, rows)] if rows else []
+    if (harness := known_sum(agent.harness_cost for agent in agents.values())) != 0:
+        blocks.append(Text(f"Cost of judges and simulated users, counted apart: {money(harness)}.", "muted"))
+    return blocks
 
 
 def _metrics(agents: dict[str, AgentSummary]) -> list[Block]:
+    """A row for each metric and agent, and a column for each bucket."""
+    cells: dict[str, dict[str, dict[str | None, Cell]]] = defaultdict(lambda: defaultdict(dict))
+    for name, agent in agents.items():
+        for each in agent.metrics:
+            cells[each.name][name][each.bucket] = Estimate(each.value, "rate" if each.share else "number")
+    found = {each.bucket for agent in agents.values() for each in agent.metrics if each.bucket}
+    buckets = sorted(found, key=_by_number) if len(found) > 1 else []
     rows: list[list[Cell]] = [
-        [each.name, each.bucket or "all", name, Estimate(each.value, "rate" if each.share else "number")]
-        for name, agent in agents.items()
-        for each in agent.metrics
+        [metric, name, values[None], *(values.get(bucket, "") for bucket in buckets)]
+        for metric, by_agent in cells.items()
+        for name, values in by_agent.items()
     ]
-    rows.sort(key=lambda row: str(row[0]))
-    return [Table(["Metric", "Bucket", "Agent", "Value [95%]"], rows)] if rows else []
+    return [Table(["Metric", "Agent", "All [95%]", *buckets], rows)] if rows else []
+
+
+def _by_number(name: str) -> str:
+    """Sorts "3 turns" before "10 turns"."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)

@@ -8,7 +8,7 @@ from cleanstage.runs.manifest import Manifest
 
 _PARTS = {"prompt": "prompt", "checks": "checks", "seed": "seed files"}
 # An agent's settings that bound what it may spend or see.
-_BUDGETS = ("max_tokens", "context", "limits", "reasoning_effort", "thinking", "retries")
+_BUDGETS = ("max_tokens", "context", "limits", "reasoning_effort", "thinking")
 
 
 class Setting(NamedTuple):
@@ -62,7 +62,7 @@ def _settings(manifest: Manifest) -> dict[str, Any]:
     data = manifest.model_dump(mode="json", exclude=incidental | {"agents", "tasks", "trials", "worlds"})
     (agent,) = manifest.agents.values()
     del data["suite"]["path"]
-    data["agent"] = agent.model_dump(mode="json", exclude={"settings"}) | agent.settings
+    data["agent"] = {"kind": agent.kind, "model": agent.model} | agent.settings | agent.about
     for key in ("image_id", "fingerprint", "cache"):
         data[f"worlds.{key}"] = sorted({getattr(world, key) for world in manifest.worlds.values()})
     return data

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
+from cleanstage.dialogue import measures as dialogues
 from cleanstage.errors import StopReason
+from cleanstage.longcontext import measures as needles
 from cleanstage.models.meter import AGENTS_OWN
 from cleanstage.runs.folder import Run
 from cleanstage.runs.manifest import TaskFacts
@@ -13,12 +15,8 @@ from cleanstage.stats.clusters import Clusters, cluster
 from cleanstage.stats.measure import Measure
 from cleanstage.trial.record import Record, Status
 
-METRICS: tuple[str, ...] = ()
+METRICS = (*dialogues.METRICS, *needles.METRICS)
 _REASON_LENGTH = 2000
-
-
-def measures(record: Record) -> list[Measure]:
-    return []
 
 
 class Outcome(NamedTuple):
@@ -33,6 +31,8 @@ class Outcome(NamedTuple):
     seconds: float
     cost: float | None
     """Of the agent's own model calls. None, here and below, means that some call did not say."""
+    harness_cost: float | None
+    """Of judges and simulated users."""
     input_tokens: int | None
     output_tokens: int | None
     latencies: tuple[float, ...]
@@ -47,7 +47,8 @@ class Outcome(NamedTuple):
 
 
 def outcome(record: Record) -> Outcome:
-    calls = [call for call in record.model_calls if call.role in AGENTS_OWN and not call.error]
+    answered = [call for call in record.model_calls if not call.error]
+    calls = [call for call in answered if call.role in AGENTS_OWN]
     inputs = known_sum(call.input_tokens for call in calls)
     outputs = known_sum(call.output_tokens for call in calls)
     return Outcome(
@@ -60,11 +61,12 @@ def outcome(record: Record) -> Outcome:
         reason=_reason(record)[:_REASON_LENGTH],
         seconds=sum(record.phases.values()),
         cost=known_sum(call.cost for call in calls),
+        harness_cost=known_sum(call.cost for call in answered if call.role not in AGENTS_OWN),
         input_tokens=None if inputs is None else int(inputs),
         output_tokens=None if outputs is None else int(outputs),
         latencies=tuple(call.seconds for call in calls if call.role == "agent"),
         waited=sum(call.waited_seconds for call in record.model_calls),
-        measures=tuple(measures(record)) if record.scored else (),
+        measures=(*dialogues.measures(record), *needles.measures(record)),
     )
 
 

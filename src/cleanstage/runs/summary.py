@@ -67,6 +67,7 @@ class AgentSummary:
     """Tasks that both passed and failed."""
     metrics: list[Metric]
     cost: float | None
+    harness_cost: float | None
     input_tokens: float | None
     output_tokens: float | None
     waited_seconds: float
@@ -85,6 +86,11 @@ class Summary:
         return {"planned": found.total()} | {status: found[status] for status in RULES}
 
     @property
+    def has_metrics(self) -> bool:
+        """Whether any trial was a dialogue or a search of a long context."""
+        return any(agent.metrics for agent in self.agents.values())
+
+    @property
     def gate_held(self) -> bool | None:
         """None where no condition of a gate applies to this run."""
         return all(condition.held for condition in self.gate) if self.gate else None
@@ -98,7 +104,22 @@ class Summary:
     def document(self) -> dict[str, Any]:
         """What `--json` holds beside the counts and the trials."""
         gate = {"held": self.gate_held, "conditions": plain(self.gate)} if self.gate else None
-        return {"agents": plain(self.agents), "gate": gate}
+        return {"agents": plain(self.agents), "gate": gate, **self._diagnoses()}
+
+    def _diagnoses(self) -> dict[str, Any]:
+        if not self.has_metrics:
+            return {}
+        from cleanstage.dialogue import summary as dialogues
+        from cleanstage.longcontext import summary as needles
+
+        manifest, trials = self.run.manifest, self.run.trials
+        groups = {task: facts.group for task, facts in manifest.tasks.items()}
+        models = {agent: facts.model for agent, facts in manifest.agents.items()}
+        found = {
+            "dialogues": dialogues.document(dialogues.summarise(trials, groups, models)),
+            "needles": needles.document(needles.summarise(trials, groups)),
+        }
+        return {name: document for name, document in found.items() if document}
 
 
 def summarise(run: Run | str | PathLike[str]) -> Summary:
@@ -108,7 +129,7 @@ def summarise(run: Run | str | PathLike[str]) -> Summary:
     conditions: list[Condition] = []
     for name, agent in agents.items():
         # An agent borrowed from another suite is the baseline: its faults must not block their own mend.
-        if manifest.gate and trials[name] and not getattr(manifest.agents[name], "borrowed_from", None):
+        if manifest.gate and trials[name] and not manifest.agents[name].borrowed_from:
             values = {each.name: each.value.estimate for each in agent.metrics if each.bucket is None}
             values[PASS_RATE] = agent.overall.rate.estimate
             # Rates and costs mean nothing on a part of the tasks: `merge` judges them.
@@ -133,6 +154,7 @@ def summarise_agent(trials: Sequence[Outcome], manifest: Manifest) -> AgentSumma
         flaky=[task for task, each in outcomes.passes(trials, None).items() if len(set(each)) > 1],
         metrics=_metrics(trials, manifest),
         cost=known_sum(each.cost for each in trials),
+        harness_cost=known_sum(each.harness_cost for each in trials),
         input_tokens=known_sum(each.input_tokens for each in trials),
         output_tokens=known_sum(each.output_tokens for each in trials),
         waited_seconds=sum(each.waited for each in trials),
