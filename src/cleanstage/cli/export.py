@@ -10,7 +10,8 @@ def command(
     run: Annotated[str, typer.Argument(help="RUN, or RUN:AGENT.")],
     out: Annotated[Path, typer.Option(help="A file for csv; a folder for the others.")],
     format: Annotated[
-        Literal["csv", "atif", "transcripts"], typer.Option(help="csv: a row for each trial. atif: Harbor's trajectories. transcripts: plain JSON.")
+        Literal["csv", "atif", "transcripts"],
+        typer.Option(help="csv: a row for each trial. atif: Harbor's trajectories. transcripts: plain JSON."),
     ] = "csv",
 ) -> None:
     """Write a run's trials in another tool's format."""
