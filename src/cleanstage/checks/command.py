@@ -14,7 +14,7 @@ def subject(check: Check, scene: Scene) -> Output:
     if done["timed_out"]:
         raise ScorerError(
             f"the command ran for more than {scene.seconds:g} seconds",
-            mend="Raise `limits.command_seconds`. Where a hang is the agent's fault, put `timeout 10` in front.",
+            mend="Raise `limits.command_seconds`. If a hang is the agent's fault, start with `timeout 10`.",
         )
     if done["exit_code"]:
         said = (done["output"][-600:] + done["errors"][-600:]).strip()

@@ -1,4 +1,4 @@
-"""Starting, reaping and stopping processes. As PID 1 the guest reaps them all, so `subprocess` can't serve."""
+"""Starting, reaping and stopping processes. As PID 1 the guest reaps all, which `subprocess` can't bear."""
 
 from __future__ import annotations
 

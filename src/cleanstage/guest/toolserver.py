@@ -55,7 +55,7 @@ def _open_search_path() -> None:
 
     for folder in filter(None, os.environ.get("PYTHONPATH", "").split(":")):
         site.addsitedir(folder)
-    site.addsitepackages(None)
+    site.addsitepackages(set())
     sys.dont_write_bytecode = True
 
 

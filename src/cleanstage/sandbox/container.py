@@ -57,7 +57,7 @@ class Container:
         self.id = ""
         self.image = image
         self._files = files
-        self._options = _options(resources, root, network) | {"labels": {RUN_LABEL: run_id}}
+        self._options: dict[str, Any] = _options(resources, root, network) | {"labels": {RUN_LABEL: run_id}}
         if entrypoint:
             self._options["entrypoint"] = entrypoint
         self._handlers: dict[str, Callable[[wire.Channel], object]] = {}
@@ -236,7 +236,8 @@ def result_of(message: Any) -> Any:
     match message:
         case {"result": result}:
             return result
-        case {"error": {"cause": str(cause), **facts}}:
+        case {"error": {"cause": str(cause)}}:
+            facts = message["error"]
             kind: type[CleanstageError] = InputError if facts.get("bad_input") else EnvironmentFailure
             raise kind(cause[-8000:], mend=facts.get("mend"), file=facts.get("file"), line=facts.get("line"))
     raise EnvironmentFailure(f"the guest gave no answer, but {str(message)[:200]}")

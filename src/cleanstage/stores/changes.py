@@ -93,7 +93,7 @@ class Changes:
                 return
             position = self._rest.tell()
             yield from (
-                Change.between(path, *pair, ignore=self.ignore) for path, *pair in map(json.loads, lines)
+                Change.between(row[0], row[1], row[2], self.ignore) for row in map(json.loads, lines)
             )
 
     def judged(self) -> Iterator[Change]:

@@ -171,7 +171,7 @@ def _models_of(task: Task, agent: Agent) -> Iterator[str]:
 
 
 def _assets_of(suite: Suite, task: Task, world: World, agent: Agent) -> Iterator[Path]:
-    owners = [agent, *world.services, *(tool.server for tool in suite.tools)]
+    owners: list[object] = [agent, *world.services, *(tool.server for tool in suite.tools)]
     owners += [check.tests for check in task.all_checks]
     yield from (files for owner in owners if (files := getattr(owner, "files", None)))
     yield from (check.python.file for check in task.all_checks if check.python)

@@ -8,7 +8,8 @@ def _name(column: str) -> str:
 
 
 def _no_extension(catalog: str, column: str) -> str:
-    return f"{column} not in (select objid from pg_depend where classid = '{catalog}'::regclass and deptype = 'e')"
+    members = f"select objid from pg_depend where classid = '{catalog}'::regclass and deptype = 'e'"
+    return f"{column} not in ({members})"
 
 
 # A row for each table: its name in paths and in SQL, its key, its files, and whatever else decides
@@ -48,7 +49,8 @@ with relation as (
     select c.oid, c.relkind, c.relpersistence, c.relrowsecurity, c.relforcerowsecurity, c.relacl,
            c.relpartbound, {_name("c.relname")} as name
     from pg_class c join pg_namespace n on n.oid = c.relnamespace
-    where c.relkind in ('r', 'p', 'v', 'm', 'f', 'S', 'c') and {_OURS} and {_no_extension("pg_class", "c.oid")}
+    where c.relkind in ('r', 'p', 'v', 'm', 'f', 'S', 'c') and {_OURS}
+      and {_no_extension("pg_class", "c.oid")}
 ), type as (
     select t.*, {_name("t.typname")} as name from pg_type t join pg_namespace n on n.oid = t.typnamespace
     where t.typtype in ('e', 'd', 'r') and {_OURS} and {_no_extension("pg_type", "t.oid")}

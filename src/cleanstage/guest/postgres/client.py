@@ -108,12 +108,14 @@ class Connection:
         return (head[:1], body) if len(body) == size else (b"", b"")
 
     def _answers(self) -> Iterator[tuple[Any, ...] | None]:
-        error, readers, described = None, [], False
+        error, described = None, False
+        readers: list[Any] = []
         self.columns, self.rowcount = [], 0
         while True:
             kind, body = self._next()
             if kind == b"D":
-                row, at = [], 2
+                row: list[Any] = []
+                at = 2
                 for read in readers:
                     size = _INT.unpack_from(body, at)[0]
                     at += 4
