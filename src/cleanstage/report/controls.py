@@ -49,7 +49,7 @@ def audit_page(audit: Audit) -> Page:
     for gap in (gap for task in audit.tasks for gap in task.not_covered):
         gaps[gap.control, gap.why].append(gap.task)
     ordered = sorted(audit.findings, key=lambda finding: finding.severity)
-    points = [
+    points: list[list[str | Text]] = [
         [point.item, Text(point.status, _TONES[point.status]), point.evidence] for point in audit.checklist
     ]
     sections = [
