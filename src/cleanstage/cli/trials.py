@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rich.console import Console
-from rich.padding import Padding
 from rich.text import Text
 
 from cleanstage.checks.result import CheckResult
@@ -47,6 +46,7 @@ class TrialPrinter:
 
     def print(self, record: Record, earlier: Sequence[Record]) -> None:
         title = printable(f"{record.agent} on {record.task}, repeat {record.repeat}: ")
+        logs = record.logs if self._full or record.status != "pass" else {}
         self._out.print(Text.assemble(title, (record.status, _style(record)), style="bold"))
         for heading, lines in (
             ("", self._facts(record)),
@@ -58,7 +58,7 @@ class TrialPrinter:
             ("Changes", self._changes(record.changes, record.change_count, say_none=record.scored)),
             ("Background work that was stopped", map(self._text, record.settled)),
             ("Warnings", (self._text(warning, "yellow") for warning in record.warnings)),
-            *((f"Log of {name}", self._log(log)) for name, log in record.logs.items()),
+            *((f"Log of {name}", self._log(log)) for name, log in logs.items()),
         ):
             if shown := list(lines):
                 if heading:
@@ -70,7 +70,9 @@ class TrialPrinter:
     def _print(self, line: Text | tuple[int, Text]) -> None:
         # Indented, so that no line of an agent's text can pose as one of ours.
         indent, text = line if isinstance(line, tuple) else (0, line)
-        self._out.print(Padding(text, (0, 0, 0, 2 + indent), expand=False))
+        for part in text.wrap(self._out, max(20, self._out.width - 2 - indent), overflow="fold"):
+            part.rstrip()
+            self._out.print(Text(" " * (2 + indent) * bool(part)) + part, soft_wrap=True)
 
     def _text(self, text: str, style: str = "") -> Text:
         text = text.replace("\r\n", "\n").rstrip()
@@ -89,6 +91,7 @@ class TrialPrinter:
             "why": record.detail,
             "container": record.container and record.container[:12],
             "start": start and f"{start[:16]} ({likeness})",
+            "node": record.node,
             "began": record.started and f"{record.started:%Y-%m-%d %H:%M:%S %Z}",
             "seconds": phases,
             "model": _spending(record),

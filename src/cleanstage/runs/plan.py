@@ -16,7 +16,7 @@ from cleanstage.suite.tasks import Task
 
 def select(suite: Suite, selection: Selection) -> tuple[list[Task], list[str]]:
     """The tasks asked for, in the order written, and a note on each kind that was left out unasked."""
-    tasks, notes = _named(suite, selection), []
+    tasks, notes = named(suite, selection), []
 
     holdout = selection.split == "holdout"
     kept = [task for task in tasks if task.holdout == holdout]
@@ -44,7 +44,8 @@ def select(suite: Suite, selection: Selection) -> tuple[list[Task], list[str]]:
     return within, notes
 
 
-def _named(suite: Suite, selection: Selection) -> list[Task]:
+def named(suite: Suite, selection: Selection) -> list[Task]:
+    """The tasks that the globs and tags name, held out or not."""
     ids = [task.id for task in suite.tasks]
     wanted = set() if selection.tasks else set(ids)
     for glob in selection.tasks:
