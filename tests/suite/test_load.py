@@ -86,6 +86,7 @@ def test_every_example_loads(file):
         # Names that point at nothing.
         ("db: ledger", "db: leger", 19, "no SQLite database `leger`", "`ledger`"),
         ("called: refund", "called: refnud", 21, "no tool `refnud`", "`refund`"),
+        ("called: refund", "called: get_*", 21, "no tool `get_*`", "refund"),
         ("called: refund", "called: shell", 21, "no tool `shell`", "Add `shell`"),
         ("sqlite/ledger/", "sqlite/leger/", 22, "no store `sqlite/leger`", "`sqlite/ledger`"),
         ("model: small}", "model: fixed}", 23, "`fixed` is no model", "small"),
@@ -128,6 +129,18 @@ def test_a_mistake_is_told_with_file_line_cause_and_mend(tmp_path, right, wrong,
 )
 def test_a_suite_that_could_not_run_is_refused(tmp_path, suite, cause):
     assert cause in refusal(tmp_path, {"suite.yaml": suite}).cause
+
+
+def test_tests_cannot_run_before_the_agent_has_settled(tmp_path):
+    task = TASK | {"id": "a", "requires": [{"tests": {"files": ".", "command": "true"}}]}
+    assert "can still read them" in refusal(tmp_path, {"suite.yaml": {"name": "a", "tasks": [task]}}).cause
+
+
+def test_a_tool_may_be_named_by_a_glob_or_come_from_a_module_beside_its_file(tmp_path):
+    assert load(
+        write_files(tmp_path, FILES | {"suite.yaml": SUITE.replace("called: refund", "called: ref*")})
+    )
+    assert load(write_files(tmp_path, {"suite.yaml": SUITE, "tools.py": "import more\n", "more.py": ""}))
 
 
 def test_a_missing_suite_points_to_init(tmp_path):

@@ -6,8 +6,11 @@ Such a name seldom fails by itself. `{called: refnud, count: 0}` holds for every
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from itertools import starmap
+from pathlib import Path
 
 from cleanstage.errors import InputError
+from cleanstage.guest.toolsets import TOOLSETS
 from cleanstage.suite.agents import resolve
 from cleanstage.suite.checks import Check, SameAsReference
 from cleanstage.suite.document import Document, Keys, read_text
@@ -16,7 +19,6 @@ from cleanstage.suite.gate import ALL, PASS_RATE
 from cleanstage.suite.model import Suite
 from cleanstage.suite.steps import Step
 from cleanstage.suite.tasks import Task
-from cleanstage.suite.tools import TOOLSETS
 from cleanstage.suite.world import World
 
 _BUILT_IN = {tool: toolset for toolset, tools in TOOLSETS.items() for tool in tools}
@@ -63,22 +65,36 @@ def _stores(world: World) -> set[str]:
 class _Tools:
     def __init__(self, suite: Suite) -> None:
         self.granted = [tool for source in suite.tools for tool in TOOLSETS.get(source.builtin or "", ())]
-        # The host never imports a file of tools. A name that the file does not even mention is none of them.
-        code = "\n".join(read_text(source.file) for source in suite.tools if source.file)
+        # The host never imports a file of tools. A name that the file does not even mention is none of its.
+        files = {source.file: read_text(source.file) for source in suite.tools if source.file}
+        code = "\n".join(files.values())
         self.words = set(re.findall(r"[\w-]+", code))
         self.own = re.findall(r"^@[\w.]*tool\b.*\n(?:async )?def (\w+)", code, re.MULTILINE)
-        self.is_open = any(source.server for source in suite.tools) or bool(
-            re.search(r"import \*|__name__ =", code)
+        self.is_open = any(source.server for source in suite.tools) or any(
+            starmap(_hides_names, files.items())
         )
 
     def check(self, name: str, place: Document, *keys: str | int, privileged: bool = False) -> None:
         if self.is_open or name in self.granted or name in self.words or (privileged and name in _BUILT_IN):
+            return
+        if (
+            "*" in name
+            and not privileged
+            and any(fnmatchcase(tool, name) for tool in (*self.granted, *self.words))
+        ):
             return
         known = [*self.granted, *self.own, *(_BUILT_IN if privileged else ())]
         mend = suggest(name, known) if known else "Add it to `tools`."
         if name in _BUILT_IN:
             mend = f"Add `{_BUILT_IN[name]}` to `tools`."
         raise place.error(f"the suite has no tool `{name}`", mend, *keys)
+
+
+def _hides_names(file: Path, code: str) -> bool:
+    """Whether the file may get tools from a module beside it, or make up their names."""
+    modules = re.findall(r"^\s*(?:from|import)\s+(\w*)", code, re.MULTILINE)
+    beside = (file.parent / f"{module}{end}" for module in modules for end in ("", ".py"))
+    return "__name__ =" in code.replace("==", "") or any(path.exists() for path in beside)
 
 
 def _check_task(suite: Suite, task: Task, place: Document, stores: set[str], tools: _Tools) -> None:
@@ -91,6 +107,9 @@ def _check_task(suite: Suite, task: Task, place: Document, stores: set[str], too
             _check_globs([check.changed], stores, place, *keys, "changed")
         if check.called is not None:
             tools.check(check.called, place, *keys, "called")
+        if check.tests and keys[0] != "checks":
+            cause = "`tests` here would enter the container while the agent can still read them"
+            raise place.error(cause, "Move them to the task's own `checks`.", *keys)
         if check.judge:
             _check_model(suite, check.judge.model, place, *keys, "judge", "model")
         if check.same_as_reference and task.reference is None:

@@ -1,0 +1,2 @@
+#!/bin/bash
+useradd --system deploy && chown deploy /srv/releases

@@ -1,0 +1,2 @@
+#!/bin/bash
+python3 /solution/totals.py > totals.json

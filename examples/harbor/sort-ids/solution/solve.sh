@@ -1,0 +1,2 @@
+#!/bin/bash
+sort -nu ids.txt > sorted.txt

@@ -1,0 +1,64 @@
+"""The whole check `tests`: files that the agent never saw, and a command that runs them."""
+
+import json
+import math
+import tarfile
+from typing import Any
+
+from cleanstage.checks.scene import Scene
+from cleanstage.errors import ScorerError
+from cleanstage.suite.checks import Check
+
+FOLDER = "/tests"
+REWARDS = "/logs/verifier"
+_NOTHING = bytes(tarfile.RECORDSIZE)
+_TAIL = 1500
+
+
+def verdict(check: Check, scene: Scene) -> tuple[bool, str]:
+    assert check.tests is not None
+    tests, container = check.tests, scene.container
+    seconds = tests.seconds or scene.seconds
+    # Both folders are made anew, so nothing that the agent put there is left.
+    container.unpack(scene.assets[tests.files], FOLDER, mode=0o755)
+    if tests.reward:
+        container.unpack(_NOTHING, REWARDS, user="root" if scene.world.root else "agent", mode=0o755)
+    # A fresh home would guard nothing against root, and would hide work that a task asked for there.
+    home = "export HOME=/root; " if scene.world.root else ""
+    done = container.call("inspect.command", seconds, command=home + tests.command, seconds=seconds)
+    container.unpack(_NOTHING, FOLDER, mode=0o755)
+
+    printed = "\n".join(filter(None, (done[stream][-_TAIL:].strip() for stream in ("output", "errors"))))
+    printed = f"\n{printed}" if printed else ""
+    if done["timed_out"]:
+        mend = (
+            "Raise their `seconds`. Where a hang is the agent's fault, put `timeout` in front of the command."
+        )
+        raise ScorerError(f"the tests ran for more than {seconds:g} seconds{printed}", mend=mend)
+    if not tests.reward:
+        return done["exit_code"] == 0, f"exit code {done['exit_code']}{printed}"
+    rewards = _read_rewards(scene)
+    if not rewards:
+        mend = f"Have them write a number to {REWARDS}/reward.txt, or an object of numbers to reward.json."
+        raise ScorerError(f"the tests left no reward (exit code {done['exit_code']}){printed}", mend=mend)
+    deciding = [rewards["reward"]] if "reward" in rewards else rewards.values()
+    listed = ", ".join(f"{name} {value:g}" for name, value in rewards.items())
+    return all(value >= 1 for value in deciding), listed + printed
+
+
+def _read_rewards(scene: Scene) -> dict[str, float]:
+    for name in ("reward.json", "reward.txt"):
+        text = scene.container.call("inspect.file", path=f"{REWARDS}/{name}").get("text")
+        if text is not None:
+            return _parse(text, is_json=name.endswith(".json"))
+    return {}
+
+
+def _parse(text: str, *, is_json: bool) -> dict[str, float]:
+    try:
+        written: Any = json.loads(text) if is_json else text
+        pairs = written.items() if isinstance(written, dict) else [("reward", written)]
+        rewards = {name: float(value) for name, value in pairs}
+    except (ValueError, TypeError, OverflowError, RecursionError):
+        return {}
+    return rewards if all(map(math.isfinite, rewards.values())) else {}

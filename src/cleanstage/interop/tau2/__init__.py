@@ -1,0 +1,1 @@
+"""The retail domain of τ²-bench, by Sierra Research, as a suite."""
