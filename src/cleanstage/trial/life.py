@@ -1,14 +1,16 @@
 """A trial's life: start, verify, act, settle, score, archive, remove."""
 
 import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 from cleanstage.checks.changed import may_change
 from cleanstage.checks.evaluate import evaluate
 from cleanstage.errors import AgentStop, CleanstageError, EnvironmentFailure, FatalFailure, ScorerError
 from cleanstage.models.gateway import Gateway
+from cleanstage.sandbox.janitor import janitor
 from cleanstage.stores.changes import Change, Changes
-from cleanstage.trial import stage
+from cleanstage.trial import external, stage
 from cleanstage.trial.act import act, conclude
 from cleanstage.trial.isolation import Stages, stages
 from cleanstage.trial.record import Record, Status
@@ -19,25 +21,30 @@ from cleanstage.trial.trial import Trial
 def run_trial(spec: TrialSpec, stages: Stages, gateway: Gateway) -> Record:
     """One attempt, from a spec to its record. A fault of the trial is a status, never an exception."""
     trial = Trial(spec, gateway)
-    with trial.cleanup:  # remove
+    with trial.cleanup:  # leaving this block removes the container
         try:
-            start(trial, stages)
-            if not verify(trial):
-                return archive(trial, "invalid_start")
-            play(trial)
-            settle(trial)
-            return archive(trial, "pass" if score(trial) else "fail")
+            with start(trial, stages):
+                if not verify(trial):
+                    return archive(trial, "invalid_start")
+                play(trial)
+                settle(trial)
+                passed = score(trial)
+            return archive(trial, "pass" if passed else "fail")
         except ScorerError as error:
             return archive(trial, "scorer_error", error)
         except Exception as error:  # also an answer of the wrong shape, from a container that root has bent
             return archive(trial, "env_error", error)
 
 
-def start(trial: Trial, stages: Stages) -> None:
+@contextlib.contextmanager
+def start(trial: Trial, stages: Stages) -> Iterator[None]:
+    """Leaving the block raises `EnvironmentFailure` if something that the world needs was down in it."""
     with trial.phase("start"):
         trial.container = trial.cleanup.enter_context(stages.enter(trial.spec))
         trial.notes["container"] = trial.container.id
         stage.begin(trial.container, trial.spec)
+    with external.relayed(trial.container, trial.spec.world):
+        yield
 
 
 def verify(trial: Trial) -> bool:
@@ -45,14 +52,15 @@ def verify(trial: Trial) -> bool:
     spec = trial.spec
     with trial.phase("verify"):
         rows = trial.container.rows("diff.start")
-        inherited = Changes(rows)
-        trial.notes |= {"start_fingerprint": rows.result, "inherited": inherited.stored}
+        inherited = Changes(rows).stored
+        fingerprint, probed = external.with_probes(trial.container, spec, rows.result)
+        trial.notes |= {"start_fingerprint": fingerprint, "inherited": inherited + probed}
         with trial.scene() as scene:
             trial.notes["requires"] = list(evaluate(spec.task.requires, scene))
     faults = [
         f"requires `{found.name}`: {found.detail}" for found in trial.notes["requires"] if not found.passed
     ]
-    if trial.notes["inherited"] or trial.notes["start_fingerprint"] != spec.baked.fingerprint:
+    if trial.notes["inherited"] or rows.result != spec.baked.fingerprint:
         lines = [change.describe() for change in trial.notes["inherited"][:10]]
         faults.append("\n".join(["the start differs from the seed:", *lines]))
     if faults and spec.start_check:
@@ -132,16 +140,22 @@ def archive(trial: Trial, status: Status, error: Exception | None = None) -> Rec
     return Record(**fields | trial.notes)
 
 
+@contextlib.contextmanager
+def opened(spec: TrialSpec) -> Iterator[Trial]:
+    """A trial after its start, for a caller that does the rest itself. Nothing is judged yet."""
+    with janitor(spec.run_id), Gateway() as gateway, stages() as staged:
+        trial = Trial(spec, gateway)
+        with trial.cleanup, start(trial, staged):
+            verify(trial)
+            yield trial
+
+
 def changes_of(spec: TrialSpec) -> list[Change]:
-    """All that a scripted agent changes. Nothing is judged."""
+    """All that a scripted agent changes."""
     turns = [turn.model_copy(update={"checks": []}) for turn in spec.task.turns]
     task = spec.task.model_copy(update={"turns": turns, "requires": []})
-    with Gateway() as gateway, stages() as staged:
-        trial = Trial(spec.model_copy(update={"task": task}), gateway)
-        with trial.cleanup:
-            start(trial, staged)
-            verify(trial)
-            play(trial)
-            settle(trial)
-            with trial.scene() as scene:
-                return list(scene.changes)
+    with opened(spec.model_copy(update={"task": task})) as trial:
+        play(trial)
+        settle(trial)
+        with trial.scene() as scene:
+            return list(scene.changes)

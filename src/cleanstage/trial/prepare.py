@@ -20,7 +20,7 @@ from cleanstage.suite.model import Suite
 from cleanstage.suite.steps import Step
 from cleanstage.suite.tasks import Task
 from cleanstage.suite.world import World
-from cleanstage.trial import stage
+from cleanstage.trial import external, stage
 from cleanstage.trial.spec import TrialSpec, trial_id
 from cleanstage.trial.tool_files import ToolFiles
 
@@ -78,7 +78,7 @@ class Preparer:
             run_id=self.run_id,
             id=trial_id(name, task.id, 1),
             task=task,
-            system=agent.system or suite.system,
+            system=suite.system if agent.system is None else agent.system or None,
             limits=suite.limits_of(task),
             ignore=suite.ignore + task.ignore,
             agent_name=name,
@@ -92,7 +92,14 @@ class Preparer:
             servers=[tool.server for tool in suite.tools if tool.server],
             assets={path: self._pack(path) for path in _assets_of(suite, task, world, agent)},
         )
-        return spec.model_copy(update=self._once(("tools", spec.baked.id), lambda: self._tools(spec)))
+        found = self._once(("tools", spec.baked.id), lambda: self._tools(spec))
+        if any(service.probe for service in world.external.values()):
+            found = found | {"probed": self._once(("probes", repr(world)), lambda: self._probes(spec))}
+        return spec.model_copy(update=found)
+
+    def _probes(self, spec: TrialSpec) -> dict[str, str]:
+        with janitor(self.run_id):
+            return external.baseline(spec)
 
     def _for_task(self, agent: Agent, name: str, task: Task) -> Agent:
         steps: list[Step] | None = None
@@ -148,8 +155,7 @@ class Preparer:
 
         spec = self._shared(task, "reference", None)
         try:
-            with janitor(self.run_id):
-                return changes_of(spec)
+            return changes_of(spec)
         except EnvironmentFailure as error:
             raise EnvironmentFailure(f"the reference of task {task.id} did not run: {error}") from None
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from cleanstage.checks.result import CheckResult
 from cleanstage.checks.scene import Scene
+from cleanstage.dialogue.record import Compression
 from cleanstage.errors import AgentStop
 from cleanstage.models.gateway import Gateway
 from cleanstage.models.messages import Message, ToolCall, ToolSchema
@@ -28,6 +29,7 @@ class Trial:
         self.chat_start = 0
         """Where in the transcript the present conversation begins."""
         self.checks: list[CheckResult] = []
+        self.compressions: list[Compression] = []
         self.logs: dict[str, str] = {}
         self.notes: dict[str, Any] = {"started": datetime.now(UTC)}
         """Further fields of the record."""
