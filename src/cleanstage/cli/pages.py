@@ -57,10 +57,12 @@ def _block(block: Block) -> list[RenderableType]:
             return [printable(block.title), *_block(as_table(block))]
         case Table() if block.rows:
             table = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="dim")
-            for name in block.head:
-                table.add_column(_cell(name), overflow="fold")
+            # A trial's id is there to be copied, so the other columns give way.
+            ids = all(isinstance(row[0], Text) and row[0].trial and len(row[0].text) < 45 for row in block.rows)
+            for place, name in enumerate(block.head):
+                table.add_column(_cell(name), overflow="fold", no_wrap=ids and place == 0)
             for row in block.rows[:MOST_ROWS]:
-                table.add_row(*(_cell(cell, 300) for cell in row))
+                table.add_row(*(_cell(cell, 500) for cell in row))
             more = len(block.rows) - MOST_ROWS
             return [table, f"And {more:,} more: `cleanstage report` has them all."] if more > 0 else [table]
     return []

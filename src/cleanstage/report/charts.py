@@ -55,16 +55,20 @@ def plot(chart: Chart) -> Plot:
     return Plot(Axis(x_ticks, LEFT, RIGHT), Axis(y_ticks, BOTTOM, TOP))
 
 
-def bar(cell: Estimate) -> tuple[float, float, float] | None:
+def reach(table: Table) -> float:
+    """The widest difference in a table. Its bars share one scale, which runs that far either way."""
+    cells = (cell for row in table.rows for cell in row if isinstance(cell, Estimate))
+    bounds = (cell.interval[:3] for cell in cells if cell.kind == "difference" and cell.interval.low is not None)
+    return max([0.1, *(abs(value or 0) for each in bounds for value in each)])
+
+
+def bar(cell: Estimate, reach: float) -> list[float] | None:
     """Low, estimate and high as percentages of a track. A difference has zero in the middle."""
     estimate, low, high, _ = cell.interval
     if estimate is None or low is None or high is None or cell.kind == "number":
         return None
-    values = (low, estimate, high)
-    if cell.kind == "difference":
-        values = (values[0] + 0.5, values[1] + 0.5, values[2] + 0.5)
-    start, middle, end = (round(100 * min(max(value, 0), 1), 1) for value in values)
-    return start, middle, end
+    start, end = (-reach, reach) if cell.kind == "difference" else (0, 1)
+    return [Axis((start, end), 0, 100).at(value) for value in (low, estimate, high)]
 
 
 def _ticks(values: Sequence[float], *, whole: bool = False) -> list[float]:

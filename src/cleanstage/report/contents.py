@@ -149,9 +149,8 @@ def _add_comparisons(contents: Contents, sides: dict[str, Run]) -> None:
         page = comparison_page(found)
         said = {line.text for card in contents.answer for line in card.page.headline}
         lines = [line for line in page.headline if line.text not in said & {*found.marks, *found.warnings}]
-        table, *rest = page.sections
-        # One comparison has room for its table; of several, the verdicts come first.
-        lead = [replace(table, detail=len(others) > 1 or len(found.slices) > 6)]
-        contents.answer.append(Card(Page(title, lines, lead)))
-        folded = [replace(section, detail=len(others) > 1) for section in rest]
-        contents.details.append(Card(Page(title, [], folded)))
+        planned = [each for each in found.slices if each is found.whole or each.margin is not None]
+        answer = comparison_page(replace(found, slices=planned)).sections[0]
+        contents.answer.append(Card(Page(title, lines, [replace(answer, title="")])))
+        rest = page.sections if len(found.slices) > len(planned) else page.sections[1:]
+        contents.details.append(Card(Page(title, [], [replace(each, detail=len(others) > 1) for each in rest])))

@@ -29,7 +29,7 @@ def run_page(summary: Summary) -> Page:
 def agent_sections(agents: dict[str, AgentSummary]) -> list[Section]:
     """The agents may come from several runs."""
     return [
-        Section("Reliability and cost", _charts(agents)),
+        Section("Charts", _charts(agents)),
         Section("By tag", _tags(agents), detail=sum(len(agent.tags) for agent in agents.values()) > 12),
         Section("Over repeats", _repeats(agents)),
         Section("Cost and latency", _costs(agents)),
@@ -116,8 +116,9 @@ def _not_passed(summary: Summary) -> list[Block]:
     for trial in sorted(trials, key=lambda each: each.scored):
         if times := alike.pop((trial.agent, trial.task, trial.status, trial.stop_reason), 0):
             label = _label(trial.status, trial.stop_reason) + (f" ×{times}" if times > 1 else "")
+            why = _brief(trial.reason)
             rows.append(
-                [Text(trial.id, trial=trial.id), Text(label, "bad" if trial.scored else "warn"), trial.reason]
+                [Text(trial.id, trial=trial.id), Text(label, "bad" if trial.scored else "warn"), why]
             )
     blocks: list[Block] = [Table(["Trial", "Status", "Why"], rows[:_MOST_FAILURES])] if rows else []
     if len(rows) > _MOST_FAILURES:
@@ -125,6 +126,13 @@ def _not_passed(summary: Summary) -> list[Block]:
             Text(f"And {len(rows) - _MOST_FAILURES:,} more: `cleanstage report` has them all.", "muted")
         )
     return blocks
+
+
+def _brief(reason: str) -> str:
+    """The first two lines of it. `show` and the report have the rest."""
+    lines = reason.splitlines()
+    shown = [line if len(line) <= 200 else f"{line[:199]}…" for line in lines[:2]]
+    return "\n".join(shown) + (" …" if len(lines) > 2 else "")
 
 
 def _passed(tally: Tally) -> str:
@@ -206,7 +214,17 @@ def _charts(agents: dict[str, AgentSummary]) -> list[Block]:
         blocks.append(Chart("The chance that all of k trials pass", "k", "pass^k", repeats))
     if any(point.x for series in costs for point in series.points):
         blocks.append(Chart("Quality against cost", "dollars a trial", "pass rate", costs, lines=False))
+    elif any(tokens := [_tokens_per_trial(agent) for agent in agents.values()]):
+        pairs = zip(agents.items(), tokens, strict=True)
+        used = [Series(name, _point(x, agent.overall.rate)) for (name, agent), x in pairs]
+        blocks.append(Chart("Quality against cost", "tokens a trial (no prices)", "pass rate", used, lines=False))
     return blocks
+
+
+def _tokens_per_trial(agent: AgentSummary) -> float | None:
+    total = known_sum([agent.input_tokens, agent.output_tokens])
+    ran = agent.overall.trials - agent.statuses.get("not_run", 0)
+    return total / ran if ran and total is not None else None
 
 
 def _repeats(agents: dict[str, AgentSummary]) -> list[Block]:

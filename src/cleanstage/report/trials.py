@@ -8,7 +8,7 @@ from difflib import unified_diff
 from typing import Any
 
 from cleanstage.report.figures import money, number, seconds
-from cleanstage.report.text import visible
+from cleanstage.report.text import clipped, visible
 from cleanstage.runs.manifest import TaskFacts
 from cleanstage.runs.outcomes import outcome
 from cleanstage.stores.changes import Change
@@ -124,11 +124,15 @@ def _json(value: Any) -> str:
 def _change(change: Change) -> dict[str, Any]:
     before, after = change.before or {}, change.after or {}
     fields: list[dict[str, str | None]] = []
+    same = []
     for name in before | after:
         old, new = before.get(name), after.get(name)
         if isinstance(old, str) and isinstance(new, str) and old != new and "\n" in old + new:
             lines = unified_diff(old.splitlines(keepends=True), new.splitlines(keepends=True), n=2)
             fields.append({"name": name, "diff": "\n".join(line.rstrip("\n") for line in list(lines)[2:])})
+            continue
+        if name in before and name in after and _json(old) == _json(new):
+            same.append(f"{name}: {clipped(_json(old), 80)}")
             continue
         # Text is quoted only where that alone tells the two apart, as "7" from 7.
         quoted = name in before and name in after and type(old) is not type(new)
@@ -141,7 +145,7 @@ def _change(change: Change) -> dict[str, Any]:
             for side, value in ((before, old), (after, new))
         ]
         fields.append({"name": name, "before": shown[0], "after": shown[1]})
-    return {"path": change.path, "kind": change.kind, "ignored": change.ignored, "fields": fields}
+    return {"path": change.path, "kind": change.kind, "ignored": change.ignored, "fields": fields, "same": same}
 
 
 def _safe(value: Any) -> Any:

@@ -194,7 +194,7 @@ function changeView(change) {
     const lines = field.diff?.split("\n").map((line) => styled("div", tone[line[0]] ?? "muted", line));
     const values = lines
       ? element("td", { colSpan: 2 }, lines)
-      : sides.map((side) => styled("td", field.before === field.after ? "muted" : tone[side], field[side]));
+      : sides.map((side) => styled("td", tone[side], field[side]));
     return plain("tr", element("th", { scope: "row" }, field.name), values);
   });
   const head = plain("thead", plain("tr", ["field", ...sides].map((name) => element("th", { scope: "col" }, name))));
@@ -203,6 +203,7 @@ function changeView(change) {
     "change",
     plain("p", styled("b", change.kind, change.kind), " ", change.path, change.ignored && styled("span", "muted", " (ignored)")),
     plain("table", head, plain("tbody", fields)),
+    change.same.length > 0 && styled("p", "muted", `unchanged  ${change.same.join(", ")}`),
   );
 }
 
