@@ -6,6 +6,7 @@ import pandas
 import pytest
 from markdown_it import MarkdownIt
 
+from cleanstage.cli.pages import print_page
 from cleanstage.cli.summary import conclude
 from cleanstage.errors import InputError
 from cleanstage.models.messages import Message
@@ -121,4 +122,17 @@ def test_rounding_never_makes_a_perfect_score():
         "0.1%",
         "0%",
         "n/a",
+    ]
+
+
+def test_a_column_too_wide_for_the_terminal_goes_below_its_row_unbroken(capsys):
+    wide = "word " * 40
+    print_page(Page("t", [], [Section("s", [Table(["Trial", "Why"], [["退款", wide], ["abcde", "a\nb"]])])]))
+    assert capsys.readouterr().out.splitlines()[3:9] == [
+        "Trial",
+        "退款",
+        f"    {wide}",
+        "abcde",
+        "    a",
+        "    b",
     ]

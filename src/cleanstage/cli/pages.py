@@ -1,68 +1,74 @@
 """A page of results, in the terminal."""
 
-from __future__ import annotations
+from collections.abc import Iterator, Sequence
 
-from typing import TYPE_CHECKING
+from rich.text import Text as Line
 
 from cleanstage.cli.terminal import console, printable
-
-if TYPE_CHECKING:
-    from rich.console import RenderableType
-    from rich.text import Text as RichText
-
-    from cleanstage.report.page import Block, Cell, Page
+from cleanstage.report.figures import as_table, as_text
+from cleanstage.report.page import Block, Cell, Code, HeatMap, Page, Table, Text
+from cleanstage.report.text import clipped
 
 MOST_ROWS = 30
+_GAP = 2
 _STYLES = {"plain": "", "strong": "bold", "good": "green", "bad": "red", "warn": "yellow", "muted": "dim"}
 
 
 def print_page(page: Page, *, stderr: bool = False, details: bool = False) -> None:
     """The headline comes last, where the eye rests when a command ends."""
     out = console(stderr=stderr)
-    out.print(printable(page.title), style="bold")
+    lines = [_line(Text(page.title, "strong"))]
     for section in page.sections:
-        shown = [each for block in section.blocks for each in _block(block)]
-        if shown and (details or not section.detail):
-            out.print(f"\n{printable(section.title)}", style="bold")
-            for each in shown:
-                out.print(each, soft_wrap=isinstance(each, str))
-    out.print()
-    for line in page.headline:
-        out.print(_cell(line), soft_wrap=True)
+        if details or not section.detail:
+            body = [line for block in section.blocks for line in _block(block, out.width)]
+            lines += [Line(), _line(Text(section.title, "strong")), *body] if body else []
+    # The terminal wraps long lines itself, so that a path or a sentence can be copied and searched for.
+    out.print(Line("\n").join([*lines, Line(), *map(_line, page.headline)]), soft_wrap=True)
 
 
-def _cell(cell: Cell, limit: int = 2000) -> RichText:
-    from rich.text import Text as RichText
-
-    from cleanstage.report.figures import as_text
-    from cleanstage.report.text import clipped
-
+def _line(cell: Cell, limit: int = 2000) -> Line:
     text = as_text(cell)
-    return RichText(printable(clipped(text.text, limit)), _STYLES[text.tone])
+    return Line(printable(clipped(text.text, limit)), _STYLES[text.tone])
 
 
-def _block(block: Block) -> list[RenderableType]:
-    from rich import box
-    from rich.table import Table as RichTable
-
-    from cleanstage.report.figures import as_table
-    from cleanstage.report.page import Code, HeatMap, Table, Text
-
+def _block(block: Block, width: int) -> Iterator[Line]:
     match block:
         case Text():
-            return [_cell(block)]
+            yield _line(block)
         case Code():
-            return [printable(block.text)]
+            yield Line(printable(block.text))
         case HeatMap():
-            return [printable(block.title), *_block(as_table(block))]
+            yield _line(block.title)
+            yield from _table(as_table(block), width)
         case Table() if block.rows:
-            table = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="dim")
-            # A trial's id is there to be copied, so the other columns give way.
-            ids = all(isinstance(row[0], Text) and row[0].trial and len(row[0].text) < 45 for row in block.rows)
-            for place, name in enumerate(block.head):
-                table.add_column(_cell(name), overflow="fold", no_wrap=ids and place == 0)
-            for row in block.rows[:MOST_ROWS]:
-                table.add_row(*(_cell(cell, 500) for cell in row))
-            more = len(block.rows) - MOST_ROWS
-            return [table, f"And {more:,} more: `cleanstage report` has them all."] if more > 0 else [table]
-    return []
+            yield from _table(block, width)
+
+
+def _table(table: Table, width: int) -> Iterator[Line]:
+    """Columns that do not fit go below their row, since cells squeezed to a few letters cannot be read."""
+    head = [_line(Text(name, "muted")) for name in table.head]
+    rows = [[_line(cell, 500) for cell in row] for row in table.rows[:MOST_ROWS]]
+    columns = list(zip(head, *rows, strict=False))
+    widths: list[int] = []
+    for column in columns:
+        needed = max(cell.cell_len for cell in column)
+        if widths and (sum(widths) + needed > width or any("\n" in cell.plain for cell in column)):
+            break
+        widths.append(needed + _GAP)
+    yield _aligned(head, widths)
+    for row in rows:
+        yield _aligned(row, widths)
+        rest = [(name, cell) for name, cell in list(zip(head, row, strict=False))[len(widths) :] if cell]
+        labelled = len(columns) - len(widths) > 1
+        below = Line("  ").join(Line.assemble(name, " ", cell) if labelled else cell for name, cell in rest)
+        yield from (Line.assemble("    ", line) for line in below.split() if line)
+    if len(table.rows) > MOST_ROWS:
+        yield Line(f"And {len(table.rows) - MOST_ROWS:,} more: `cleanstage report` has them all.", "dim")
+
+
+def _aligned(cells: Sequence[Line], widths: Sequence[int]) -> Line:
+    line = Line()
+    for cell, width in zip(cells, widths, strict=False):
+        line.append_text(cell).append(" " * (width - cell.cell_len))
+    line.rstrip()
+    return line

@@ -58,7 +58,9 @@ def plot(chart: Chart) -> Plot:
 def reach(table: Table) -> float:
     """The widest difference in a table. Its bars share one scale, which runs that far either way."""
     cells = (cell for row in table.rows for cell in row if isinstance(cell, Estimate))
-    bounds = (cell.interval[:3] for cell in cells if cell.kind == "difference" and cell.interval.low is not None)
+    bounds = (
+        cell.interval[:3] for cell in cells if cell.kind == "difference" and cell.interval.low is not None
+    )
     return max([0.1, *(abs(value or 0) for each in bounds for value in each)])
 
 

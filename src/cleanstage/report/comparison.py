@@ -153,7 +153,7 @@ def _slice_table(heading: str, slices: Sequence[Slice], *, gated: bool = False) 
             row += ["", ""]
         rows.append([*row, result])
     head = [heading, "Tasks", "Old", "New", "Difference [95%]", "p"]
-    return Table([*head, *(["Margin", "Holm p, worse"] if gated else []), "Result"], rows)
+    return Table([*head, *(["Margin", "Holm p"] if gated else []), "Result"], rows)
 
 
 def _slices(comparison: Comparison) -> list[Block]:
@@ -162,6 +162,7 @@ def _slices(comparison: Comparison) -> list[Block]:
     note = f"{method} interval and a sign-flip test, on {count(whole.difference.clusters, 'cluster')}."
     note += " Differences and margins are in points." if whole.share else ""
     note += " Lower is better." if whole.lower_is_better else ""
+    note += " Holm p is one-sided, for a loss." if whole.margin is not None else ""
     if any(each.margin is None for each in comparison.slices[1:]):
         note += " Exploratory slices were not named before the run, and their p is not adjusted."
     return [_slice_table("Slice", comparison.slices, gated=whole.margin is not None), Text(note, "muted")]

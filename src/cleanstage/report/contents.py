@@ -153,4 +153,6 @@ def _add_comparisons(contents: Contents, sides: dict[str, Run]) -> None:
         answer = comparison_page(replace(found, slices=planned)).sections[0]
         contents.answer.append(Card(Page(title, lines, [replace(answer, title="")])))
         rest = page.sections if len(found.slices) > len(planned) else page.sections[1:]
-        contents.details.append(Card(Page(title, [], [replace(each, detail=len(others) > 1) for each in rest])))
+        contents.details.append(
+            Card(Page(title, [], [replace(each, detail=len(others) > 1) for each in rest]))
+        )

@@ -117,9 +117,7 @@ def _not_passed(summary: Summary) -> list[Block]:
         if times := alike.pop((trial.agent, trial.task, trial.status, trial.stop_reason), 0):
             label = _label(trial.status, trial.stop_reason) + (f" ×{times}" if times > 1 else "")
             why = _brief(trial.reason)
-            rows.append(
-                [Text(trial.id, trial=trial.id), Text(label, "bad" if trial.scored else "warn"), why]
-            )
+            rows.append([Text(trial.id, trial=trial.id), Text(label, "bad" if trial.scored else "warn"), why])
     blocks: list[Block] = [Table(["Trial", "Status", "Why"], rows[:_MOST_FAILURES])] if rows else []
     if len(rows) > _MOST_FAILURES:
         blocks.append(
@@ -217,7 +215,9 @@ def _charts(agents: dict[str, AgentSummary]) -> list[Block]:
     elif any(tokens := [_tokens_per_trial(agent) for agent in agents.values()]):
         pairs = zip(agents.items(), tokens, strict=True)
         used = [Series(name, _point(x, agent.overall.rate)) for (name, agent), x in pairs]
-        blocks.append(Chart("Quality against cost", "tokens a trial (no prices)", "pass rate", used, lines=False))
+        blocks.append(
+            Chart("Quality against cost", "tokens a trial (no prices)", "pass rate", used, lines=False)
+        )
     return blocks
 
 

@@ -145,7 +145,13 @@ def _change(change: Change) -> dict[str, Any]:
             for side, value in ((before, old), (after, new))
         ]
         fields.append({"name": name, "before": shown[0], "after": shown[1]})
-    return {"path": change.path, "kind": change.kind, "ignored": change.ignored, "fields": fields, "same": same}
+    return {
+        "path": change.path,
+        "kind": change.kind,
+        "ignored": change.ignored,
+        "fields": fields,
+        "same": same,
+    }
 
 
 def _safe(value: Any) -> Any:
