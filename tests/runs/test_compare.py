@@ -1,4 +1,5 @@
 import json
+from itertools import product
 from xml.etree import ElementTree
 
 import pytest
@@ -6,10 +7,12 @@ import pytest
 from cleanstage.errors import InputError
 from cleanstage.report.comparison import comparison_cases, comparison_page
 from cleanstage.report.markdown import markdown
+from cleanstage.report.run import run_page
 from cleanstage.runs.compare import compare
+from cleanstage.runs.summary import summarise
 from tests.support.commands import cleanstage
 from tests.support.results import paired_run, trials
-from tests.support.runs import make_run
+from tests.support.runs import make_run, record
 
 GATE = {"margin": 0.1, "slices": ["refund", "lookup"]}
 STEADY = {"refund": (30, 0, 0, 2), "lookup": (30, 0, 0, 2)}
@@ -164,3 +167,38 @@ def test_an_ambiguous_side_is_refused(tmp_path):
         compare(run, run)
     with pytest.raises(InputError, match="second run"):
         compare(run.only("old"))
+
+
+def dialogues(agent, forgets_in=None):
+    """Thirty dialogues in each of two buckets, whose one rule is checked at four turns."""
+    records = []
+    for bucket, n in product(("short", "long"), range(30)):
+        verdicts = [
+            {"rule": "r", "set_at": 1, "turn": turn, "passed": turn < 3 or bucket != forgets_in}
+            for turn in (1, 2, 3, 4)
+        ]
+        dialogue = {"bucket": bucket, "turns": 4, "answered": 4, "verdicts": verdicts}
+        records.append(record(f"{bucket}-{n}", agent=agent, dialogue=dialogue))
+    return records
+
+
+@pytest.mark.parametrize(("metric", "sign"), [("retention", -1), ("forgetting", 1), ("retention_slope", -1)])
+def test_a_dialogues_metric_is_gated_by_bucket_whichever_way_is_better(tmp_path, metric, sign):
+    gate = {"metric": metric, "margin": 0.1, "slices": ["short", "long"]}
+    run = make_run(tmp_path, dialogues("old") + dialogues("new", forgets_in="long"), gate=gate)
+    found = compare(run)
+    assert [each.verdict for each in found.slices] == ["regressed", "pass", "regressed"]
+    assert sign * found.whole.difference.low > 0
+    assert found.whole.difference.low < found.whole.difference.high
+    assert (len(found.regressed), found.improved) == (30, [])
+    assert "The slice long regressed" in markdown(comparison_page(found))
+    assert compare(run.only("new"), run.only("old")).verdict == "pass"
+
+
+def test_a_runs_gate_and_summary_hold_its_dialogues_metrics(tmp_path):
+    records = dialogues("old") + dialogues("new", forgets_in="long")
+    tasks = {each.task: {"shape": "dialogue"} for each in records}
+    summary = summarise(make_run(tmp_path, records, tasks=tasks, gate={"at_least": {"retention": 0.9}}))
+    assert [(each.agent, each.held) for each in summary.gate] == [("old", True), ("new", False)]
+    assert list(summary.document()["dialogues"]) == ["old", "new"]
+    assert {"Dialogues", "Metrics"} <= {section.title for section in run_page(summary).sections}
