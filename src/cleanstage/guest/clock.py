@@ -8,11 +8,17 @@ import os
 import sys
 import time
 
+from cleanstage.guest import layout
+
+SETTING = f"{layout.ROOT}/clock"
+"""The second at which the clock starts, and the library's path."""
+
 
 def enter() -> None:
     """If the world has a date, starts the guest again under it. Call before anything is read or started."""
-    if setting := os.environ.pop("CLEANSTAGE_CLOCK", None):
-        start, library = setting.split(" ", 1)
+    if "FAKETIME_DISABLE_SHM" not in os.environ and os.path.exists(SETTING):
+        with open(SETTING) as file:
+            start, library = file.read().split(" ", 1)
         faked = {
             "LD_PRELOAD": f"{library} {os.environ.get('LD_PRELOAD', '')}".strip(),
             "FAKETIME": f"{float(start) - time.time():+.6f}",

@@ -1,21 +1,40 @@
-"""The bake: a world's seeds are loaded once, into an image that is named by their content."""
+"""The bake: a world's seeds are loaded once, into an image that is named by their content.
 
+    packages that hold the user's own code   an edit to them makes this layer alone again
+    the guest, the migrations and the seeds
+    packages from an index                   shared by all worlds that list the same
+    the foundation                           the base, or the user's image made fit; apt
+
+The code of services is in no layer. A migration runs in it, though, so after an edit the migration runs
+again, and the seeds are loaded again only if it made another database.
+"""
+
+import contextlib
 import json
 import uuid
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import Any
+
+from pydantic import Field
 
 from cleanstage.errors import InputError
-from cleanstage.sandbox import guest_files, images
-from cleanstage.sandbox.base import base_image
+from cleanstage.sandbox import guest_files, images, migration
+from cleanstage.sandbox.blame import blamed
 from cleanstage.sandbox.container import Container
 from cleanstage.sandbox.daemon import RUN_LABEL, client, docker_errors
+from cleanstage.sandbox.foundation import Foundation, foundation
+from cleanstage.sandbox.images import Progress
 from cleanstage.sandbox.janitor import janitor
+from cleanstage.sandbox.packages import site_of, with_packages
+from cleanstage.sandbox.requirements import holds_code
 from cleanstage.suite import content
 from cleanstage.suite.fields import Frozen
-from cleanstage.suite.world import Resources, World
+from cleanstage.suite.world import World
 
 _FACTS = "cleanstage.facts"
+# What a trial is given at its start, and what the image under the seeds stands for.
+_NOT_SEEDED = ("resources", "external", "root", "network", "image", "apt", "pip")
 
 
 class Baked(Frozen):
@@ -24,48 +43,114 @@ class Baked(Frozen):
     fingerprint: str
     tools: list[dict[str, object]]
     """The schemas of the built-in tools."""
+    sites: dict[str, str] = Field(default_factory=dict)
+    """Where each service's packages are, by its name."""
     cached: bool = True
+    """Whether the seeds were in an image already."""
 
 
-def bake(world: World, *, hide: Collection[Path] = (), progress: images.Progress = images.silent) -> Baked:
+def bake(world: World, *, hide: Collection[Path] = (), progress: Progress = images.silent) -> Baked:
     """`hide` lists files that no seed may carry in, such as the suite's own."""
     with docker_errors("bake a world"):
-        base = base_image(progress)
-        baked_in = world.model_copy(
-            update={"resources": Resources(), "external": {}, "root": False, "network": False}
-        )
-        key = content.digest([baked_in, base, guest_files.digest()], hide=hide, git=world.git_history)
-        tag = f"cleanstage-world:{key[:24]}"
-        cached = (found := images.inspect(tag)) is not None
-        if found is None:
-            found = images.inspect(
-                images.ensure(tag, lambda: _make(world, base, tag, hide, progress), progress)
-            )
-    assert found
+        oven = Oven(world, hide, progress)
+        seeded = oven.seeded_image()
+        with blamed(hide, "pip"):
+            lists = [service.pip for service in world.own_services]
+            tag = with_packages(seeded, *lists, shared=world.pip, progress=progress)
+        found = images.details(tag)
+    sites = {service.name: site_of(service.pip) for service in world.own_services if service.pip}
     facts = json.loads(found["Config"]["Labels"][_FACTS])
-    return Baked(image=tag, id=found["Id"], cached=cached, **facts)
+    return Baked(image=tag, id=found["Id"], sites=sites, cached=not oven.seeded, **facts)
 
 
-def _make(world: World, base: str, tag: str, hide: Collection[Path], progress: images.Progress) -> None:
-    from cleanstage.sandbox import seeding
+def seed_key(world: World, hide: Collection[Path]) -> str:
+    """A hash of all that goes into the layer of the seeds, but for what migrations take from services."""
+    unset = {name: getattr(World(), name) for name in _NOT_SEEDED}
+    built_in = [service for service in world.services if service not in world.own_services]
+    seeded = world.model_copy(update=unset | {"services": built_in})
+    return content.digest([seeded, guest_files.digest()], hide=hide, git=world.git_history)
 
-    progress("Baking a world")
-    owner = f"bake-{uuid.uuid4().hex[:12]}"
-    container = Container(
-        base, owner, resources=None, entrypoint=guest_files.ENTRYPOINT, files=guest_files.as_tar(), root=True
-    )
-    with janitor(owner), container:
-        inside = {"workdir": world.workdir, "stores": seeding.store_settings(world), "environment": {}}
-        container.call("bake.begin", 600, world=inside)
-        seeding.seed(container, world, hide, progress)
-        for command in world.setup:
-            progress(f"Running {command}")
-            done = container.call("files.run", 3600, command=command, seconds=3600, login="app")
-            if done["exit_code"]:
-                cause = f"`setup` command {command!r} exited {done['exit_code']}:\n{done['output'][-2000:]}"
-                raise InputError(cause, mend="Correct the command. It runs as root, with no network.")
-        progress("Digesting the seed")
-        facts = container.call("bake.seal", 3600)
-        repository, _, version = tag.partition(":")
-        labels = {images.LABEL: "world", RUN_LABEL: "", _FACTS: json.dumps(facts)}
-        client().api.commit(container.id, repository, version, conf={"Labels": labels})
+
+class Oven:
+    """One world on its way into an image."""
+
+    def __init__(self, world: World, hide: Collection[Path], progress: Progress) -> None:
+        if world.postgres is None and (world.migrate or world.agent_schema):
+            world = world.model_copy(update={"postgres": []})
+        self.world, self.hide, self.progress = world, hide, progress
+        self.seeded = False
+        with blamed(hide, "services"):
+            _check_services(world)
+        with blamed(hide, "migrate"):
+            self._borrowed = migration.inputs(world)
+        if world.migrate and world.pip:
+            self._borrowed.append(site_of(world.pip))
+        self._foundation: Foundation = foundation(
+            world, postgres=world.postgres is not None, hide=hide, progress=progress
+        )
+        with blamed(hide, "pip"):
+            lists = [service.pip for service in world.own_services if not holds_code(service.pip)]
+            # What `setup` does with the world's packages can't be told, so there they stay under the seeds.
+            shared = world.pip if world.setup or not holds_code(world.pip) else []
+            self._parent = with_packages(self._foundation.image, *lists, shared=shared, progress=progress)
+        self._key = [images.details(self._parent)["Id"], seed_key(world, hide)]
+
+    def seeded_image(self) -> str:
+        tag = self._tag(self._borrowed)
+        return images.ensure(tag, lambda: self._make(tag), self.progress)
+
+    def _tag(self, migrated: object) -> str:
+        return f"cleanstage-world:{content.digest([self._key, migrated], hide=self.hide)[:24]}"
+
+    def _make(self, tag: str) -> None:
+        self.progress("Baking a world")
+        with self.migrated() as container:
+            by_result = self._tag(container.call("bake.database_digest", 3600)) if self._borrowed else tag
+            if images.inspect(by_result) is None:
+                labels = {images.LABEL: "world", RUN_LABEL: "", _FACTS: json.dumps(self.seed(container))}
+                repository, version = by_result.split(":")
+                client().api.commit(container.id, repository, version, conf={"Labels": labels})
+        if by_result != tag:
+            client().images.get(by_result).tag(tag)
+
+    @contextlib.contextmanager
+    def migrated(self) -> Iterator[Container]:
+        """A container with the world's stores, as the migrations leave them."""
+        from cleanstage.sandbox import seeding
+
+        world, owner = self.world, f"bake-{uuid.uuid4().hex[:12]}"
+        files = guest_files.as_tar(self._foundation.python, self._foundation.clock)
+        container = Container(
+            self._parent, owner, resources=None, entrypoint=guest_files.ENTRYPOINT, files=files, root=True
+        )
+        stores = seeding.store_settings(world)
+        if world.agent_schema:
+            stores["postgres"]["agent_schema"] = world.agent_schema
+        with janitor(owner), container:
+            with blamed(self.hide, "image"):
+                container.call(
+                    "bake.begin", 600, world={"workdir": world.workdir, "stores": stores, "environment": {}}
+                )
+            migration.migrate(container, world, self.hide, self.progress)
+            yield container
+
+    def seed(self, container: Container) -> dict[str, Any]:
+        """Loads the seeds, runs `setup`, and seals. Returns the facts of `Baked`."""
+        from cleanstage.sandbox import seeding
+
+        self.seeded = True
+        seeding.seed(container, self.world, self.hide, self.progress)
+        migration.set_up(container, self.world, self.hide, self.progress)
+        self.progress("Digesting the seed")
+        return dict(container.call("bake.seal", 3600))
+
+
+def _check_services(world: World) -> None:
+    """Only here is the task's world merged with the suite's."""
+    names = [service.name for service in world.own_services]
+    for service in world.own_services:
+        if names.count(service.name) > 1:
+            raise InputError(f"two services are called {service.name}", mend="Give each its own name.")
+        if service.root and not world.root:
+            cause = f"the service {service.name} asks for `root`, but the world does not"
+            raise InputError(cause, mend="Remove it, or set `world.root: true`.")

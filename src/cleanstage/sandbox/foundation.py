@@ -9,6 +9,7 @@ from pathlib import Path
 from cleanstage.errors import EnvironmentFailure, InputError
 from cleanstage.sandbox import images, origin, runtime
 from cleanstage.sandbox.base import base_tag
+from cleanstage.sandbox.blame import blamed
 from cleanstage.sandbox.daemon import client, docker_errors
 from cleanstage.sandbox.images import Progress
 from cleanstage.sandbox.packages import with_apt
@@ -17,7 +18,6 @@ from cleanstage.suite.content import digest
 from cleanstage.suite.world import World
 
 _SURVEY_LABEL = "cleanstage.survey"
-_SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
 @dataclass(frozen=True)
@@ -25,17 +25,19 @@ class Foundation:
     image: str
     python: str
     """The program that runs the guest."""
-    environment: dict[str, str]
-    """For the bake's container, and so for the baked image."""
+    clock: str | None
+    """For `guest/clock.py`, if the world has a date."""
 
 
 def foundation(world: World, *, postgres: bool, hide: Collection[Path], progress: Progress) -> Foundation:
     with docker_errors("prepare the world's image"):
-        image = origin.resolve(world.image, hide, progress)
+        with blamed(hide, "image"):
+            image = origin.resolve(world.image, hide, progress)
         is_base = image == base_tag()
         if not is_base:
             image = _without_volumes(image, progress)
-        image = with_apt(image, world.apt, progress)
+        with blamed(hide, "apt"):
+            image = with_apt(image, world.apt, progress)
         if is_base:
             machine = {"amd64": "x86_64", "arm64": "aarch64"}.get(images.architecture(), "$PLATFORM")
             python, clock = "/usr/bin/python3", f"/usr/lib/{machine}-linux-gnu/faketime/libfaketimeMT.so.1"
@@ -45,12 +47,11 @@ def foundation(world: World, *, postgres: bool, hide: Collection[Path], progress
                 "postgres": postgres,
                 "clock": bool(world.now),
             }
-            image = _fitted(image, [part for part, needed in wanted.items() if needed], progress)
+            with blamed(hide, "image"):
+                image = _fitted(image, [part for part, needed in wanted.items() if needed], progress)
             found = json.loads(images.details(image)["Config"]["Labels"][_SURVEY_LABEL])
             python, clock = found["python"], found["clock"]
-    return Foundation(
-        image, python, {"CLEANSTAGE_CLOCK": f"{world.now.timestamp()} {clock}"} if world.now else {}
-    )
+    return Foundation(image, python, f"{world.now.timestamp()} {clock}" if world.now else None)
 
 
 def _without_volumes(image: str, progress: Progress) -> str:
@@ -63,8 +64,7 @@ def _without_volumes(image: str, progress: Progress) -> str:
 
     def flatten() -> None:
         progress(f"Copying {image} without its volumes")
-        variables = (entry.partition("=") for entry in config.get("Env") or [])
-        changes = [f"ENV {key}={_quoted(value)}" for key, _, value in variables]
+        changes = [f"ENV {key}={_quoted(value)}" for key, value in images.variables(image).items()]
         repository, name = tag.split(":")
         with workshop(image, ["unused"]) as shop:
             client().api.import_image_from_data(
@@ -89,7 +89,6 @@ def _fitted(image: str, parts: list[runtime.Part], progress: Progress) -> str:
     def fit() -> None:
         progress(f"Fitting {image} for the guest")
         tars = [runtime.part_tar(part, progress) for part in parts]
-        variables = dict(entry.partition("=")[::2] for entry in (facts.get("Config") or {}).get("Env") or [])
         with workshop(image, [runtime.PYTHON, "-I", "-B", "-c", survey, runtime.ROOT]) as shop:
             for tar in tars:
                 with tar.open("rb") as file:
@@ -110,7 +109,7 @@ def _fitted(image: str, parts: list[runtime.Part], progress: Progress) -> str:
                     "working libfaketime in it.",
                 )
             # Last, so that the image's own programs come first.
-            path = f"{variables.get('PATH', _SYSTEM_PATH)}:{Path(runtime.PYTHON).parent}:{runtime.POSTGRES}"
+            path = f"{images.variables(image)['PATH']}:{Path(runtime.PYTHON).parent}:{runtime.POSTGRES}"
             shop.commit(tag, "fitted", {_SURVEY_LABEL: json.dumps(found)}, {"PATH": path})
 
     return images.ensure(tag, fit, progress)

@@ -6,7 +6,7 @@ import tarfile
 from pathlib import Path
 
 import cleanstage
-from cleanstage.guest import layout
+from cleanstage.guest import clock, layout
 from cleanstage.suite import content
 
 _PACKAGE = Path(cleanstage.__file__).parent
@@ -18,18 +18,21 @@ def digest() -> str:
     return content.digest([_PACKAGE / "__init__.py", _PACKAGE / "guest"])
 
 
-def as_tar(python: str = "/usr/bin/python3") -> bytes:
+def as_tar(python: str = "/usr/bin/python3", clock_setting: str | None = None) -> bytes:
     """To be unpacked at /. `python` is the image's interpreter."""
+    sources = (_PACKAGE / "__init__.py", *sorted((_PACKAGE / "guest").rglob("*.py")))
+    files = {
+        f"{layout.LIBRARY}/cleanstage/{p.relative_to(_PACKAGE).as_posix()}": p.read_bytes() for p in sources
+    }
+    if clock_setting:
+        files[clock.SETTING] = clock_setting.encode()
     out = io.BytesIO()
     with tarfile.open(fileobj=out, mode="w") as archive:
         link = tarfile.TarInfo(layout.INTERPRETER[1:])
         link.type, link.linkname = tarfile.SYMTYPE, python
         archive.addfile(link)
-        for path in (_PACKAGE / "__init__.py", *sorted((_PACKAGE / "guest").rglob("*.py"))):
-            source = path.read_bytes()
-            entry = tarfile.TarInfo(
-                f"{layout.LIBRARY[1:]}/cleanstage/{path.relative_to(_PACKAGE).as_posix()}"
-            )
-            entry.size = len(source)
-            archive.addfile(entry, io.BytesIO(source))
+        for name, data in files.items():
+            entry = tarfile.TarInfo(name[1:])
+            entry.size = len(data)
+            archive.addfile(entry, io.BytesIO(data))
     return out.getvalue()

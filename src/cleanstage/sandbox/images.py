@@ -42,6 +42,13 @@ def inspect(tag: str) -> dict[str, Any] | None:
         return None
 
 
+def variables(tag: str) -> dict[str, str]:
+    """The image's environment, with the PATH that Docker gives one that has none."""
+    entries = (details(tag).get("Config") or {}).get("Env") or []
+    default = {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
+    return default | dict(entry.partition("=")[::2] for entry in entries)
+
+
 def architecture() -> str:
     """The daemon's, which need not be this machine's, as Docker and Debian name it: amd64, arm64."""
     return str(client().version()["Arch"])

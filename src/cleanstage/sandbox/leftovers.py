@@ -16,7 +16,7 @@ from cleanstage.sandbox.janitor import claims, live_claims
 # Without a claim, a container is another machine's or user's. None in use stands still so long.
 _STALE_SECONDS = 3600
 _SLOW_TO_MAKE = ("base", "debian")
-_CACHES = ("packages", "runtime", "probes", "bakes")
+_CACHES = ("packages", "runtime", "probes", "tools")
 
 
 @dataclass

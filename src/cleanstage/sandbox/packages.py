@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from pathlib import Path
 
 from cleanstage.errors import EnvironmentFailure, InputError
 from cleanstage.sandbox import images, requirements
@@ -14,6 +15,12 @@ from cleanstage.suite.packages import Local
 PackageList = Sequence[str | Local]
 
 SITES = "/opt/packages"
+_HELD = "cleanstage.sites"
+# Without bytecode every trial would compile what it imports. Files that don't compile are left alone.
+_COMPILE = """import compileall, py_compile, sys
+for site in sys.argv[1:]:
+    unchecked = py_compile.PycInvalidationMode.UNCHECKED_HASH
+    compileall.compile_dir(site, quiet=2, workers=0, invalidation_mode=unchecked)"""
 
 
 def site_of(packages: PackageList) -> str:
@@ -21,47 +28,56 @@ def site_of(packages: PackageList) -> str:
     return f"{SITES}/{requirements.key(packages)[:16]}"
 
 
-def with_packages(image: str, *lists: PackageList, progress: Progress = silent) -> str:
-    """The tag of `image` with each list installed in its own `site_of(list)`, for the image's `python3`."""
-    sites = {site_of(packages): packages for packages in lists if packages}
+def with_packages(
+    image: str, *lists: PackageList, shared: PackageList = (), progress: Progress = silent
+) -> str:
+    """The tag of `image` with each list installed in its own `site_of(list)`, for the image's `python3`.
+
+    `shared` is one more list, which is also put on the image's PYTHONPATH and PATH.
+    """
+    sites = {site_of(packages): packages for packages in (*lists, shared) if packages}
     if not sites:
         return image
     with docker_errors("install packages"):
         parent = images.details(image)
-        held = (parent["Config"].get("Labels") or {}).get("cleanstage.sites", "").split()
+        held = (parent["Config"].get("Labels") or {}).get(_HELD, "").split()
         missing = {site: packages for site, packages in sites.items() if site not in held}
-        if not missing:
+        env = _with_site(images.variables(image), site_of(shared)) if shared else {}
+        if not missing and not env:
             return image
-        tag = f"cleanstage-packages:{digest([parent['Id'], sorted(missing)])[:24]}"
-        return images.ensure(tag, lambda: _install(image, missing, held, tag, progress), progress)
+        tag = f"cleanstage-packages:{digest([parent['Id'], sorted(missing), env])[:24]}"
+
+        def make() -> None:
+            tars = [tar_for(image, packages, progress) for packages in missing.values()]
+            progress("Adding the packages to the image")
+            with workshop(image, ["python3", "-W", "ignore", "-c", _COMPILE, *missing]) as shop:
+                for tar in tars:
+                    with tar.open("rb") as file:
+                        shop.put(file)
+                try:
+                    shop.run()
+                except images.BuildFailure as failure:
+                    raise EnvironmentFailure(f"cannot compile the packages:\n{failure.log}") from None
+                shop.commit(tag, "packages", {_HELD: " ".join([*held, *missing])}, env)
+
+        return images.ensure(tag, make, progress)
 
 
-def _install(
-    image: str, sites: dict[str, PackageList], held: list[str], tag: str, progress: Progress
-) -> None:
+def _with_site(variables: dict[str, str], site: str) -> dict[str, str]:
+    """The variables that must change for the site to be found."""
+    if site in (known := variables.get("PYTHONPATH", "")).split(":"):
+        return {}
+    return {"PYTHONPATH": f"{site}:{known}".rstrip(":"), "PATH": f"{site}/bin:{variables['PATH']}"}
+
+
+def tar_for(image: str, packages: PackageList, progress: Progress) -> Path:
+    """The installed packages, to be unpacked at / in a container of this image."""
     from cleanstage.sandbox.probe import python_of
     from cleanstage.sandbox.wheels import site_tar
 
-    python = python_of(image)
-    if python is None:
+    if (python := python_of(image)) is None:
         raise InputError(f"{image} has no python3 to install packages for", mend="Add one to the image.")
-    tars = [site_tar(packages, python, image, site, progress) for site, packages in sites.items()]
-    progress("Adding the packages to the image")
-    # Without bytecode every trial would compile what it imports. Files that don't compile are left alone.
-    compile_all = (
-        "import compileall, py_compile, sys\n"
-        "for site in sys.argv[1:]: compileall.compile_dir(site, quiet=2, workers=0,"
-        " invalidation_mode=py_compile.PycInvalidationMode.UNCHECKED_HASH)"
-    )
-    with workshop(image, ["python3", "-W", "ignore", "-c", compile_all, *sites]) as shop:
-        for tar in tars:
-            with tar.open("rb") as file:
-                shop.put(file)
-        try:
-            shop.run()
-        except images.BuildFailure as failure:
-            raise EnvironmentFailure(f"cannot compile the packages to bytecode:\n{failure.log}") from None
-        shop.commit(tag, "packages", {"cleanstage.sites": " ".join([*held, *sites])})
+    return site_tar(packages, python, image, site_of(packages), progress)
 
 
 def with_apt(image: str, packages: Sequence[str], progress: Progress = silent) -> str:

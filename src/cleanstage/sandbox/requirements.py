@@ -29,6 +29,11 @@ def key(packages: Sequence[str | Local]) -> str:
     return digest([names, paths], hide=[path.resolve() for path in built])
 
 
+def holds_code(packages: Sequence[str | Local]) -> bool:
+    """Whether the list builds a local folder, which its owner is likely to edit."""
+    return any(path.is_dir() and not any(path.glob("*.whl")) for path in local_paths(packages))
+
+
 def local_paths(packages: Sequence[str | Local]) -> list[Path]:
     """The files and folders that the list names, and those that these name in turn."""
     found = [item.path for item in packages if isinstance(item, Local)]

@@ -93,7 +93,7 @@ class _Job:
 
     def install(self, image: str, progress: Progress) -> None:
         # uv keeps what it built of a folder until its pyproject.toml changes, and we know better.
-        edited = any(path.is_dir() for path in requirements.local_paths(self.packages))
+        edited = requirements.holds_code(self.packages)
         try:
             self._install(self.scratch / "site", *self.arguments, *["--refresh"] * edited)
         except InputError as error:

@@ -137,3 +137,8 @@ class Backend(Frozen):
     """Where the container's clock starts. Without a zone it is UTC."""
     agent_schema: Annotated[str, AfterValidator(_is_schema)] | None = None
     """A PostgreSQL schema that is the agent's alone to reach, at AGENT_DATABASE_URL."""
+
+    @property
+    def own_services(self) -> list[Service]:
+        """Those of the world's services that are not built in."""
+        return [service for service in getattr(self, "services", ()) if isinstance(service, Service)]

@@ -1,12 +1,16 @@
 """Turning a container into a world's image: `begin`, then the seeds, then `seal`."""
 
 import compileall
+import hashlib
 import json
 import os
 import py_compile
+import re
+import shutil
+import time
 from typing import Any
 
-from cleanstage.guest import layout, processes, records, schemas, toolbox
+from cleanstage.guest import commands, layout, processes, records, schemas, services, toolbox
 from cleanstage.guest.state import state
 from cleanstage.guest.stores import Mapping
 from cleanstage.guest.toolsets import TOOLSETS
@@ -22,6 +26,7 @@ def begin(world: dict[str, Any]) -> None:
 
 def _add_users() -> None:
     """Writes the files itself, as an image need have no `useradd`."""
+    os.makedirs("/etc", exist_ok=True)
     users = {name: number for name, number in layout.USERS.items() if number}
     for file, line in (("/etc/passwd", "{0}:x:{1}:{1}::{2}:/bin/sh\n"), ("/etc/group", "{0}:x:{1}:\n")):
         with open(file, "a+") as table:
@@ -49,9 +54,43 @@ def postgres_program(name: str) -> str:
     return f"{state.world['stores']['postgres']['bin']}/{name}"
 
 
+def run(command: str, seconds: float, folder: str, env: dict[str, str], sites: list[str]) -> dict[str, Any]:
+    """Runs a command of the user's as root, with the variables that a service gets."""
+    variables = services.environment("root", env, sites)
+    return vars(commands.run("root", command, variables, seconds=seconds, cwd=folder))
+
+
+def exists(path: str) -> bool:
+    return os.path.exists(path)
+
+
+def remove(path: str) -> None:
+    shutil.rmtree(path)
+
+
+def database_digest() -> str:
+    """Equal for two runs of the same migrations, though their tool notes when it ran them."""
+    dump = f"{layout.PRIVATE}/migrated.sql"
+    env = services.environment("root", {}, [])
+    done = commands.run("root", [postgres_program("pg_dump"), "-f", dump], env, seconds=3600)
+    if done.exit_code:
+        return os.urandom(16).hex()  # nothing is known, so the seeds are loaded
+    fleeting = re.compile(rb"^\\(un)?restrict .*|" + time.strftime("%Y-%m-%d").encode() + rb" [\d:]{8}\.\d+")
+    digest = hashlib.sha256()
+    with open(dump, "rb") as file:
+        for line in file:
+            digest.update(fleeting.sub(b"", line))
+    os.unlink(dump)
+    return digest.hexdigest()
+
+
 def seal() -> dict[str, Any]:
     """Digests the seed. Returns its fingerprint, and the schemas of the built-in tools."""
     processes.kill(["root", "agent", "service"])
+    if "postgres" in state.stores:
+        from cleanstage.guest.stores.postgres import server
+
+        server().hand_over()
     entries = (entry for store in state.stores.values() for entry in store.seal())
     state.world["fingerprint"] = records.write_archive(entries)
     with open(layout.CONFIG, "w") as file:

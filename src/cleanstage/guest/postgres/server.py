@@ -66,6 +66,7 @@ class Server:
             r: os.urandom(16).hex() for r in ("postgres", "app", "scorer")
         }
         _own_folder(layout.PGDATA, 0o700)
+        _check_version(self.settings["bin"])
         options = ["-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C.UTF-8", "--no-sync"]
         argv = [f"{self.settings['bin']}/initdb", "-D", layout.PGDATA, "--wal-segsize=1", *options]
         done = commands.run("database", argv, state.environment("database"), seconds=300)
@@ -87,11 +88,25 @@ class Server:
             alter schema public owner to app;
             update pg_database set datistemplate = false""",
         )
+        if schema := self.settings.get("agent_schema"):
+            from cleanstage.guest.postgres import agent_schema
+
+            passwords[agent_schema.ROLE] = os.urandom(16).hex()
+            self.query("postgres", agent_schema.creation(schema, passwords[agent_schema.ROLE]))
+            url = self.environment(agent_schema.ROLE)["DATABASE_URL"]
+            state.world["environment"]["AGENT_DATABASE_URL"] = url
         # They are two thirds of the cluster's files, and nothing here creates a database.
         for name in ("template0", "template1"):
             self.query("postgres", f"drop database {name} with (force)")
         with open(f"{layout.PGDATA}/pg_hba.conf", "w") as file:
             file.write(_ACCESS)
+
+    def hand_over(self) -> None:
+        """After the seeds: gives the agent its schema, if it has one."""
+        if schema := self.settings.get("agent_schema"):
+            from cleanstage.guest.postgres import agent_schema
+
+            self.query("postgres", agent_schema.handover(schema))
 
     def start(self) -> None:
         """Returns at once. `connect` waits for the server."""
@@ -102,7 +117,7 @@ class Server:
         self._process = processes.spawn("database", argv, env, fds=(None, log.sink, log.sink))
         os.close(log.sink)
         ready = self._ready = threading.Event()
-        log.follow(lambda data: (not data or b"ready to accept" in data) and ready.set())
+        log.follow(lambda data: ready.set() if not data or b"ready to accept" in data else None)
         self._log = state.logs["postgres"] = log.text
 
     def stop(self) -> None:
@@ -172,6 +187,17 @@ class Server:
 def _own_folder(path: str, mode: int) -> None:
     os.makedirs(path, mode, exist_ok=True)
     os.chown(path, layout.USERS["database"], layout.USERS["database"])
+
+
+def _check_version(programs: str) -> None:
+    done = commands.run("database", [f"{programs}/postgres", "-V"], state.environment("database"), seconds=60)
+    major = "".join(done.output.partition(") ")[2][:2].split("."))
+    if done.exit_code or (major.isdigit() and int(major) < 14):
+        raise GuestError(
+            f"the image's PostgreSQL in {programs} can't be used: {done.output.strip()}",
+            mend="It must be version 14 or later, and open to every user.",
+            bad_input=True,
+        )
 
 
 def _find_programs() -> str:

@@ -1,0 +1,120 @@
+"""The user's own services: started one by one, each awaited, and watched to the trial's end."""
+
+from __future__ import annotations
+
+import os
+import re
+import socket
+import time
+
+from cleanstage.guest import commands, processes
+from cleanstage.guest.errors import GuestError
+from cleanstage.guest.state import state
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_QUOTED_LINES = 25
+
+
+def environment(user: str, own: dict[str, str], sites: list[str]) -> dict[str, str]:
+    """The world's variables, the database's, the service's packages, and last its own `env`."""
+    env = state.environment(user) | {"PYTHONUNBUFFERED": "1"}
+    if "postgres" in state.stores:
+        from cleanstage.guest.stores.postgres import login
+
+        env |= login("app")
+    for site in reversed(sites):
+        env["PATH"] = f"{site}/bin:{env['PATH']}"
+        env["PYTHONPATH"] = ":".join(filter(None, (site, env.get("PYTHONPATH"))))
+    known = re.compile(r"\$\{(\w+)\}")
+    return env | {name: known.sub(lambda found: env.get(found[1], found[0]), own[name]) for name in own}
+
+
+class Service:
+    """`settings` are those of the suite, with `user`, `folder` and `sites` added."""
+
+    def __init__(self, settings: dict[str, Any]) -> None:
+        self.settings = settings
+        self.name, self.user = settings["name"], settings["user"]
+        self._folder = settings["folder"] or state.workdir
+        self._env = environment(self.user, settings["env"], settings["sites"])
+        self._log = log = commands.Capture()
+        self._born = processes.ticks()
+        argv = commands.shell_argv(settings["command"])
+        self._child = processes.spawn(
+            self.user, argv, self._env, fds=(None, log.sink, log.sink), cwd=self._folder
+        )
+        os.close(log.sink)
+        log.follow()
+        state.logs[f"service:{self.name}"] = log.text
+        self.sessions = {self._child.pid}
+
+    def await_ready(self) -> None:
+        seconds, why = self.settings["ready_seconds"], "it was not asked"
+        deadline = time.monotonic() + seconds
+        while self.settings["ready"] and (left := deadline - time.monotonic()) > 0:
+            self._adopt_daemons()
+            self.check("before it was ready")
+            try:
+                if not (why := self._probe(left)):
+                    break
+            except OSError as error:
+                why = error.strerror or str(error)
+            time.sleep(0.02)
+        if why and self.settings["ready"]:
+            raise self._failure(
+                f"was not ready after {seconds:g} seconds ({self.settings['ready']}: {why})",
+                "Check the port and path in `ready`. If the service is slow, raise `ready_seconds`.",
+            )
+        self._adopt_daemons()
+
+    def _adopt_daemons(self) -> None:
+        """A command may put its server in the background, and exit."""
+        since = (self._born, self._child.pid)
+        self.sessions |= {one.session for one in processes.running(self.user) if (one.born, one.pid) >= since}
+
+    def _probe(self, seconds: float) -> str:
+        """Why it is not ready, or nothing if it is."""
+        ready = self.settings["ready"]
+        if not (url := re.match(r"(http|tcp)://([^/:?]+)(?::(\d+))?/?(.*)", ready)):
+            done = commands.run(self.user, ready, self._env, seconds=seconds, cwd=self._folder)
+            return (
+                f"exit code {done.exit_code} {done.output.strip()[-200:]}".strip() if done.exit_code else ""
+            )
+        scheme, host, port, path = url.groups()
+        with socket.socket() as connection:
+            connection.settimeout(seconds)
+            connection.connect(("127.0.0.1", int(port or 80)))
+            if scheme == "tcp":
+                return ""
+            head = f"GET /{path} HTTP/1.1\r\nHost: {host}:{port or 80}\r\nConnection: close\r\n\r\n"
+            connection.sendall(head.encode())
+            with connection.makefile("rb") as answer:
+                status = answer.readline(200).decode(errors="replace").strip()
+        return "" if re.match(r"HTTP/\S+ [23]", status) else f"it answered {status!r}"
+
+    def check(self, when: str) -> None:
+        code = self._child.code
+        if code is None or (
+            code == 0 and any(p.session in self.sessions for p in processes.running(self.user))
+        ):
+            return
+        ended = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
+        mends = {
+            0: "Its `command` must keep running. Work that ends goes under `setup` or `migrate`.",
+            127: "Check its `command`, and that `pip` or `apt` brings the program.",
+            -9: "If it ran out of memory, raise `world.resources.memory`.",
+        }
+        raise self._failure(f"{ended} {when}", mends.get(code, "Mend what its log shows."))
+
+    def stop(self) -> None:
+        processes.kill([self.user], lambda process: process.session in self.sessions)
+
+    def _failure(self, what: str, mend: str) -> GuestError:
+        # Its last words may still be on their way through the pipe.
+        time.sleep(0.05)
+        lines = [line[:300] for line in self._log.text().splitlines()[-_QUOTED_LINES:]]
+        log = "\n".join(["Its log ends:", *lines]) if lines else "It logged nothing."
+        return GuestError(f"the service {self.name} {what}. {log}", mend=mend)
