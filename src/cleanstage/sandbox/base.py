@@ -25,12 +25,16 @@ def dockerfile() -> Path:
     return in_wheel if in_wheel.exists() else package.parents[1] / "images" / "Dockerfile"
 
 
+def recipe() -> str:
+    """The hash of the Dockerfile, less its comments."""
+    lines = [line for line in dockerfile().read_text().splitlines() if line and not line.startswith("#")]
+    return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:12]
+
+
 @functools.cache
 def base_tag() -> str:
     """Named by its recipe, so it is the same wherever the Debian in it came from."""
-    recipe = [line for line in dockerfile().read_text().splitlines() if line and not line.startswith("#")]
-    digest = hashlib.sha256("\n".join(recipe).encode()).hexdigest()[:12]
-    return f"cleanstage-base:{digest}-{images.architecture()}"
+    return f"cleanstage-base:{recipe()}-{images.architecture()}"
 
 
 def base_image(progress: Progress = silent) -> str:

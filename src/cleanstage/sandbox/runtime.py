@@ -36,7 +36,7 @@ patchelf --force-rpath --set-rpath "$PWD/libs" $programs
 patchelf --set-interpreter "$(dirname "$PWD")/ld" $programs
 for program in $programs; do $program --version; done
 """
-_RECIPES: dict[Part, str] = {
+RECIPES: dict[Part, str] = {
     "python": """
         mkdir -p bin lib share && cp -L /usr/bin/python3 bin && ln -s python3 bin/python
         cp -a /usr/lib/python3.13 lib && rm -rf lib/python3.13/sitecustomize.py lib/python3.13/test
@@ -57,7 +57,7 @@ _RECIPES: dict[Part, str] = {
 
 
 def version() -> str:
-    return digest([base_tag(), _RECIPES])[:24]
+    return digest([base_tag(), RECIPES])[:24]
 
 
 def part_tar(part: Part, progress: Progress) -> Path:
@@ -65,7 +65,7 @@ def part_tar(part: Part, progress: Progress) -> Path:
     tar = settings.cache_dir("runtime") / f"{part}-{version()}.tar"
     with images.exclusive(tar.name, progress):
         if not tar.exists():
-            script = f"mkdir -p {ROOT}/{part} && cd {ROOT}/{part}\n{_RECIPES[part]}"
+            script = f"mkdir -p {ROOT}/{part} && cd {ROOT}/{part}\n{RECIPES[part]}"
             with (
                 workshop(base_image(progress), ["sh", "-ec", script]) as shop,
                 tempfile.TemporaryFile() as out,

@@ -1,0 +1,110 @@
+"""Bakes all of a suite's worlds ahead of a run, and carries them between machines."""
+
+import os
+import platform
+from pathlib import Path
+
+from pydantic import Field
+
+from cleanstage.sandbox import bake as oven
+from cleanstage.sandbox import base, images, migration, origin, runtime, steadiness, transfer
+from cleanstage.sandbox.packages import PackageList, site_of, with_packages
+from cleanstage.suite import content
+from cleanstage.suite.fields import Frozen
+from cleanstage.suite.load import load as load_suite
+from cleanstage.suite.model import Suite
+from cleanstage.suite.world import World
+
+
+class BakedWorld(Frozen):
+    tasks: list[str]
+    image: str
+    id: str
+    fingerprint: str
+    cached: bool
+    unsteady: list[str] = Field(default_factory=list)
+    """Some of the records that came out differently in a second bake."""
+
+
+class Bakes(Frozen):
+    key: str
+    worlds: list[BakedWorld]
+    loaded: list[str]
+    saved: list[str]
+    warnings: list[str]
+
+
+def cache_key(suite: Suite | str | os.PathLike[str]) -> str:
+    """Changes when the suite's images would, but not with its tasks or prompts. Needs no Docker."""
+    suite = _loaded(suite)
+    hide = suite.sources
+
+    def of(world: World) -> str:
+        lists = [world.pip, *(service.pip for service in world.own_services)]
+        image = [origin.content_key(world.image, hide), world.apt, [site_of(one) for one in lists]]
+        return content.digest([image, oven.seed_key(world, hide), migration.inputs(world)], hide=hide)
+
+    worlds = sorted({of(world) for world, _ in _worlds(suite)})
+    packages = sorted(sorted(map(site_of, lists)) for lists in _packages_of_agents(suite))
+    machine = platform.machine().lower()
+    return f"cleanstage-{machine}-{content.digest([base.recipe(), runtime.RECIPES, worlds, packages])[:24]}"
+
+
+def bake(
+    suite: Suite | str | os.PathLike[str],
+    *,
+    load: str | os.PathLike[str] | None = None,
+    save: str | os.PathLike[str] | None = None,
+    check: bool = True,
+    progress: images.Progress = images.silent,
+) -> Bakes:
+    """Loads, bakes what is missing, and saves. With `check`, a world made here is baked a second time."""
+    suite = _loaded(suite)
+    loaded, warnings = [], []
+    if load and os.path.exists(load):
+        progress(f"Loading {load}")
+        loaded = transfer.load(Path(load))
+    elif load:
+        warnings.append(f"{load} does not exist, so nothing was loaded.")
+    worlds, tags = [], set()
+    for world, tasks in _worlds(suite):
+        baked = oven.bake(world, hide=suite.sources, progress=progress)
+        tags |= {
+            with_packages(baked.image, *lists, progress=progress) for lists in _packages_of_agents(suite)
+        }
+        # Loading is meant to save the time of the seeds.
+        compare = check and baked.image not in loaded
+        unsteady = steadiness.unsteady(world, baked, suite.sources, progress) if compare else []
+        worlds.append(
+            BakedWorld(tasks=tasks, unsteady=unsteady, **baked.model_dump(exclude={"tools", "sites"}))
+        )
+        tags.add(baked.image)
+    if paths := list(dict.fromkeys(path for world in worlds for path in world.unsteady)):
+        warnings.append(
+            f"The seed bakes differently each time, as in {', '.join(paths[:5])}. Trials on one image still "
+            "start alike, but two machines' may not. Write out what comes from the clock or from chance, or "
+            "share one bake with --save and --load."
+        )
+    saved = []
+    if save:
+        progress(f"Saving {save}")
+        saved = transfer.save(tags, Path(save))
+    return Bakes(key=cache_key(suite), worlds=worlds, loaded=loaded, saved=saved, warnings=warnings)
+
+
+def _loaded(suite: Suite | str | os.PathLike[str]) -> Suite:
+    return suite if isinstance(suite, Suite) else load_suite(Path(suite))
+
+
+def _worlds(suite: Suite) -> list[tuple[World, list[str]]]:
+    found: dict[str, tuple[World, list[str]]] = {}
+    for task in suite.tasks:
+        world = suite.world_of(task)
+        found.setdefault(repr(world), (world, []))[1].append(task.id)
+    return list(found.values())
+
+
+def _packages_of_agents(suite: Suite) -> list[list[PackageList]]:
+    """For each layer that a trial may need over its world, the lists in it."""
+    servers: list[PackageList] = [tool.server.pip for tool in suite.tools if tool.server and tool.server.pip]
+    return [servers, *([agent.pip, *servers] for agent in suite.agents.values() if agent.pip)]
