@@ -173,11 +173,18 @@ def dialogues(agent, forgets_in=None):
     """Thirty dialogues in each of two buckets, whose one rule is checked at four turns."""
     records = []
     for bucket, n in product(("short", "long"), range(30)):
+        late = {"passed": False, "fault": "forgotten"} if bucket == forgets_in else {"passed": True}
         verdicts = [
-            {"rule": "r", "set_at": 1, "turn": turn, "passed": turn < 3 or bucket != forgets_in}
+            {"rule": "r", "set_at": 1, "turn": turn} | ({"passed": True} if turn < 3 else late)
             for turn in (1, 2, 3, 4)
         ]
-        dialogue = {"bucket": bucket, "turns": 4, "answered": 4, "verdicts": verdicts}
+        dialogue = {
+            "bucket": bucket,
+            "turns": 4,
+            "answered": 4,
+            "checkpoints": [2, 3, 4],
+            "verdicts": verdicts,
+        }
         records.append(record(f"{bucket}-{n}", agent=agent, dialogue=dialogue))
     return records
 
@@ -202,3 +209,16 @@ def test_a_runs_gate_and_summary_hold_its_dialogues_metrics(tmp_path):
     assert [(each.agent, each.held) for each in summary.gate] == [("old", True), ("new", False)]
     assert list(summary.document()["dialogues"]) == ["old", "new"]
     assert {"Dialogues", "Metrics"} <= {section.title for section in run_page(summary).sections}
+
+
+def test_a_task_measured_on_one_side_only_is_told(tmp_path):
+    records = [*dialogues("old"), *dialogues("new")[1:], record("short-0", agent="new")]
+    found = compare(make_run(tmp_path, records), metric="retention")
+    assert (found.unpaired, found.whole.tasks) == (["short-0"], 59)
+    assert "one side only" in markdown(comparison_page(found))
+
+
+def test_a_margin_that_no_share_could_miss_is_refused(tmp_path):
+    run = make_run(tmp_path, dialogues("old") + dialogues("new"), gate={"metric": "retention", "margin": 5})
+    with pytest.raises(InputError, match="lets everything pass"):
+        compare(run)

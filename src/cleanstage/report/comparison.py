@@ -5,7 +5,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from cleanstage.report.figures import count, estimate_parts, money, number, p_value, percent, points, seconds
+from cleanstage.report.figures import (
+    count,
+    estimate_parts,
+    money,
+    number,
+    p_alone,
+    p_value,
+    percent,
+    points,
+    seconds,
+)
 from cleanstage.report.junit import Case
 from cleanstage.report.page import Block, Cell, Estimate, Page, Section, Table, Text, Tone
 from cleanstage.report.run import condition_case, conditions_table
@@ -94,6 +104,11 @@ def _headline(comparison: Comparison) -> Iterator[Text]:
         yield Text(
             f"Left out: {count(len(comparison.left_out), 'task')} that differed between the runs.", "warn"
         )
+    if comparison.unpaired:
+        text = (
+            f"Not in the difference: {count(len(comparison.unpaired), 'task')} with a value on one side only"
+        )
+        yield Text(f"{text}, such as {comparison.unpaired[0]}.", "warn")
     if not comparison.equal_budget:
         names = ", ".join(setting.name for setting in comparison.settings if setting.is_budget)
         yield Text(f"Not an equal-budget comparison: {names}.", "warn")
@@ -146,9 +161,9 @@ def _slice_table(heading: str, slices: Sequence[Slice], *, gated: bool = False) 
         if each.margin is None and (heading == "Metric" or each is not slices[0]):
             result = Text(f"{words} (exploratory)", "muted")
         row: list[Cell] = [each.metric if heading == "Metric" else each.name, f"{each.tasks:,}"]
-        row += [write(each.old.estimate), write(each.new.estimate), _difference(each), f"{each.p_value:.4f}"]
+        row += [write(each.old.estimate), write(each.new.estimate), _difference(each), p_alone(each.p_value)]
         if gated and each.margin is not None:
-            row += [number(each.margin * 100 if each.share else each.margin), f"{each.p_worse:.4f}"]
+            row += [number(each.margin * 100 if each.share else each.margin), p_alone(each.p_worse)]
         elif gated:
             row += ["", ""]
         rows.append([*row, result])

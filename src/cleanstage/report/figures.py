@@ -34,8 +34,12 @@ def seconds(value: float | None) -> str:
     return "n/a" if value is None else f"{number(value)} s"
 
 
+def p_alone(value: float) -> str:
+    return "< 0.0001" if value < 0.0001 else f"{value:.4f}"
+
+
 def p_value(value: float) -> str:
-    return "p < 0.0001" if value < 0.0001 else f"p = {value:.4f}"
+    return f"p = {p_alone(value)}".replace("= <", "<")
 
 
 def count(how_many: int, noun: str) -> str:

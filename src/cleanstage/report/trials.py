@@ -62,7 +62,7 @@ class Grid:
 
 
 def _details(record: Record, earlier: Sequence[Record]) -> dict[str, Any]:
-    trial = outcome(record)
+    trial, fault = outcome(record), record.dialogue and record.dialogue.first_fault
     facts = {
         "Trial": record.id,
         "Stop reason": record.stop_reason,
@@ -100,7 +100,9 @@ def _details(record: Record, earlier: Sequence[Record]) -> dict[str, Any]:
         for message in record.transcript
     ]
     return {
-        "notes": list(filter(None, [record.detail, *record.warnings])),
+        "notes": list(
+            filter(None, [record.detail, fault and f"First went wrong at {fault}", *record.warnings])
+        ),
         "checks": [check.model_dump() for check in record.checks],
         "requires": [check.model_dump() for check in record.requires],
         "messages": messages,

@@ -50,6 +50,7 @@ class Comparison:
     """The worst and best difference that the unscored trials could make."""
     settings: list[Setting]
     left_out: dict[str, str]
+    unpaired: list[str]
 
     @property
     def whole(self) -> Slice:
@@ -114,6 +115,7 @@ class Comparison:
             "equal_budget": self.equal_budget,
             "settings": plain(self.settings),
             "left_out": self.left_out,
+            "unpaired": self.unpaired,
             "unscored": self.unscored,
             "unscored_range": plain(self.unscored_range),
             "marks": self.marks,
@@ -139,33 +141,20 @@ def compare(
     tasks = {trial.task: after.tasks[trial.task] for trial in after.trials if trial.task not in left_out}
     if not tasks or (left_out and not common):
         raise _incomparable(left_out, len(tasks))
-    gate = after.gate if gated and after.gate and after.gate.margin is not None else Gate()
-    if gate.margin is not None and (metric or gate.metric, interval or gate.interval) != (
-        gate.metric,
-        gate.interval,
-    ):
-        raise InputError(
-            f"the gate was fixed before the run, on {gate.metric} with the {gate.interval} interval",
-            mend="Add --no-gate to explore another metric or interval.",
-        )
+    gate = _gate(after.gate if gated else None, metric, interval)
     trials = [[outcomes.outcome(record) for record in run.trials if record.task in tasks] for run in runs]
     sides = [
         Side(run, next(iter(run.manifest.agents)), summarise_agent(each, run.manifest))
         for run, each in zip(runs, trials, strict=True)
     ]
-    kinds = {PASS_RATE: Measure(PASS_RATE, 0)}
-    kinds |= {name: each[None] for name, each in outcomes.kinds_of_measure(trials[0] + trials[1]).items()}
-    metric = metric or gate.metric
-    if metric not in kinds:
-        raise InputError(f"no scored trial of these runs measured {metric!r}", mend=suggest(metric, kinds))
-    kind, fill = kinds.pop(metric), unscored_value(after)
-    method = (interval or gate.interval) if kind.share else "cluster-t"
+    kind, others = _kinds(gate, trials[0] + trials[1])
+    method, fill = gate.interval if kind.share else "cluster-t", unscored_value(after)
     pairing = Pairing(trials[0], trials[1], tasks, kind, method, (fill, fill))
 
     costs = list(_cost_conditions(gate, sides[0], sides[1]))
     slices = _slices(pairing, gate)
     unscored_range = None
-    if any(side.summary.overall.unscored for side in sides) and metric == PASS_RATE:
+    if any(side.summary.overall.unscored for side in sides) and kind.name == PASS_RATE:
         worst, best = (_slices(replace(pairing, unscored=fills), gate) for fills in ((1, 0), (0, 1)))
         unscored_range = worst[0].difference.estimate, best[0].difference.estimate
         slices = list(map(Slice.bounded_by, slices, worst, best))
@@ -178,14 +167,43 @@ def compare(
         verdict=_verdict(slices, costs),
         method=method,
         slices=[each for each in slices if each.tasks or each.margin is not None or each.name == ALL],
-        other_metrics=[replace(pairing, kind=other).slice() for other in kinds.values()],
+        other_metrics=[replace(pairing, kind=other).slice() for other in others],
         improved=[move for move in moves if sign * (move.new - move.old) > SLACK],
         regressed=[move for move in moves if sign * (move.new - move.old) < -SLACK],
         costs=costs,
         unscored_range=unscored_range,
         settings=changed_settings(before, after, tasks),
         left_out=left_out,
+        unpaired=pairing.unpaired(),
     )
+
+
+def _gate(written: Gate | None, metric: str | None, interval: Method | None) -> Gate:
+    """The gate as it was written; or, where none judges a comparison, one that only says what to compare."""
+    is_gated = written is not None and written.margin is not None
+    gate = written if written and is_gated else Gate()
+    asked = gate.model_copy(update={"metric": metric or gate.metric, "interval": interval or gate.interval})
+    if is_gated and asked != gate:
+        raise InputError(
+            f"the gate was fixed before the run, on {gate.metric} with the {gate.interval} interval",
+            mend="Add --no-gate to explore another metric or interval.",
+        )
+    return asked
+
+
+def _kinds(gate: Gate, trials: Sequence[outcomes.Outcome]) -> tuple[Measure, list[Measure]]:
+    """The metric to compare, and the others that the trials measured."""
+    kinds = {PASS_RATE: Measure(PASS_RATE, 0)}
+    kinds |= {name: buckets[None] for name, buckets in outcomes.kinds_of_measure(trials).items()}
+    if gate.metric not in kinds:
+        raise InputError(f"no scored trial measured {gate.metric!r}", mend=suggest(gate.metric, kinds))
+    kind = kinds.pop(gate.metric)
+    if kind.share and any(margin >= 1 for margin in gate.slice_margins.values()):
+        raise InputError(
+            f"{kind.name} is a share, so the gate's margin of 1 or more lets everything pass",
+            mend="Write 0.05 for five points. --no-gate compares these runs without it.",
+        )
+    return kind, list(kinds.values())
 
 
 def _slices(pairing: Pairing, gate: Gate) -> list[Slice]:

@@ -78,6 +78,11 @@ class Pairing:
         new = self._values(self.new, name, self.unscored[1])
         return {task: (fmean(old[task]), fmean(each)) for task, each in new.items() if task in old}
 
+    def unpaired(self) -> list[str]:
+        """The tasks that have a value on one side only."""
+        old = self._values(self.old, ALL, self.unscored[0])
+        return sorted(old.keys() ^ self._values(self.new, ALL, self.unscored[1]).keys())
+
     def slice(self, name: str = ALL, margin: float | None = None) -> Slice:
         means, kind = self.means(name), self.kind
         sign = -1 if kind.lower_is_better else 1
