@@ -19,7 +19,6 @@ def command(
 
     from cleanstage.cli.terminal import printable
     from cleanstage.report.figures import count
-    from cleanstage.report.output import outside_of
     from cleanstage.runs.folder import open_run
 
     opened = open_run(run)
@@ -30,12 +29,10 @@ def command(
     elif format == "transcripts":
         from cleanstage.report.transcripts import write_transcripts
 
-        outside_of([opened.dir], out)
         written = len(write_transcripts(opened, out))
     else:
         from cleanstage.interop.atif import export_atif
 
-        outside_of([opened.dir], out)
         written = len(export_atif(opened.trials, out, opened.manifest.run_id))
     for line in (*opened.manifest.marks, *opened.warnings, f"Wrote {count(written, 'trial')} to {out}"):
         print(printable(line), file=sys.stderr)

@@ -29,7 +29,6 @@ class Card:
 
 @dataclass
 class Contents:
-    folders: list[Path] = field(default_factory=list)
     answer: list[Card] = field(default_factory=list)
     controls: list[Card] = field(default_factory=list)
     grid: Grid = field(default_factory=Grid)
@@ -43,8 +42,7 @@ def gather(sources: Sequence[Run | str | PathLike[str]]) -> Contents:
     sides: dict[str, Run] = {}
     opened = [_open(source) for source in sources]
     names = _names([folder for folder, _ in opened])
-    for number, ((folder, source), name) in enumerate(zip(opened, names, strict=True), 1):
-        contents.folders.append(folder)
+    for number, ((_, source), name) in enumerate(zip(opened, names, strict=True), 1):
         prefix, label = ("", "") if len(opened) == 1 else (f"{number}/", f"{name}:")
         if not isinstance(source, Run):
             page, records = source

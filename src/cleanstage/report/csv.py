@@ -4,7 +4,7 @@ import csv
 from os import PathLike
 from typing import Any
 
-from cleanstage.report.output import output, outside_of
+from cleanstage.report.output import output
 from cleanstage.report.text import clipped, visible
 from cleanstage.runs.folder import Run
 from cleanstage.runs.rows import rows
@@ -15,7 +15,6 @@ _LONGEST_CELL = 30_000
 
 def write_csv(run: Run, path: str | PathLike[str]) -> int:
     """Returns the number of rows."""
-    outside_of([run.dir], path)
     found = rows(run)
     columns = list({name: None for row in found for name in row})
     # Without the byte-order mark, Excel reads UTF-8 in the system's code page.

@@ -12,7 +12,7 @@ from cleanstage import __version__
 from cleanstage.errors import InputError
 from cleanstage.report import charts, figures
 from cleanstage.report.contents import gather
-from cleanstage.report.output import output, outside_of
+from cleanstage.report.output import output
 from cleanstage.report.text import visible
 from cleanstage.runs.compare import Source
 from cleanstage.runs.folder import Run
@@ -28,7 +28,6 @@ def write_report(sources: Source | Sequence[Source], out: str | PathLike[str]) -
             "there is nothing to report on", mend="Name the folder of a run, an audit or a swap."
         )
     contents = gather(listed)
-    outside_of(contents.folders, out)
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(_asset),
         autoescape=True,
@@ -39,7 +38,7 @@ def write_report(sources: Source | Sequence[Source], out: str | PathLike[str]) -
     )
     environment.globals.update(charts=charts, figures=figures, kind=lambda block: type(block).__name__)
     script = _asset("report.js")
-    page = environment.get_template("report.html").stream(
+    page = environment.get_template("report.html").render(
         contents=contents,
         index=contents.grid.finish(),
         style=_asset("report.css"),
@@ -48,7 +47,7 @@ def write_report(sources: Source | Sequence[Source], out: str | PathLike[str]) -
         version=__version__,
     )
     with output(out) as file:
-        file.writelines(page)
+        file.write(page)
     return Path(out)
 
 
