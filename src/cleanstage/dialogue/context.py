@@ -32,9 +32,16 @@ class NewMessagesOnly:
 class Compressing:
     """Sends the last turns word for word, and of the older ones what the policy keeps."""
 
-    def __init__(self, model: Model, policy: ContextPolicy, turns: Sequence[Turn], summariser: Model) -> None:
+    def __init__(
+        self,
+        model: Model,
+        policy: ContextPolicy,
+        turns: Sequence[Turn],
+        summariser: Model,
+        log: list[Compression],
+    ) -> None:
         self._model, self._policy, self._turns, self._summariser = model, policy, turns, summariser
-        self.log: list[Compression] = []
+        self.log = log
 
     def reply(self, messages: Sequence[Message], tools: Sequence[ToolSchema]) -> Reply:
         numbers = [message.turn for message in messages if message.role != "system"]

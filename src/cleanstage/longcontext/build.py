@@ -41,7 +41,7 @@ def prepare(task: Task, agent: Agent) -> tuple[Task, NeedleRecord]:
         latency_budget=haystack.latency_budget,
         claimed_length=agent.context_length,
     )
-    return task.model_copy(update={"prompt": prompt, "haystack": None}), needle
+    return task.model_copy(update={"prompt": prompt}), needle
 
 
 def build(haystack: Haystack, question: str, count: tokens.Counter) -> list[str]:

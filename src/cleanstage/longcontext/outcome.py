@@ -1,13 +1,22 @@
 """Telling a miss from a context that the model never got to read."""
 
+from collections.abc import Sequence
+from itertools import groupby
+
 from cleanstage.longcontext.record import NeedleRecord
+from cleanstage.suite.haystack import Haystack
 
 CITATION = "citation"
 """The name of the check that is scored apart from the answer."""
+_KEPT_WHOLE = 10_000
 
 
 def conclude(
-    needle: NeedleRecord, checks: dict[str, bool], *, served_tokens: int | None, refusal: str | None
+    needle: NeedleRecord,
+    checks: Sequence[tuple[str, bool]],
+    *,
+    served_tokens: int | None,
+    refusal: str | None,
 ) -> NeedleRecord:
     """`served_tokens` is the server's count of the first request; `refusal`, its words if it took none."""
     found: dict[str, object] = {"served_tokens": served_tokens}
@@ -16,8 +25,9 @@ def conclude(
     elif served_tokens and served_tokens < needle.fewest_tokens:
         found |= {"outcome": "cut", "detail": _cut(needle, served_tokens)}
     else:
-        answered = all(passed for name, passed in checks.items() if name != CITATION)
-        found |= {"outcome": "hit" if answered else "miss", "citation": checks.get(CITATION)}
+        answered = all(passed for name, passed in checks if name != CITATION)
+        cited = [passed for name, passed in checks if name == CITATION]
+        found |= {"outcome": "hit" if answered else "miss", "citation": all(cited) if cited else None}
     return needle.model_copy(update=found)
 
 
@@ -31,3 +41,16 @@ def _cut(needle: NeedleRecord, served: int) -> str:
     if not ends:
         return f"{cut}; the evidence is gone whichever end it kept"
     return f"{cut}; the evidence is whole if it kept the {' or the '.join(ends)}"
+
+
+def without_filler(prompt: str, haystack: Haystack) -> str:
+    """A long prompt as the record keeps it. Whole, a grid of them would take gigabytes."""
+    if len(prompt) <= _KEPT_WHOLE:
+        return prompt
+    context, _, question = prompt.partition("\n\n")
+    planted = {line for text in haystack.evidence + haystack.distractors for line in text.split("\n")}
+    lines: list[str] = []
+    for is_planted, run in groupby(context.split("\n"), planted.__contains__):
+        stretch = list(run)
+        lines += stretch if is_planted else [f"[{len(stretch):,} lines of filler, left out of the record]"]
+    return "\n".join([*lines, "", question])

@@ -1,0 +1,147 @@
+"""Needle suites against models with planted faults, behind a real HTTP server."""
+
+import json
+
+import pytest
+
+from cleanstage.longcontext.build import prepare
+from cleanstage.longcontext.generate import generate_needles
+from cleanstage.longcontext.measures import measures
+from cleanstage.longcontext.outcome import conclude
+from cleanstage.longcontext.summary import NOT_UNDERSTANDING, document
+from cleanstage.models.gateway import Gateway
+from cleanstage.models.messages import Message
+from cleanstage.models.meter import Meter, ModelCall
+from cleanstage.models.tokens import estimate
+from cleanstage.report.needles import sections, summary_of
+from cleanstage.report.page import HeatMap, Text
+from cleanstage.suite.agents import Agent
+from cleanstage.suite.limits import Limits
+from cleanstage.suite.load import load
+from cleanstage.suite.matching import Output, match
+from tests.support.model_server import Answer, Http, ModelServer
+from tests.support.planted import read_tasks, reader
+from tests.support.runs import make_run, record
+from tests.support.shop import run_suite, write_suite
+
+sound = reader()
+
+
+def is_long(request):
+    return estimate(request.last) > 600
+
+
+def counted(brain, most=10**9):
+    return lambda request: Answer(brain(request), input_tokens=min(estimate(request.last), most))
+
+
+BRAINS = {
+    "sound": counted(sound),
+    "blind": counted(reader(blind=(0.3, 0.7))),
+    "short": counted(lambda request: "none" if is_long(request) else sound(request)),
+    "guesser": counted(lambda request: sound(request).replace("none", "QQ-1234")),
+    "careless": counted(lambda request: sound(request).split()[-1]),
+    "mute": counted(lambda request: "none"),
+    "cutting": counted(lambda request: "none" if is_long(request) else sound(request), most=450),
+    "trimming": counted(sound, most=900),
+}
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    """The requests are made here, without containers, as hundreds are needed."""
+    folder = tmp_path_factory.mktemp("planted")
+    grid = {"lengths": [400, 1000], "positions": [0, 50, 100], "families": ["single", "citation"]}
+    tasks = load(generate_needles(folder / "suite", count=4, latency_budget=2, **grid).path).tasks
+    records = []
+    with ModelServer(lambda request: BRAINS[request.model](request)) as server, Gateway() as gateway:
+        for name, task in ((name, task) for name in BRAINS for task in tasks):
+            agent, meter = (
+                Agent(model=f"openai/{name}", base_url=server.url, context_length=8000),
+                Meter(Limits()),
+            )
+            built, needle = prepare(task, agent)
+            reply = gateway.model(agent, meter).reply([Message(role="user", content=built.prompt)], [])
+            checks = [
+                (check.name, match(check, Output(reply.message.content)).passed) for check in task.checks
+            ]
+            needle = conclude(needle, checks, served_tokens=meter.calls[0].input_tokens, refusal=None)
+            records.append(record(task.id, agent=name, needle=needle, model_calls=meter.calls))
+    return make_run(folder / "run", records, tasks={task.id: {"group": task.group} for task in tasks})
+
+
+@pytest.fixture(scope="module")
+def agents(run):
+    return summary_of(run)
+
+
+def test_each_planted_fault_gets_its_own_finding_and_a_faultless_model_none(agents):
+    assert {name: [finding.kind for finding in agent.findings] for name, agent in agents.items()} == {
+        "sound": [],
+        "blind": ["blind_middle"],
+        "short": ["fades_with_length"],
+        "guesser": ["invents"],
+        "careless": ["miscites"],
+        "mute": ["weak_family"],
+        "cutting": ["context_cut"],
+        "trimming": ["context_ceiling"],
+    }
+
+
+def test_quality_is_kept_up_to_the_first_length_that_fails_or_is_cut(agents):
+    kept = {name: agents[name].lengths["all"].kept for name in ("sound", "short", "cutting", "blind")}
+    assert kept == {"sound": 1000, "short": 400, "cutting": 400, "blind": None}
+    assert (agents["sound"].claimed, agents["sound"].lengths["all"].kept_by_lower_bound) == (8000, None)
+
+
+def test_a_cut_context_is_in_no_accuracy(run, agents):
+    row = agents["cutting"].at_length[1000]
+    assert (row.cut, row.accuracy.estimate) == (32, None)
+    cut = {each.needle.position: each for each in run.only("cutting").trials if each.needle.outcome == "cut"}
+    assert [measure.name for measure in measures(cut[0])] == ["context_rejected"]
+    assert cut[0].needle.detail.endswith("whole if it kept the start")
+    assert cut[50].needle.detail.endswith("gone whichever end it kept")
+
+
+def test_the_report_has_a_heat_map_for_each_family_and_says_what_it_does_not_show(run, agents):
+    blocks = [block for section in sections(run.only("blind")) for block in section.blocks]
+    maps = {block.title: block for block in blocks if isinstance(block, HeatMap)}
+    assert list(maps) == ["blind: single", "blind: citation"]
+    assert maps["blind: single"].columns == ["0%", "50%", "100%", "absent"]
+    assert maps["blind: single"].values == [[1, 0, 1, 1], [1, 0, 1, 1]]
+    assert Text(NOT_UNDERSTANDING, "muted") in blocks
+    assert json.loads(json.dumps(document(agents)))["short"]["lengths"]["all"]["kept"] == 400
+
+
+def test_times_count_successful_replies_alone_and_keep_the_cache_apart(run, tmp_path):
+    def timed(task, length, seconds, cached=0, outcome="hit"):
+        needle = run.trials[0].needle.model_copy(update={"length": length, "outcome": outcome})
+        times = {"seconds": seconds, "first_token_seconds": seconds - 0.5, "decoding_seconds": 0.5}
+        call = ModelCall(model="m", input_tokens=100, cached_tokens=cached, **times)
+        return record(task, needle=needle, model_calls=[call, ModelCall(model="m", seconds=99, error="busy")])
+
+    records = [timed("a", 400, 2.5), timed("b", 400, 1, cached=80), timed("c", 1000, 3)]
+    records += [timed("d", 1000, 0.6, outcome="cut"), timed("e", 2000, 1)]
+    agent = summary_of(make_run(tmp_path / "run", records))["a"]
+    row = agent.at_length[400]
+    assert (row.seconds, row.first_token_seconds, row.first_token_uncached_seconds) == (1.75, 1.25, 2)
+    assert (row.cached_share, row.decoding_seconds) == (0.4, 0.5)
+    assert agent.lengths["single"].within_budget == 400
+
+
+@pytest.mark.docker
+def test_a_trial_tells_a_hit_from_a_cut_and_from_a_refusal(tmp_path):
+    too_long = Http(400, {"error": {"code": "context_length_exceeded", "message": "at most 2048 tokens"}})
+    brains = BRAINS | {"refusing": lambda request: too_long}
+    task = read_tasks(generate_needles(tmp_path, lengths=[4000], positions=[50], families=["single"]).path)[0]
+    names = ["sound", "cutting", "refusing"]
+    with ModelServer(lambda request: brains[request.model](request)) as server:
+        agents = {name: {"model": f"openai/{name}", "base_url": server.url} for name in names}
+        records = run_suite(write_suite(tasks=[task], agents=agents), names)
+    assert [(each.status, each.stop_reason, each.needle.outcome) for each in records] == [
+        ("pass", "done", "hit"),
+        ("fail", "context_limit", "cut"),
+        ("fail", "context_limit", "refused"),
+    ]
+    assert "at most 2048 tokens" in records[2].needle.detail
+    assert len(records[0].transcript[0].content) < 1000 < len(server.requests[0].last)
