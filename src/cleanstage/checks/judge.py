@@ -3,13 +3,17 @@
 import json
 import re
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
+from cleanstage.checks.scene import Scene
 from cleanstage.errors import ScorerError
 from cleanstage.models.faults import quoted
 from cleanstage.models.messages import Message, Model
 from cleanstage.stores.changes import Change
-from cleanstage.suite.checks import Judge
+from cleanstage.suite.checks import Check, Judge
+
+_MOST_CHANGES = 2000
 
 _INSTRUCTIONS = """\
 You judge whether an AI agent's work meets a rubric.
@@ -24,6 +28,30 @@ it out. The user never saw a message that is marked `internal`.
 
 Answer with one JSON object and nothing else, the reason first:
 {{"reason": "one or two sentences", "verdict": "pass or fail"}}"""
+
+
+def verdict(check: Check, scene: Scene) -> tuple[bool, str]:
+    assert check.judge is not None
+    changes = list(islice(scene.changes.judged(), _MOST_CHANGES + 1))
+    if len(changes) > _MOST_CHANGES:
+        raise ScorerError(
+            f"there are more than {_MOST_CHANGES} changes, too many for a judge to read",
+            mend="List those that do not matter under `ignore`.",
+        )
+    shown = [_without_ignored(change, scene.ignore) for change in changes]
+    return judge(check.judge, scene.transcript, shown, scene.judge(check.judge.model))
+
+
+def _without_ignored(change: Change, ignore: Sequence[str]) -> Change:
+    """An ignored column is never judged, by a model either."""
+    ignored = set(change.fields()) - set(change.fields(ignore))
+    sides = {"before": change.before, "after": change.after}
+    kept = {
+        side: {k: v for k, v in record.items() if k not in ignored}
+        for side, record in sides.items()
+        if record
+    }
+    return change.model_copy(update=kept)
 
 
 def judge(
@@ -44,14 +72,14 @@ def judge(
             f"the judge {check.model} was cut short ({reply.finish})", mend="Raise its `max_tokens`."
         )
     answers = _answers(reply.message.content)
-    if len({verdict for verdict, _ in answers}) != 1:
+    if len({said for said, _ in answers}) != 1:
         raise ScorerError(
             f"the judge {check.model} gave {'two verdicts' if answers else 'no verdict'}: "
             f"{quoted(reply.message.content)}",
             mend="Name a judge that can answer in JSON.",
         )
-    verdict, reason = answers[-1]
-    return verdict == "pass", f"model-labelled by {check.model}: {reason}"
+    said, reason = answers[-1]
+    return said == "pass", f"model-labelled by {check.model}: {reason}"
 
 
 def _quote(message: Message) -> dict[str, Any]:
@@ -74,7 +102,7 @@ def _answers(text: str) -> list[tuple[str, str]]:
         except (ValueError, RecursionError):
             place += 1
             continue
-        verdict, reason = str(found.get("verdict")).strip().lower(), found.get("reason")
-        if verdict in ("pass", "fail") and isinstance(reason, str):
-            answers.append((verdict, reason))
+        said, reason = str(found.get("verdict")).strip().lower(), found.get("reason")
+        if said in ("pass", "fail") and isinstance(reason, str):
+            answers.append((said, reason))
     return answers

@@ -5,6 +5,9 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+DIFFERS = "Replay:"
+"""How a warning begins that says where a trial left its recording."""
+
 
 def digests(request: Mapping[str, Any]) -> dict[str, str]:
     parts: dict[str, Any] = {}

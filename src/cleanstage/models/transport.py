@@ -83,6 +83,12 @@ def attempt(
         raise _unreachable(endpoint, url, error, timeout) from None
 
 
+def reread(api: Api, text: str) -> Response:
+    """A recorded answer, as it was read the first time."""
+    body = api.assemble(list(events([text]))) if is_stream(text) else json.loads(text)
+    return Response(text, well_formed(body))
+
+
 def _unreachable(endpoint: Endpoint, url: str, error: Exception, timeout: float) -> Failure:
     why = endpoint.redact(str(error) or type(error).__name__)
     proxy = endpoint.proxy()

@@ -1,6 +1,6 @@
 """What an agent may spend in one trial."""
 
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from cleanstage.suite.fields import Frozen
 
@@ -12,7 +12,7 @@ class Limits(Frozen):
     """The agent's time in the whole trial. Waits for a rate limit do not count."""
     command_seconds: PositiveFloat = 120
     """The time of one tool call, or of one check."""
-    settle_seconds: float = 1
+    settle_seconds: NonNegativeFloat = 2
     """How long background work may go on after the last reply."""
     tokens: PositiveInt | None = None
     cost: PositiveFloat | None = None

@@ -2,6 +2,9 @@
 
 from typing import Protocol
 
+from cleanstage.dialogue.context import Compressing, NewMessagesOnly
+from cleanstage.models.messages import Model
+from cleanstage.trial import mcp_servers
 from cleanstage.trial.loop import Loop, Script
 from cleanstage.trial.trial import Trial
 
@@ -12,7 +15,34 @@ class Actor(Protocol):
 
 
 def actor_for(trial: Trial) -> Actor:
+    spec = trial.spec
+    mcp_servers.attach(trial.container, spec)
+    actor: Actor
+    if spec.agent.kind in ("command", "python"):
+        from cleanstage.trial.program import Program
+
+        actor = Program(trial)
+    elif spec.recording:
+        from cleanstage.trial.rerun import Rerun
+
+        actor = Rerun(trial, spec.recording)
+    else:
+        actor = Loop(trial, model_for(trial))
+    if spec.recording:
+        from cleanstage.trial.rerun import Compared
+
+        return Compared(trial, spec.recording, actor.respond)
+    return actor
+
+
+def model_for(trial: Trial) -> Model:
     agent = trial.spec.agent
     if isinstance(agent.script, list):
-        return Loop(trial, Script(agent.script))
-    return Loop(trial, trial.gateway.model(agent, trial.meter))
+        return Script(agent.script)
+    model = trial.gateway.model(agent, trial.meter)
+    if agent.conversation:
+        return NewMessagesOnly(model)
+    if agent.context.policy != "full":
+        summariser = trial.gateway.model(agent, trial.meter, "summary")
+        return Compressing(model, agent.context, trial.spec.task.turns, summariser)
+    return model

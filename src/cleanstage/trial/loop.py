@@ -51,7 +51,7 @@ class Loop:
                             calls, stop = [], stopped
                         listed = [call.model_dump() for call in calls]
                         channel.send({"calls": listed, "seconds": trial.meter.remaining()})
-                    case {"call": int(index), **result} if index < len(calls):
+                    case {"call": int(index)} as result if index < len(calls):
                         trial.add(result_message(calls[index], result))
                     case last:
                         if breach := result_of(last):

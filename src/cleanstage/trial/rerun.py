@@ -1,0 +1,103 @@
+"""Playing an earlier attempt again, and saying where this one differs."""
+
+from collections import deque
+from collections.abc import Callable
+
+from cleanstage.errors import AgentStop, EnvironmentFailure
+from cleanstage.models.gateway import Gateway
+from cleanstage.models.messages import Message, ToolCall
+from cleanstage.models.meter import AGENTS_OWN
+from cleanstage.models.playback import Playback
+from cleanstage.models.recording import DIFFERS
+from cleanstage.trial.loop import Loop, Script
+from cleanstage.trial.record import Record
+from cleanstage.trial.trial import Trial
+
+
+def playback(recording: Record, judges: Gateway) -> Playback:
+    return Playback(recording.model_calls, _stop_of(recording), judges)
+
+
+def _stop_of(recording: Record) -> AgentStop | None:
+    if recording.stop_reason is None or recording.stop_reason == "done":
+        return None
+    return AgentStop(recording.stop_reason, (recording.detail or "") if recording.scored else "")
+
+
+class Rerun(Loop):
+    """The built-in loop on the recorded replies. It stops where they did, whatever today's limits."""
+
+    def __init__(self, trial: Trial, recording: Record) -> None:
+        super().__init__(trial, Script([]))
+        self._replies = deque(message for message in recording.transcript if message.role == "assistant")
+        self._answered = {message.call_id for message in recording.transcript if message.role == "tool"}
+        self._stop = _stop_of(recording)
+        trial.meter.calls += [call for call in recording.model_calls if call.role in AGENTS_OWN]
+
+    def _next_calls(self, step: int) -> list[ToolCall]:
+        turn = self._trial.meter.turn
+        if not self._replies:
+            raise self._stop or EnvironmentFailure(
+                f"the recording has no reply for turn {turn}", mend="The task has grown. Run it again."
+            )
+        message = self._replies.popleft()
+        self._trial.add(message)
+        # What the agent had no time left to run is not run now.
+        calls = [call for call in message.calls if call.id in self._answered]
+        cut_short = message.calls or (self._stop and self._stop.reason in ("output_limit", "content_filter"))
+        if self._stop and cut_short and not calls and not self._replies:
+            raise self._stop
+        return calls
+
+
+class Compared:
+    """Warns, after each turn, of what the agent was told that it was not told the first time."""
+
+    def __init__(self, trial: Trial, recording: Record, respond: Callable[[], None]) -> None:
+        self._trial, self._recording, self._respond = trial, recording, respond
+        self._is_program = trial.spec.agent.kind in ("command", "python")
+
+    def respond(self) -> None:
+        try:
+            self._respond()
+        finally:
+            self._compare()
+
+    def _compare(self) -> None:
+        trial, turn = self._trial, self._trial.meter.turn
+        before = _heard(self._recording.transcript, turn)
+        for place, text in _heard(trial.transcript, turn).items():
+            if (was := before.get(place)) is not None and was != text:
+                trial.meter.warn(f"{DIFFERS} {place} {_contrast(was, text)}")
+        if (
+            self._is_program
+            and isinstance(trial.gateway, Playback)
+            and (left := trial.gateway.unplayed(turn))
+        ):
+            trial.meter.warn(
+                f"{DIFFERS} by turn {turn}, the agent had not made {left} of its recorded requests"
+            )
+
+
+def _heard(transcript: list[Message], turn: int) -> dict[str, str]:
+    heard = {}
+    calls = [call.id for message in transcript for call in message.calls]
+    for message in transcript:
+        if message.role == "tool" and message.turn == turn and message.call_id in calls:
+            number = calls.index(message.call_id or "") + 1
+            heard[f"the result of call {number} ({message.name}, turn {turn})"] = message.content
+        elif message.role == "user" and message.turn == turn:
+            heard[f"the user's message of turn {turn}"] = message.content
+        elif message.role == "system" and turn == 1:
+            heard["the system prompt"] = message.content
+    return heard
+
+
+def _contrast(was: str, now: str) -> str:
+    parting = (at for at, (old, new) in enumerate(zip(was, now, strict=False)) if old != new)
+    start = max(next(parting, min(len(was), len(now))) - 30, 0)
+    old, new = (
+        f"{'…' * bool(start)}{text[start : start + 100]}{'…' * (len(text) > start + 100)}"
+        for text in (was, now)
+    )
+    return f"was {old!r}, and is {new!r}"
