@@ -7,7 +7,7 @@ import math
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
 
@@ -92,7 +92,8 @@ def run(
         preparer = _prepare(players, chosen, manifest, gateway, watcher)
         worlds = describe_worlds(suite, chosen, manifest, preparer.baked)
         controls = _controls(players, chosen, skip_controls, jobs, watcher)
-        folder = _default_folder(manifest) if out is None else Path(out).absolute()
+        folder = Path(_default_folder(manifest) if out is None else out).absolute()
+        _keep_out_of_seeds(folder, players)
         demand = Demand.of(map(suite.world_of, chosen), players.agents.values())
         with (
             _resumable(folder),
@@ -215,13 +216,22 @@ def _controls(
 
 
 def _default_folder(manifest: Manifest) -> Path:
-    parent = Path("runs").absolute()
-    if not parent.exists():
-        # The current folder may be a seed, which even an empty `runs` would change.
-        parent.mkdir(exist_ok=True)
-        (parent / MARK).touch()
     name = re.sub(r"[^\w.]+", "-", manifest.suite.name)[:40].strip("-.")
-    return parent / f"{name or 'run'}-{manifest.run_id}"
+    return Path("runs", f"{name or 'run'}-{manifest.run_id}")
+
+
+def _keep_out_of_seeds(folder: Path, players: Cast) -> None:
+    """Marks a parent that has to be made inside a seed, which even an empty folder would change."""
+    seeds = [
+        players.suite.path.parent,
+        players.suite.world.files,
+        *(a.files for a in players.agents.values()),
+    ]
+    top = next((parent for parent in reversed(folder.resolve().parents) if not parent.exists()), None)
+    if top and any(top.is_relative_to(seed.resolve()) for seed in seeds if seed):
+        with suppress(OSError):  # The writer meets it too, and words it.
+            top.mkdir()
+            (top / MARK).touch()
 
 
 @contextmanager

@@ -1,11 +1,17 @@
-"""Run folders made from records, without a container."""
+"""Run folders made from records without a container, and runs watched from outside."""
 
+import os
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
 from pathlib import Path
 
 from cleanstage.runs import files
 from cleanstage.runs.folder import open_run, record_path
 from cleanstage.runs.manifest import Manifest
 from cleanstage.runs.writer import writing
+from cleanstage.sandbox.daemon import RUN_LABEL, client
 from cleanstage.trial.record import Record
 
 
@@ -32,3 +38,42 @@ def make_run(folder, records, *, tasks=None, agents=None, **manifest):
         if r.status != "not_run":
             record_path(Path(folder), r.id, r.attempt).write_bytes(files.encode(r))
     return open_run(folder)
+
+
+@contextmanager
+def started(*arguments, env=None):
+    """The command line in the background, with its output in one pipe."""
+    process = subprocess.Popen(
+        [sys.executable, "-m", "cleanstage", *map(str, arguments)],
+        env=os.environ | (env or {}),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    with process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def eventually(holds, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not holds():
+        assert time.monotonic() < deadline, "it never came to hold"
+        time.sleep(0.05)
+
+
+def record_files(folder):
+    return sorted(Path(folder).glob("trials/*.json"))
+
+
+def containers_of(folder):
+    label = f"{RUN_LABEL}={open_run(folder).manifest.run_id}"
+    return client().api.containers(all=True, filters={"label": label})
+
+
+def verdicts(run):
+    """All of a run that must not depend on where, or in how many parts, it ran."""
+    return [(r.id, r.status, r.start_fingerprint, r.checks, r.changes) for r in run.trials]

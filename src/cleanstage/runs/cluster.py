@@ -131,7 +131,10 @@ def _members(_job: str) -> tuple[list[Member], list[str]]:
 
 
 class Cluster:
-    def __init__(self, members: list[Member], batch: str, demand: Demand, jobs: int | None) -> None:
+    def __init__(
+        self, members: list[Member], batch: str, demand: Demand, jobs: int | None, note: Callable[[str], None]
+    ) -> None:
+        self._note = note
         self._members = {member.name: member for member in members}
         self._batch = batch
         allowed = {member.name: default_jobs(member.hardware, demand) for member in members}
@@ -154,7 +157,7 @@ class Cluster:
         try:
             with self._slot() as member:
                 try:
-                    _ship(spec.baked.image, member)
+                    _ship(spec.baked.image, member, self._note)
                     record: Record = ray.get(member.actor.run.remote(self._batch, spec, _variables(spec)))
                 except (ray.exceptions.RayError, CleanstageError) as error:
                     # The trial's own faults come back in its record, so this one is the node's.
@@ -209,7 +212,7 @@ def _variables(spec: TrialSpec) -> dict[str, str]:
     return {name: os.environ[name] for name in names if name in os.environ}
 
 
-def _ship(image: str, member: Member) -> None:
+def _ship(image: str, member: Member, note: Callable[[str], None]) -> None:
     """Sends the image unless the node has this very one. A bake of its own might differ."""
     ray = _ray()
     with member.shipping:
@@ -219,6 +222,7 @@ def _ship(image: str, member: Member) -> None:
             raise EnvironmentFailure(f"it could not take the image {image}")
         ours = layers(image)
         if ray.get(member.actor.layers.remote(image)) != ours:
+            note(f"Sending {image} to the node {member.name}")
             offset = 0
             with docker_errors(f"save {image}"):
                 for chunk in client().api.get_image(image, chunk_size=_CHUNK_BYTES):
@@ -255,7 +259,7 @@ def open_cluster(
             " ".join([f"no node at {address} can run trials.", *refused]),
             mend="Each node needs a CPU, Docker, and the same versions of Python and cleanstage.",
         )
-    cluster = Cluster(alive, batch, demand, jobs)
+    cluster = Cluster(alive, batch, demand, jobs, note)
     try:
         yield cluster
     finally:

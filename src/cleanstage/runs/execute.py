@@ -27,19 +27,19 @@ _HOPELESS_STREAK = 25
 
 
 class Watcher:
-    """Is told how a run goes. This one does nothing: override what you need."""
+    """Is told how a run goes, from several threads. This one does nothing: override what you need."""
 
     arguments: Sequence[str] = ()
     """The command line that started the run, for the manifest."""
 
     def waiting(self, why: str) -> None:
-        """A trial waits for a rate limit or a retry. This alone is called on the trial's thread."""
+        """A trial waits for a rate limit or a retry."""
 
     def doing(self, what: str) -> None:
         """A slow step of the set-up has begun."""
 
     def note(self, text: str) -> None:
-        """Something to know before the trials start."""
+        """Something that the user should know."""
 
     def began(self, folder: Path, manifest: Manifest, waiting: int, jobs: Jobs) -> None:
         """The trials are about to start. `waiting` is less than the plan in a resumed run."""

@@ -54,9 +54,9 @@ def check_unused(folder: Path) -> None:
         )
     if folder.exists() and not folder.is_dir():
         raise InputError("this is a file, not a folder", file=folder, mend="Choose another --out.")
-    if any(folder.glob(f"{TRIALS}/*.json")) or (
-        folder.exists() and not (folder / MARK).exists() and any(folder.iterdir())
-    ):
+    inside = set(os.listdir(folder)) if folder.exists() else set()
+    ours = {MARK, TRIALS, MANIFEST + files.PARTIAL} if MARK in inside else set()
+    if inside - ours or any(folder.glob(f"{TRIALS}/*.json")):
         raise InputError("this folder is not empty", file=folder, mend="Choose a new or empty one as --out.")
 
 

@@ -1,0 +1,87 @@
+import json
+
+import pytest
+
+from cleanstage.cli.outcome import show_run, show_trials
+from cleanstage.errors import InputError
+from tests.support.commands import cleanstage
+from tests.support.runs import make_run, record
+
+HOSTILE = "\x1b[2J[bold]x[/bold]\udcff\nChecks"
+
+
+@pytest.fixture
+def run(tmp_path):
+    failed = record(
+        "refund",
+        "fail",
+        attempt=2,
+        transcript=[
+            {"role": "user", "content": "Refund o1."},
+            {"role": "assistant", "calls": [{"id": "1", "name": "sql", "arguments": {"query": "update it"}}]},
+            {"role": "tool", "name": "sql", "content": "y" * 5000 + "END"},
+            {"role": "assistant", "content": HOSTILE},
+        ],
+        checks=[{"name": "status", "passed": False, "detail": 'expected "refunded", got "lost"'}],
+        changes=[
+            {
+                "path": "postgres/orders/o1",
+                "kind": "changed",
+                "before": {"status": "paid", "total": 130},
+                "after": {"status": "lost", "total": 130},
+            }
+        ],
+    )
+    earlier = record("refund", "env_error", detail="the endpoint was down")
+    return make_run(tmp_path, [earlier, failed, record("refund", agent="openai/m")], start_check=False)
+
+
+def test_a_trial_shows_its_transcript_checks_and_changed_fields(run):
+    shown = cleanstage("show", run.dir, "a/refund").stdout
+    for part in (
+        "START NOT CHECKED",
+        "1. env_error: the endpoint was down",
+        "→ sql\n      query: update it",
+        'FAIL  status\n        expected "refunded", got "lost"',
+        '~ postgres/orders/o1\n      status: "paid" → "lost"\n',
+        "3,503 more characters",
+    ):
+        assert part in shown
+    assert "total" not in shown
+
+
+def test_text_from_an_agent_stays_text(run, capsys):
+    show_trials(run, "a/refund", json=False, full=True)
+    shown = capsys.readouterr().out
+    assert "\\x1b[2J[bold]x[/bold]\\udcff\n      Checks" in shown
+    assert "END" in shown
+
+
+def test_json_of_a_trial_is_its_whole_record_and_of_a_run_leaves_transcripts_out(run, capsysbinary):
+    show_trials(run, "a-refund-1", json=True, full=False)
+    [trial] = json.loads(capsysbinary.readouterr().out)["trials"]
+    assert trial["transcript"][-1]["content"] == HOSTILE
+    show_run(run, json=True, full=False)
+    trials = json.loads(capsysbinary.readouterr().out)["trials"]
+    assert [(trial["status"], "transcript" in trial) for trial in trials] == [
+        ("fail", False),
+        ("pass", False),
+    ]
+
+
+def test_a_run_lists_its_trials_and_marks(run, capsys):
+    show_run(run, json=False, full=False)
+    shown = capsys.readouterr().out
+    assert "pass          openai/m/refund" in shown
+    assert "START NOT CHECKED" in shown
+
+
+def test_a_trial_is_found_by_any_of_its_names(run):
+    assert [len(run.find(name)) for name in ("refund", "openai/m/refund", "a/refund/1", "*/ref*")] == [
+        2,
+        1,
+        1,
+        2,
+    ]
+    with pytest.raises(InputError, match="Did you mean `a/refund`"):
+        run.find("a/refnd")
