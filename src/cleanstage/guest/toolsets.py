@@ -5,4 +5,16 @@ TOOLSETS: dict[str, tuple[str, ...]] = {
     "shell": ("shell",),
     "files": ("read_file", "write_file", "list_files"),
     "memory": ("memory_get", "memory_put", "memory_search", "memory_delete"),
+    "index": ("index_search", "index_read", "index_add", "index_remove"),
+    "objects": ("objects_list", "objects_get", "objects_put", "objects_delete"),
+    "mail": ("mail_list", "mail_read", "mail_send", "mail_move", "mail_delete"),
+    "payments": (
+        "payments_list",
+        "payments_get",
+        "payments_charge",
+        "payments_capture",
+        "payments_cancel",
+        "payments_refund",
+    ),
+    "http": ("http",),
 }

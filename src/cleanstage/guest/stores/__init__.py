@@ -6,15 +6,25 @@ A file is imported only in a world that has its store.
 from __future__ import annotations
 
 import json
+import threading
+from collections.abc import MutableMapping
 
-from cleanstage.guest import records
+from cleanstage.guest import paths, records
+from cleanstage.guest.errors import ToolError
+from cleanstage.guest.state import state
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from typing import Any
+    from collections.abc import Callable, Iterator
+    from typing import Any, TypeVar
 
     from cleanstage.guest.records import Difference, Entry
+
+    Record = dict[str, Any]
+    Kind = TypeVar("Kind", bound="Store")
+
+# These records take the guest's own memory, which the trial's limit must leave room for.
+_MAX_WRITTEN = 2**26
 
 
 class Store:
@@ -42,27 +52,109 @@ class Store:
         """How the store differs from the seed."""
         return records.against_seed(f"{self.name}/", self.records())
 
+    def mark(self) -> Callable[[], None]:
+        """Returns a function that undoes later writes, if a check's command can make any."""
+        return lambda: None
+
+
+class Full(ToolError):
+    """A trial has written more to a store than the guest will hold."""
+
+
+class Layers(MutableMapping[str, "Record"]):
+    """Records by key: what a trial wrote, over the seed's archive, which is never read whole."""
+
+    def __init__(self, prefix: str) -> None:
+        self.prefix = prefix
+        self.written: dict[str, str | None] = {}
+        """None marks a key that was removed."""
+        self.size = 0
+        self.sealed = True
+
+    def seeded(self, key: str) -> str | None:
+        return records.seed_record(self.prefix + key) if self.sealed else None
+
+    def texts(self, start: str = "") -> Iterator[Entry]:
+        """The keys that begin so, with their records, in no set order."""
+        written = dict(self.written)
+        for path, text in records.seed_records(self.prefix + start) if self.sealed else ():
+            if (key := path[len(self.prefix) :]) not in written:
+                yield key, text
+        yield from ((key, now) for key, now in written.items() if now and key.startswith(start))
+
+    def __getitem__(self, key: str) -> Record:
+        key = paths.readable(key)
+        if not (text := self.written[key] if key in self.written else self.seeded(key)):
+            raise KeyError(key)
+        record: Record = json.loads(text)
+        return record
+
+    def __setitem__(self, key: str, record: Record) -> None:
+        key, text = paths.readable(key), records.as_text(record)
+        size = self.size + len(text) - len(self.written.get(key) or "")
+        if self.sealed and size > _MAX_WRITTEN:
+            raise Full(f"The store is full: a trial may write {_MAX_WRITTEN >> 20} MB to it")
+        self.written[key], self.size = text, size
+
+    def __delitem__(self, key: str) -> None:
+        self[key]  # raises if it is absent
+        self.written[paths.readable(key)] = None
+
+    def __iter__(self) -> Iterator[str]:
+        return (key for key, _ in self.texts())
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self.texts())
+
 
 class Mapping(Store):
-    """A store in the guest's memory, where only tools and test services can reach it.
+    """A store that the guest holds, where only tools and test services can reach it.
 
-    `data` maps the path after `NAME/` to the record. It costs a trial nothing until it is used.
+    `data` maps the path after `NAME/` to the record. A trial pays only for the records that it uses.
     """
 
-    _data: dict[str, Any] | None = None
+    def __init__(self, name: str, settings: dict[str, Any]) -> None:
+        super().__init__(name, settings)
+        self.data = Layers(f"{name}/")
+        self.lock = threading.RLock()
+        """Held across a read and the write that depends on it."""
 
     def create(self) -> None:
-        self._data = {}
-
-    @property
-    def data(self) -> dict[str, Any]:
-        if self._data is None:
-            seed = records.seed_records(f"{self.name}/")
-            self._data = {path.partition("/")[2]: json.loads(text) for path, text in seed}
-        return self._data
+        self.data.sealed = False
 
     def records(self) -> Iterator[Entry]:
-        return ((f"{self.name}/{key}", records.as_text(record)) for key, record in list(self.data.items()))
+        return ((self.data.prefix + key, text) for key, text in self.data.texts())
 
     def changes(self) -> Iterator[Difference]:
-        return iter(()) if self._data is None else super().changes()
+        with self.lock:
+            written = dict(self.data.written)
+        for key, now in written.items():
+            if records.differ(seed := self.data.seeded(key), now):
+                yield self.data.prefix + key, seed, now
+
+    def mark(self) -> Callable[[], None]:
+        with self.lock:
+            written, size = dict(self.data.written), self.data.size
+
+        def undo() -> None:
+            with self.lock:
+                self.data.written, self.data.size = written, size
+
+        return undo
+
+    def next_key(self, start: str = "") -> str:
+        """`start` and a number that no record of the seed or the trial has had. Hold the lock."""
+        numbers = self.settings.setdefault("numbers", {})
+        number = numbers.get(start, 0) + 1
+        while (key := f"{start}{number}") in self.data.written or self.data.seeded(key):
+            number += 1
+        numbers[start] = number
+        return key
+
+
+def store(name: str, kind: type[Kind]) -> Kind:
+    """The world's store, for a tool. A reference may call the tools of a store that is not there."""
+    found = state.stores.get(name)
+    if not isinstance(found, kind):
+        raise ToolError(f"This world has no {name}")
+    return found

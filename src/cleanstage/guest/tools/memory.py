@@ -2,22 +2,15 @@ from __future__ import annotations
 
 import json
 
-from cleanstage.guest import paths, records
+from cleanstage.guest import records
 from cleanstage.guest.errors import ToolError
-from cleanstage.guest.state import state
-from cleanstage.guest.stores import Mapping
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+from cleanstage.guest.stores import Layers, Mapping, store
 
 _MAX_FOUND = 50
 
 
-def _memory() -> dict[str, Any]:
-    store = state.stores["memory"]
-    assert isinstance(store, Mapping)
-    return store.data
+def _memory() -> Layers:
+    return store("memory", Mapping).data
 
 
 def memory_get(key: str) -> object:
@@ -38,7 +31,7 @@ def memory_put(key: str, value: object) -> str:
     """
     if not key or len(key) + len(records.as_text(value)) > records.MAX_VALUE:
         raise ToolError(f"An entry needs a key, and holds at most {records.MAX_VALUE:,} characters")
-    _memory()[paths.readable(key)] = {"value": value}
+    _memory()[key] = {"value": value}
     return f"Kept {key}"
 
 

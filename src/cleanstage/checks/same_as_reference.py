@@ -1,0 +1,119 @@
+"""The whole check `same_as_reference`: the agent changed what the reference changes, and nothing else."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from cleanstage.checks.scene import Scene
+from cleanstage.errors import ScorerError
+from cleanstage.guest.paths import segment
+from cleanstage.stores.changes import Change
+from cleanstage.stores.globs import any_covers
+from cleanstage.suite.checks import Check, SameAsReference
+from cleanstage.suite.matching import Match, brief
+
+# A new record in these is known by what it holds, as its key is among its fields or is a mere count.
+_KNOWN_BY_CONTENT = ("postgres", "sqlite", "mail", "payments", "http")
+_NAMED = 10
+
+
+def verdict(check: Check, scene: Scene) -> Match:
+    if scene.reference_changes is None:
+        raise ScorerError("the reference was not run", mend="Give the task a `reference`.")
+    own = check.same_as_reference.ignore if isinstance(check.same_as_reference, SameAsReference) else []
+    return compare(scene.changes, scene.reference_changes, [*scene.ignore, *own])
+
+
+def compare(actual: Iterable[Change], expected: Iterable[Change], ignore: Sequence[str]) -> Match:
+    """The agent's changes are read once, and only a few are kept, however many there are."""
+    missing: dict[str, list[Change]] = defaultdict(list)
+    for change in _judged(expected, ignore):
+        missing[_identity(change)].append(change)
+    total = sum(map(len, missing.values()))
+    extra: list[Change] = []
+    more = 0
+    for change in _judged(actual, ignore):
+        if twins := missing.get(_identity(change)):
+            twins.pop()
+        elif len(extra) < 100 * _NAMED:
+            extra.append(change)
+        else:
+            more += 1
+    left = [change for twins in missing.values() for change in twins]
+    if not left and not extra:
+        return Match(True, f"the same {total:,} change{'s' * (total != 1)} as the reference")
+    lines = [_against(change, extra) for change in left[:_NAMED]]
+    lines += [f"not in the reference: {change.describe()}" for change in extra[:_NAMED]]
+    if more := more + len(left[_NAMED:]) + len(extra[_NAMED:]):
+        lines.append(f"and {more:,} more")
+    return Match(False, "\n".join(["the end state differs from the reference's:", *lines]))
+
+
+def _judged(changes: Iterable[Change], ignore: Sequence[str]) -> Iterator[Change]:
+    """The changes that count, without the fields that do not."""
+    for change in changes:
+        if any_covers(ignore, change.path):
+            continue
+        before, after = (_kept(change.path, record, ignore) for record in (change.before, change.after))
+        if _text(before) != _text(after):
+            yield change.model_copy(update={"before": before, "after": after})
+
+
+def _kept(path: str, record: dict[str, Any] | None, ignore: Sequence[str]) -> dict[str, Any] | None:
+    if record is None or path.startswith("files/"):
+        return record
+    # A bare name stands for that column in every table.
+    return {
+        name: value
+        for name, value in record.items()
+        if not any_covers(ignore, f"{path}/{segment(name)}") and name not in ignore
+    }
+
+
+def _place(change: Change) -> str:
+    by_content = change.kind == "added" and change.path.partition("/")[0] in _KNOWN_BY_CONTENT
+    return change.path.rpartition("/")[0] if by_content and "/@schema/" not in change.path else change.path
+
+
+def _identity(change: Change) -> str:
+    return f"{_place(change)}\0{_text(change.after)}"
+
+
+def _text(value: Any) -> str:
+    """130 and 130.0 are one number, but 1 and true are not."""
+
+    def plain(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {key: plain(field) for key, field in item.items()}
+        if isinstance(item, list):
+            return [plain(field) for field in item]
+        return int(item) if isinstance(item, float) and item.is_integer() else item
+
+    return json.dumps(plain(value), sort_keys=True)
+
+
+def _against(wanted: Change, extra: list[Change]) -> str:
+    """Sets one of the reference's changes beside the agent's nearest, which is taken out of `extra`."""
+    near = [change for change in extra if _place(change) == _place(wanted) and change.after]
+    if not near or not wanted.after:
+        return f"missing: {wanted.describe()}"
+    found = min(near, key=lambda change: len(_differing(wanted, change)))
+    extra.remove(found)
+    assert found.after
+    names = _differing(wanted, found)
+    if "content" in names:
+        names = [name for name in names if name not in ("size", "sha256", "md5")]
+    return f"{found.path}: " + ", ".join(
+        f"{name} expected {brief(wanted.after.get(name), 80)}, got {brief(found.after.get(name), 80)}"
+        for name in names
+    )
+
+
+def _differing(one: Change, other: Change) -> list[str]:
+    ours, theirs = one.after or {}, other.after or {}
+    return [
+        name
+        for name in ours | theirs
+        if (name in ours, _text(ours.get(name))) != (name in theirs, _text(theirs.get(name)))
+    ]

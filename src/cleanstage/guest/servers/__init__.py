@@ -1,0 +1,1 @@
+"""The protocols that stores speak on the container's loopback."""
