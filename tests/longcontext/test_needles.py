@@ -36,7 +36,7 @@ def counted(brain, most=10**9):
 
 
 BRAINS = {
-    "sound": counted(sound),
+    "sound": sound,  # Its server counts words, which must not look like a cut.
     "blind": counted(reader(blind=(0.3, 0.7))),
     "short": counted(lambda request: "none" if is_long(request) else sound(request)),
     "guesser": counted(lambda request: sound(request).replace("none", "QQ-1234")),

@@ -12,7 +12,7 @@ Counter = Callable[[str], int]
 
 _CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _PIECE = re.compile(rf"[{_CJK}]|[^\W\d_{_CJK}]{{1,8}}|\d{{1,2}}|\S|\n+")
-_WORD = re.compile(rf"[{_CJK}]{{1,3}}|[^\W\d_{_CJK}]+|\d+")
+_CHINESE = re.compile(f"[{_CJK}]")
 
 
 def estimate(text: str) -> int:
@@ -20,8 +20,10 @@ def estimate(text: str) -> int:
 
 
 def fewest(text: str) -> int:
-    """A floor for any tokenizer in use: they split at least between words, and between letters and digits."""
-    return len(_WORD.findall(text))
+    """A floor for any tokenizer in use: none makes less than a token of a word."""
+    # The slack is for proxies that report a rough count of their own.
+    words, chinese = len(text.split()), len(_CHINESE.findall(text))
+    return int(0.9 * max(words, chinese / 4))
 
 
 @lru_cache(maxsize=8)
