@@ -1,5 +1,6 @@
 """Telling a miss from a context that the model never got to read."""
 
+import hashlib
 from collections.abc import Sequence
 from itertools import groupby
 
@@ -52,5 +53,6 @@ def without_filler(prompt: str, haystack: Haystack) -> str:
     lines: list[str] = []
     for is_planted, run in groupby(context.split("\n"), planted.__contains__):
         stretch = list(run)
-        lines += stretch if is_planted else [f"[{len(stretch):,} lines of filler, left out of the record]"]
+        digest = hashlib.sha256(ascii(stretch).encode()).hexdigest()[:8]
+        lines += stretch if is_planted else [f"[{len(stretch):,} lines of filler left out, digest {digest}]"]
     return "\n".join([*lines, "", question])

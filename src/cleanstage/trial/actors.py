@@ -26,6 +26,8 @@ def actor_for(trial: Trial) -> Actor:
         from cleanstage.trial.rerun import Rerun
 
         actor = Rerun(trial, spec.recording)
+        if spec.recording.dialogue:
+            trial.compressions += spec.recording.dialogue.compressions
     else:
         actor = Loop(trial, model_for(trial))
     if spec.recording:
@@ -44,5 +46,5 @@ def model_for(trial: Trial) -> Model:
         return NewMessagesOnly(model)
     if agent.context.policy != "full":
         summariser = trial.gateway.model(agent, trial.meter, "summary")
-        return Compressing(model, agent.context, trial.spec.task.turns, summariser)
+        return Compressing(model, agent.context, trial.spec.task.turns, summariser, trial.compressions)
     return model
