@@ -1,4 +1,5 @@
 import json
+from itertools import groupby
 
 import pytest
 
@@ -30,7 +31,9 @@ def context(task, agent=SCRIPT):
 
 
 def verdicts(task, reply):
-    return [match(check, Output(reply)).passed for check in task.checks]
+    """Whether the answer holds, and then the citation, if one is asked for."""
+    parts = groupby(task.checks, lambda check: check.name.partition(":")[0])
+    return [all(match(check, Output(reply)).passed for check in checks) for _, checks in parts]
 
 
 @pytest.mark.parametrize("language", ["en", "zh"])
@@ -47,7 +50,7 @@ def test_in_every_family_the_reference_passes_and_an_empty_reply_or_an_echo_fail
 def test_a_citation_is_scored_apart_from_its_answer(tmp_path):
     task = tasks_of(tmp_path, families=["citation"])["citation-1000-at50-1"]
     code, label = task.reference[0].say.split()
-    assert (verdicts(task, f"{code} [doc00000]"), verdicts(task, f"XX-0000 {label}")) == (
+    assert (verdicts(task, f"{code} [doc00000]"), verdicts(task, f"XX0000 {label}")) == (
         [True, False],
         [False, True],
     )

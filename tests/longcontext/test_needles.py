@@ -39,7 +39,7 @@ BRAINS = {
     "sound": sound,  # Its server counts words, which must not look like a cut.
     "blind": counted(reader(blind=(0.3, 0.7))),
     "short": counted(lambda request: "none" if is_long(request) else sound(request)),
-    "guesser": counted(lambda request: sound(request).replace("none", "QQ-1234")),
+    "guesser": counted(lambda request: sound(request).replace("none", "QQ1234")),
     "careless": counted(lambda request: sound(request).split()[-1]),
     "mute": counted(lambda request: "none"),
     "cutting": counted(lambda request: "none" if is_long(request) else sound(request), most=450),

@@ -54,7 +54,7 @@ def reader(*, blind=None):
         key = re.search(r"[a-z]+-[a-z]+-\d\d", question)[0]
         for found in re.finditer(rf"^.*{key}.*$", context, re.M):
             if not (blind and blind[0] <= found.start() / len(context) <= blind[1]):
-                return " ".join(re.findall(r"[A-Z]{2}-\d{4}|\[doc\d+\]", found[0]))
+                return " ".join(re.findall(r"[A-Z]{2}\d{4}|\[doc\d+\]", found[0]))
         return "none"
 
     return brain

@@ -1,6 +1,5 @@
 """The families of needles: what is hidden, what is there to mislead, and what is asked."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -45,16 +44,19 @@ class Sample:
         return [self.code_line(key, self.shared.code()) for key in keys]
 
 
-def _alone(value: str, form: str) -> dict[str, Any]:
+def _alone(value: str, form: str = CODE, name: str = "answer") -> dict[str, dict[str, Any]]:
     """The value, and no other of its form: a reply that lists candidates, or echoes the context, fails."""
-    return {"contains": value, "matches": rf"(?s)\A(?!.*(?!{re.escape(value)}){form})"}
+    return {
+        name: {"contains": value},
+        f"{name}: no other": {"extract": f"(?!{value}){form}", "exists": False},
+    }
 
 
 def single(sample: Sample) -> Needle:
     (key, *others), code = sample.keys[:4], sample.fresh.code()
     question = sample.shared.pick(sample.words.ask_code).format(key=key)
     evidence, distractors = [sample.code_line(key, code)], sample.other_codes(others)
-    return Needle(question, evidence, distractors, code, {"answer": _alone(code, CODE)}, [key])
+    return Needle(question, evidence, distractors, code, _alone(code), [key])
 
 
 def multikey(sample: Sample) -> Needle:
@@ -74,9 +76,7 @@ def multihop(sample: Sample) -> Needle:
     keys, code = sample.keys, sample.fresh.code()
     question = sample.shared.pick(sample.words.ask_chain).format(key=keys[0])
     distractors = chain(keys[3:6], sample.shared.code()) + sample.other_codes(keys[6:7])
-    return Needle(
-        question, chain(keys[:3], code), distractors, code, {"answer": _alone(code, CODE)}, keys[:3]
-    )
+    return Needle(question, chain(keys[:3], code), distractors, code, _alone(code), keys[:3])
 
 
 def aggregation(sample: Sample) -> Needle:
@@ -102,7 +102,7 @@ def paraphrase(sample: Sample) -> Needle:
     code = sample.fresh.code()
     question = sample.shared.pick(sample.words.ask_locker).format(trait=reworded)
     distractors = [line(other, sample.shared.code()) for other, _ in others]
-    return Needle(question, [line(trait, code)], distractors, code, {"answer": _alone(code, CODE)})
+    return Needle(question, [line(trait, code)], distractors, code, _alone(code))
 
 
 def citation(sample: Sample) -> Needle:
@@ -111,7 +111,7 @@ def citation(sample: Sample) -> Needle:
     needle.evidence = [f"[{label}] {line}" for line in needle.evidence]
     needle.distractors = [f"[{filler.label(sample.shared)}] {line}" for line in needle.distractors]
     needle.answer += f" [{label}]"
-    needle.checks[CITATION] = _alone(label, _LABEL)
+    needle.checks |= _alone(label, _LABEL, CITATION)
     needle.avoid.append(label)
     needle.options = {"labels": True}
     return needle

@@ -101,8 +101,11 @@ def _task(
     words = WORDING[language]
     if position is None:
         # The prompt itself says "none", so an echo of it must fail as well.
-        abstains = {"matches": rf"(?s)\A(?!.*{needle.wrong}).*(?:{words.none_pattern})"}
-        checks = {"answer": abstains | {"not_contains": words.or_none, "ignore_case": True}}
+        abstains = {"matches": words.none_pattern, "not_contains": words.or_none, "ignore_case": True}
+        checks: dict[str, Any] = {
+            "answer": abstains,
+            "answer: no guess": {"extract": needle.wrong, "exists": False},
+        }
     else:
         checks = needle.checks
         haystack |= {"position": position, "evidence": needle.evidence}

@@ -8,7 +8,7 @@ from cleanstage.longcontext.record import NeedleRecord
 from cleanstage.suite.haystack import Haystack
 
 CITATION = "citation"
-"""The name of the check that is scored apart from the answer."""
+"""How the names of the checks begin that are scored apart from the answer."""
 _KEPT_WHOLE = 10_000
 
 
@@ -26,8 +26,8 @@ def conclude(
     elif served_tokens and served_tokens < needle.fewest_tokens:
         found |= {"outcome": "cut", "detail": _cut(needle, served_tokens)}
     else:
-        answered = all(passed for name, passed in checks if name != CITATION)
-        cited = [passed for name, passed in checks if name == CITATION]
+        answered = all(passed for name, passed in checks if not name.startswith(CITATION))
+        cited = [passed for name, passed in checks if name.startswith(CITATION)]
         found |= {"outcome": "hit" if answered else "miss", "citation": all(cited) if cited else None}
     return needle.model_copy(update=found)
 

@@ -6,8 +6,8 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-CODE = r"(?<![A-Za-z])[A-Z]{2}-\d{4}(?!\d)"
-"""What `Draws.code` gives."""
+CODE = r"(?<![A-Za-z])[A-Z]{2}\d{4}(?!\d)"
+"""What `Draws.code` gives. It has no hyphen, which some models would write as another dash."""
 _LETTERS = "BCDFGHJKLMNPQRSTVWXZ"
 
 
@@ -26,4 +26,4 @@ class Draws:
         return sorted(items, key=lambda _: self._next())
 
     def code(self) -> str:
-        return f"{self.pick(_LETTERS)}{self.pick(_LETTERS)}-{self.number(1000, 9999)}"
+        return f"{self.pick(_LETTERS)}{self.pick(_LETTERS)}{self.number(1000, 9999)}"

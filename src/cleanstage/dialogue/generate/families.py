@@ -78,7 +78,7 @@ def tools(writer: Writer) -> Draft:
     forms = {"csv": table, "tsv": table.replace(",", "\t"), "json": json.dumps(costs) + "\n"}
     given, wanted = writer.draws.pick([("csv", "json"), ("tsv", "json"), ("json", "csv"), ("tsv", "csv")])
     source = (
-        f"{writer.draws.pick(['offers', 'quotes', 'bids', 'prices'])}-{writer.draws.number(10, 99)}.{given}"
+        f"{writer.draws.pick(['offers', 'quotes', 'bids', 'prices'])}{writer.draws.number(10, 99)}.{given}"
     )
     target, upload = f"converted.{wanted}", f"uploads/{writer.name}/{source}"
 
