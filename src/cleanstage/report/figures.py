@@ -31,7 +31,9 @@ def money(value: float | None) -> str:
 
 
 def seconds(value: float | None) -> str:
-    return "n/a" if value is None else f"{number(value)} s"
+    if value is None:
+        return "n/a"
+    return f"{value * 1000:.0f} ms" if 0 < value < 0.9995 else f"{number(value)} s"
 
 
 def p_alone(value: float) -> str:
