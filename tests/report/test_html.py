@@ -7,7 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 from cleanstage.errors import InputError
 from cleanstage.report.charts import plot
 from cleanstage.report.html import write_report
-from cleanstage.report.page import Chart, Point, Series
+from cleanstage.report.page import Chart, Code, HeatMap, Point, Section, Series, Table, Text
 from tests.support.commands import cleanstage
 from tests.support.results import HOSTILE, paired_run, trials
 from tests.support.runs import make_run, record
@@ -170,6 +170,23 @@ def test_several_runs_share_a_grid_that_grows_on_request(visit, tmp_path):
     assert len(set(shown(page))) == 301
     page.locator("#grid a").last.click()
     expect(page.locator("dialog")).to_contain_text("a-elsewhere-1")
+
+
+def test_every_kind_of_block_is_drawn_as_text_and_may_link_to_a_trial(visit, tmp_path, monkeypatch):
+    odd = record(ODD)
+    blocks = [
+        Code(HOSTILE),
+        Table([HOSTILE], [[Text("see the trial", trial=odd.id)], [f"`{HOSTILE}`"]]),
+        Chart(HOSTILE, HOSTILE, HOSTILE, [Series(HOSTILE, [Point(1, 1), Point(5, 0, 0, 1)], [(5, "cliff")])]),
+        HeatMap(HOSTILE, "position", "length", ["0%", HOSTILE], ["1k"], [[0.25, None]]),
+    ]
+    monkeypatch.setattr("cleanstage.report.contents.further_sections", lambda _: [Section(HOSTILE, blocks)])
+    runs = [make_run(tmp_path / name, [odd]) for name in "ab"]
+    page = visit(write_report(runs, tmp_path / "r.html"))
+    assert page.locator(".heat tbody td").all_inner_texts() == ["25%", "n/a"] * 2
+    expect(page.locator("svg").first).to_contain_text("cliff")
+    page.get_by_text("see the trial").last.click()
+    expect(page.locator("#trial-title")).to_contain_text(f"{ODD} · b:a")
 
 
 def test_a_run_of_a_newer_format_says_so_and_leaves_the_old_report(tmp_path):

@@ -37,6 +37,7 @@ def write_report(sources: Source | Sequence[Source], out: str | PathLike[str]) -
         lstrip_blocks=True,
     )
     environment.globals.update(charts=charts, figures=figures, kind=lambda block: type(block).__name__)
+    environment.filters["visible"] = visible
     script = _asset("report.js")
     page = environment.get_template("report.html").render(
         contents=contents,
