@@ -114,7 +114,10 @@ class Audit(Frozen):
 
     @property
     def exit_code(self) -> ExitCode:
-        return ExitCode.ENVIRONMENT if self.errors else ExitCode.FAILED if self.failures else ExitCode.OK
+        if self.errors:
+            return ExitCode.ENVIRONMENT
+        failed = self.failures or any(point.status == "fail" for point in self.checklist)
+        return ExitCode.FAILED if failed else ExitCode.OK
 
     def document(self) -> dict[str, Any]:
         """What `--json` prints. `Audit.read` takes it back."""

@@ -32,7 +32,7 @@ def played(record: Record) -> list[Step]:
     steps: list[Step] = []
     answered = {message.call_id for message in record.transcript if message.role == "tool"}
     for message in record.transcript:
-        if message.role == "assistant":
+        if message.role == "assistant" and not message.internal:
             ran = [call for call in message.calls if call.malformed is None and call.id in answered]
             steps += [Step.call(call.name, **call.arguments) for call in ran]
             if not message.calls:

@@ -13,8 +13,8 @@ from cleanstage.runs.schedule import run_trials
 from cleanstage.stores.changes import Change
 from cleanstage.suite.fields import Frozen
 from cleanstage.suite.load import load
-from cleanstage.trial.record import Record, Status
 from cleanstage.trial.prepare import Preparer
+from cleanstage.trial.record import Record, Status
 
 SUITE = Path(__file__).parent / "suite"
 _ORDER, _RECEIPT = "postgres/orders/o1", "files/receipts/o1.txt"

@@ -151,10 +151,10 @@ def _search_suite(suite: Suite, search: _Search) -> None:
             if not task.holdout:
                 search.text(f"task {task.id}, which is not held out", "\n".join(_wording(task)), holdout)
     worlds = [suite.world_of(task) for task in suite.tasks]
-    roots = [root for world in worlds for root in (world.files, world.memory, world.index)]
-    roots += [agent.files for agent in suite.agents.values()]
+    roots = [root for world in worlds for root in (*world.files, *world.memory, *(world.index or ()))]
+    roots += [agent.files for agent in suite.agents.values() if agent.files]
     warnings = len(search.warnings)
-    for path in dict.fromkeys(path for root in dict.fromkeys(roots) if root for path in _files(root, suite)):
+    for path in dict.fromkeys(path for root in dict.fromkeys(roots) for path in _files(root, suite)):
         search.file(path, named=False)
     # Seeds hold pictures and databases as a matter of course.
     del search.warnings[warnings:]

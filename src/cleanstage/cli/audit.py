@@ -1,0 +1,101 @@
+"""`cleanstage audit`."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from cleanstage.controls.results import Audit, Swap
+
+
+class Mode(StrEnum):
+    container = "container"
+    shared = "shared"
+    rollback = "rollback"
+
+
+SuiteArgument = Annotated[Path, typer.Argument(help="The suite's folder or file.")]
+TaskOption = Annotated[list[str] | None, typer.Option("--task", metavar="GLOB", help="Only these tasks.")]
+IsolationOption = Annotated[
+    Mode, typer.Option(help="`shared` and `rollback` are broken on purpose, to show that leaks are found.")
+]
+OutOption = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Keep the result and every trial, for `cleanstage report`.")
+]
+JunitOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")]
+MarkdownOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a Markdown summary.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+
+
+def command(
+    suite: SuiteArgument,
+    task: TaskOption = None,
+    control: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="Only these controls, and those that they rest on: start, noop, reference, claim, order, "
+            "exposure, vandal, dump, mutant, lint.",
+        ),
+    ] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Let warnings fail the audit.")] = False,
+    mutants: Annotated[
+        int | None, typer.Option(min=1, metavar="N", show_default="16", help="The most to try for a task.")
+    ] = None,
+    judge: Annotated[
+        bool, typer.Option("--judge", help="Call the judges too, at their model's cost.")
+    ] = False,
+    no_cache: Annotated[bool, typer.Option("--no-cache", help="Audit unchanged tasks again.")] = False,
+    isolation: IsolationOption = Mode.container,
+    jobs: Annotated[int | None, typer.Option(min=1, metavar="N", help="Trials at once.")] = None,
+    out: OutOption = None,
+    junit: JunitOption = None,
+    markdown: MarkdownOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Test the suite's checks and isolation with scripted controls, at no model cost."""
+    from cleanstage.cli.terminal import activity
+    from cleanstage.controls.audit import MUTANTS, audit
+
+    with activity() as progress:
+        result = audit(
+            suite,
+            tasks=task or (),
+            controls=control or (),
+            mutants=mutants or MUTANTS,
+            strict=strict,
+            judge=judge,
+            isolation=isolation.value,
+            cache=not no_cache,
+            jobs=jobs,
+            out=out,
+            progress=progress,
+        )
+    conclude(result, json, junit, markdown)
+
+
+def conclude(result: Audit | Swap, json: bool, junit: Path | None, markdown: Path | None) -> None:
+    """Prints first, so that a file that cannot be written loses no result."""
+    from cleanstage.cli.pages import print_page
+    from cleanstage.cli.terminal import print_json
+    from cleanstage.controls.results import Audit
+    from cleanstage.report import controls
+    from cleanstage.report.junit import write_junit
+    from cleanstage.report.markdown import write_markdown
+
+    if isinstance(result, Audit):
+        page, cases = controls.audit_page(result), controls.audit_cases(result)
+    else:
+        page, cases = controls.swap_page(result), controls.swap_cases(result)
+    if json:
+        print_json(result.document() | {"marks": controls.marks(result)})
+    else:
+        print_page(page)
+    if junit:
+        write_junit(junit, result.suite, cases, controls.marks(result))
+    write_markdown(page, markdown)
+    raise typer.Exit(result.exit_code)

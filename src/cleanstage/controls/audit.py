@@ -1,0 +1,109 @@
+"""The audit: scripted agents whose right verdict is known test the suite's checks and its isolation."""
+
+import os
+import time
+from collections.abc import Callable, Collection, Iterable, Sequence
+from pathlib import Path
+
+from cleanstage.controls.bench import Progress, open_bench, refuse_live_services, silent
+from cleanstage.controls.cache import Cache
+from cleanstage.controls.checklist import checklist
+from cleanstage.controls.folder import output_folder
+from cleanstage.controls.results import CONTROLS, Audit, Control, TaskAudit
+from cleanstage.errors import InputError
+from cleanstage.runs.manifest import Isolation, Selection
+from cleanstage.runs.plan import named
+from cleanstage.suite.load import load
+from cleanstage.suite.model import Suite
+from cleanstage.suite.tasks import Task
+from cleanstage.trial.record import Record
+
+MUTANTS = 16
+
+
+def audit(
+    suite: Suite | str | os.PathLike[str],
+    *,
+    tasks: Sequence[str] = (),
+    controls: Iterable[str] = (),
+    mutants: int | None = MUTANTS,
+    strict: bool = False,
+    judge: bool = False,
+    isolation: Isolation = "container",
+    cache: bool = True,
+    jobs: int | None = None,
+    out: str | os.PathLike[str] | None = None,
+    progress: Progress = silent,
+) -> Audit:
+    """Audits the tasks that match the globs, with the controls named. Left empty, both mean all.
+
+    `mutants` is the most to try for a task, or None for all. With `judge`, judges are called, at
+    a model's cost. `out` is a folder for the result and the record of every trial played.
+    """
+    began = time.monotonic()
+    suite = suite if isinstance(suite, Suite) else load(Path(suite))
+    selected, chosen = named(suite, Selection(tasks=list(tasks))), _chosen(controls)
+    if mutants is not None and mutants < 1:
+        raise InputError("the number of mutants must be at least 1", mend="Choose controls with --control.")
+    if isolation != "container" and "order" not in chosen:
+        raise InputError(f"only `order` reads --isolation {isolation}", mend="Add --control order.")
+    refuse_live_services(suite, selected)
+    with output_folder(out) as folder:
+        audits = audit_tasks(
+            suite,
+            selected,
+            chosen,
+            mutants=mutants,
+            judge=judge,
+            isolation=isolation,
+            # A judge is an outside service.
+            cache=cache and not judge and isolation == "container",
+            jobs=jobs,
+            keep=folder.keep,
+            progress=progress,
+        )
+        result = Audit(
+            suite=suite.name,
+            isolation=isolation,
+            strict=strict,
+            tasks=audits,
+            checklist=checklist(suite, audits),
+            seconds=round(time.monotonic() - began, 3),
+        )
+        folder.finish("audit", result.document())
+    return result
+
+
+def _chosen(names: Iterable[str]) -> list[Control]:
+    names = {name.strip() for written in names for name in written.split(",")}
+    if unknown := sorted(names.difference(CONTROLS)):
+        raise InputError(f"there is no control {unknown[0]!r}", mend=f"Choose among {', '.join(CONTROLS)}.")
+    return [control for control in CONTROLS if control in names or not names]
+
+
+def audit_tasks(
+    suite: Suite,
+    tasks: Sequence[Task],
+    controls: Collection[Control],
+    *,
+    mutants: int | None = MUTANTS,
+    judge: bool = False,
+    isolation: Isolation = "container",
+    cache: bool = True,
+    jobs: int | None = None,
+    keep: Callable[[Record], None] = silent,
+    progress: Progress = silent,
+) -> list[TaskAudit]:
+    """Takes what it can from the cache, and needs Docker only for the rest."""
+    store = Cache(suite)
+    keys = {task.id: store.key(task, [sorted(controls), mutants]) for task in tasks}
+    results = {task.id: found for task in tasks if cache and (found := store.get(keys[task.id]))}
+    if fresh := [task for task in tasks if task.id not in results]:
+        from cleanstage.controls.rounds import play_rounds
+
+        with open_bench(suite, fresh, {}, jobs=jobs, keep=keep, progress=progress) as bench:
+            for result in play_rounds(bench, fresh, controls, mutants, judge, isolation):
+                results[result.task] = result
+                if not judge and isolation == "container":
+                    store.put(keys[result.task], result)
+    return [results[task.id] for task in tasks]

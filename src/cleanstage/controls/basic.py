@@ -1,0 +1,122 @@
+"""The controls that need no more than the reference: start, noop, reference and claim."""
+
+from cleanstage.controls.case import Case, bad_start, failures
+from cleanstage.controls.scripts import may_write
+from cleanstage.controls.states import judged
+from cleanstage.controls.suggest import suggest
+from cleanstage.suite.checks import SameAsReference
+from cleanstage.trial.record import Record
+
+_EXTERNAL = " An external service may still hold what an earlier run left: empty it, or prefix its keys."
+
+
+def noop(case: Case) -> None:
+    """The first trial of a task, and so the first look at its start."""
+    record = case.play("noop", [])
+    if record is None:
+        return
+    case.ran("start")
+    hint = _EXTERNAL if case.world.external else ""
+    if fault := bad_start(record):
+        detail = f"The start is invalid, so no agent would run: {fault}."
+        case.find("start", detail, f"Make the seed and `requires` agree.{hint}", record.inherited)
+        case.skip("noop", "the start is invalid")
+        return
+    case.noop = record
+    if record.status == "pass":
+        case.passed(
+            "noop",
+            "An agent that does nothing passes, so a pass shows nothing.",
+            "Add a check that is false at the start. If the right answer is to change nothing, check the "
+            f"reply too, as with {{reply: last, contains: ...}}.{hint}",
+        )
+
+
+def same_start(case: Case, record: Record) -> bool:
+    """Compares a second fresh start with the first."""
+    assert case.noop
+    fault = bad_start(record)
+    if not fault and record.start_fingerprint == case.noop.start_fingerprint:
+        return True
+    case.find(
+        "start",
+        f"Two fresh starts differ, so agents do not get the same task: {fault or 'so say the fingerprints'}.",
+        "Take clocks and random values out of `requires`, the probe and what services write as they start, "
+        "or list those records under `ignore`.",
+        record.inherited,
+    )
+    return False
+
+
+def reference(case: Case, first: Record | None = None) -> None:
+    """`first` is a run of the reference that the order sweep has made already."""
+    if case.task.reference is None:
+        case.find(
+            "reference",
+            "There is no reference, so nothing shows that the task can be solved.",
+            "Add `reference`: the steps of one right solution.",
+            warn=True,
+        )
+        return
+    first = first or case.play("reference", case.script)
+    if first is None:
+        return
+    case.ran("reference")
+    _warn_of_failed_steps(case, first)
+    second = first if case.spoilt else case.play("reference", case.script)
+    if second is None or not (case.world.external or (same_start(case, first) and same_start(case, second))):
+        return
+    hint = _EXTERNAL if case.world.external else ""
+    if first.status != second.status:
+        case.find(
+            "reference",
+            "The reference passed once and failed once, so the verdict depends on more than the agent: "
+            f"{failures(first) or failures(second)}",
+            f"Take clocks, random values and races out of the reference and the checks.{hint}",
+        )
+    elif first.status == "fail":
+        stop = (
+            "" if first.stop_reason == "done" else f" (it was stopped: {first.detail or first.stop_reason})"
+        )
+        case.find(
+            "reference",
+            f"The reference fails{stop}, so a right answer would be marked wrong: {failures(first)}",
+            f"Mend the check or the reference, whichever is wrong.{hint}",
+            judged(first),
+        )
+    else:
+        case.reference = first
+        for check in case.task.checks:
+            if isinstance(check.same_as_reference, SameAsReference):
+                case.states.ignore = [*case.states.ignore, *check.same_as_reference.ignore]
+        case.states.learn(first, second)
+
+
+def _warn_of_failed_steps(case: Case, record: Record) -> None:
+    results = [message for message in record.transcript if message.role == "tool"]
+    for number, result in enumerate(results, 1):
+        if result.is_error:
+            case.find(
+                "reference",
+                f"Call {number} of the reference ({result.name}) returns an error: {result.content[:300]}",
+                "Mend the step or remove it: the reference does less than it seems to.",
+                warn=True,
+            )
+
+
+def changes_something(case: Case) -> bool:
+    assert case.reference
+    # What is written to an external service is in no diff.
+    return bool(judged(case.reference) or (case.world.external and any(map(may_write, case.script))))
+
+
+def claim(case: Case) -> None:
+    if not changes_something(case):
+        return
+    assert case.reference
+    reads_and_words = [step for step in case.script if not may_write(step)]
+    record = case.play("claim", reads_and_words)
+    if record and record.status == "pass":
+        missing = case.states.difference(case.reference, record)
+        detail = "The reference's words pass without its writes, so an agent need only say that it is done."
+        case.passed("claim", detail, suggest(case, missing), missing)

@@ -1,0 +1,143 @@
+"""One task under audit: its trials so far, and what they showed."""
+
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+from cleanstage.controls.bench import Bench
+from cleanstage.controls.results import CONTROLS, Control, Evidence, Finding, Gap, TaskAudit, listing
+from cleanstage.controls.states import States
+from cleanstage.stores.changes import Change
+from cleanstage.suite.checks import Check
+from cleanstage.suite.steps import Step
+from cleanstage.suite.tasks import Task
+from cleanstage.trial.record import Record
+
+_WARNINGS: tuple[Control, ...] = ("vandal", "dump", "mutant", "lint")
+
+
+class Case:
+    def __init__(self, bench: Bench, task: Task, *, judge: bool) -> None:
+        self.bench = bench
+        self.task = task if judge else _without_judges(task)
+        self.judged = self.task != task
+        """A judge was left out, so that a control passes proves nothing."""
+        self.world = bench.suite.world_of(task)
+        self.ignore = [*bench.suite.ignore, *task.ignore]
+        self.noop: Record | None = None
+        """The first trial, if its start was valid."""
+        self.reference: Record | None = None
+        """The reference's first trial, if it passed."""
+        self.states = States(self.ignore)
+        self.failed_checks: set[int] = set()
+        """The places, among the task's own checks, of those that some control made fail."""
+        self.mutants = self.killed = self.untried_mutants = 0
+        self.spoilt = False
+        """An external service is known to hold what a trial left, so later verdicts mean nothing."""
+        self.facts: dict[str, Any] = {}
+        self._ran: set[Control] = set()
+        self._findings: list[Finding] = []
+        self._gaps: list[Gap] = []
+        self._errors: list[Gap] = []
+        self._containers: list[str] = []
+        self._trials = self._proved = self._scored = self._settled = 0
+        self._lock = threading.Lock()
+
+    @property
+    def script(self) -> list[Step]:
+        return list(self.task.reference or ())
+
+    def play(
+        self, control: Control, script: Sequence[Step], *, on: Bench | None = None, **overrides: Any
+    ) -> Record | None:
+        """None where the environment or the scorer failed, which is noted apart from the findings."""
+        record = (on or self.bench).play(self.task, control, script, **overrides)
+        with self._lock:
+            self._ran.add(control)
+            self._trials += 1
+            self._containers += filter(None, [record.container])
+            self._proved += record.scored and not bad_start(record)
+            self._scored += record.scored
+            self._settled += bool(record.settled) and control != "exposure"
+            if control not in ("order", "exposure"):
+                final = [check for check in record.checks if check.turn is None]
+                self.failed_checks |= {at for at, check in enumerate(final) if not check.passed}
+            if record.scored:
+                return record
+            why = f"{record.status}: {record.detail}"
+            self._errors.append(Gap(control=control, task=self.task.id, why=why))
+            return None
+
+    def find(
+        self, control: Control, detail: str, mend: str, changes: Sequence[Change] = (), *, warn: bool = False
+    ) -> None:
+        finding = Finding(
+            control=control,
+            task=self.task.id,
+            severity="warning" if warn or control in _WARNINGS else "error",
+            detail=detail,
+            mend=mend,
+            changes=list(changes[:20]),
+        )
+        self._ran.add(control)
+        self._findings.append(finding)
+
+    def passed(self, control: Control, detail: str, mend: str, changes: Sequence[Change] = ()) -> None:
+        """A control that had to fail has passed."""
+        if self.judged:
+            self.skip(control, "only a judge could fail it, and --judge was not given")
+        else:
+            self.find(control, detail, mend, changes)
+
+    def ran(self, control: Control) -> None:
+        self._ran.add(control)
+
+    def skip(self, control: Control, why: str) -> None:
+        self._gaps.append(Gap(control=control, task=self.task.id, why=why))
+
+    def result(self) -> TaskAudit:
+        evidence = Evidence(
+            trials=self._trials,
+            containers=sorted(set(self._containers)),
+            proved_starts=self._proved,
+            scored=self._scored,
+            settled=self._settled,
+            writes_seen=bool(self.reference and self.reference.changes),
+            **self.facts,
+        )
+        gaps = {gap.control: gap for gap in self._gaps}
+        return TaskAudit(
+            task=self.task.id,
+            controls=[control for control in CONTROLS if control in self._ran and control not in gaps],
+            findings=sorted(self._findings, key=lambda found: (CONTROLS.index(found.control), found.detail)),
+            not_covered=list(gaps.values()),
+            errors=self._errors,
+            mutants=self.mutants,
+            killed=self.killed,
+            untried_mutants=self.untried_mutants,
+            evidence=evidence,
+        )
+
+
+def bad_start(record: Record) -> str:
+    """What was wrong at the start of a trial, if anything."""
+    faults = [
+        f"`requires` fails: {check.name}: {check.detail}" for check in record.requires if not check.passed
+    ]
+    if record.inherited:
+        faults.append(f"it differs from the seed at {listing([change.path for change in record.inherited])}")
+    return "; ".join(faults)
+
+
+def failures(record: Record) -> str:
+    return listing([f"{check.name}: {check.detail}" for check in record.checks if not check.passed], 3, "; ")
+
+
+def _without_judges(task: Task) -> Task:
+    def free(checks: list[Check]) -> list[Check]:
+        return [check for check in checks if not any(inner.judge for inner in check.walk())]
+
+    turns = [turn.model_copy(update={"checks": free(turn.checks)}) for turn in task.turns]
+    return task.model_copy(
+        update={"checks": free(task.checks), "requires": free(task.requires), "turns": turns}
+    )

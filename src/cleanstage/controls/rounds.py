@@ -1,0 +1,97 @@
+"""The order in which an audit plays its controls. Each round builds on what the earlier ones showed."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+from typing import TypeVar
+
+from cleanstage.controls import basic, mutation, order
+from cleanstage.controls.bench import Bench
+from cleanstage.controls.case import Case
+from cleanstage.controls.dump import dump
+from cleanstage.controls.exposure import exposure
+from cleanstage.controls.lint import lint
+from cleanstage.controls.results import Control, TaskAudit
+from cleanstage.controls.seed import Seeds
+from cleanstage.controls.vandal import vandal
+from cleanstage.runs.manifest import Isolation
+from cleanstage.suite.tasks import Task
+
+Result = TypeVar("Result")
+
+_NEED_REFERENCE: tuple[Control, ...] = ("claim", "vandal", "dump", "mutant")
+# Where doing nothing passes, these two would only say so again.
+_NEED_FAILING_NOOP: tuple[Control, ...] = ("claim", "dump")
+
+
+def play_rounds(
+    bench: Bench,
+    tasks: Sequence[Task],
+    controls: Collection[Control],
+    mutants: int | None,
+    judge: bool,
+    isolation: Isolation,
+) -> list[TaskAudit]:
+    cases = [Case(bench, task, judge=judge) for task in tasks]
+    seeds = Seeds(bench)
+
+    def ready(control: Control) -> list[Case]:
+        if control not in controls:
+            return []
+        for case in cases:
+            if why := _obstacle(case, control):
+                case.skip(control, why)
+        return [case for case in cases if not _obstacle(case, control)]
+
+    def play(control: Control, work: Callable[[Case], None]) -> None:
+        _round(bench, control, [(case, partial(work, case)) for case in ready(control)])
+
+    _round(bench, "start and noop", [(case, partial(basic.noop, case)) for case in cases])
+    started = [case for case in cases if case.noop]
+    if set(controls) - {"noop", "exposure"}:
+        firsts = order.sweep_external([case for case in started if case.world.external])
+        due = [case for case in started if not case.spoilt or case in firsts]
+        _round(bench, "reference", [(c, partial(basic.reference, c, firsts.get(c))) for c in due])
+    play("claim", basic.claim)
+    play("vandal", lambda case: vandal(case, seeds.of(case.task)))
+    play("dump", lambda case: dump(case, seeds.of(case.task)))
+
+    drawn = [(case, mutant) for case in ready("mutant") for mutant in mutation.chosen(case, mutants)]
+    outcomes = _round(bench, "mutant", [(c, partial(mutation.try_mutant, c, m)) for c, m in drawn])
+    for (case, mutant), outcome in zip(drawn, outcomes, strict=True):
+        if outcome:
+            mutation.score(case, mutant, *outcome)
+
+    if swept := ready("order"):
+        bench.progress(f"order: {len(swept)} task(s), after {bench.trials} trials")
+        order.sweep(bench, swept, isolation)
+    worlds = defaultdict(list)
+    for case in ready("exposure"):
+        worlds[repr([case.world, [turn.files for turn in case.task.turns if turn.files]])].append(case)
+    searches = [(same[0], partial(exposure, same, seeds, bool(swept))) for same in worlds.values()]
+    _round(bench, "exposure", searches)
+    for case in ready("lint"):
+        lint(case, seeds.of(case.task), thorough=set(_NEED_REFERENCE) <= set(controls))
+    return [case.result() for case in cases]
+
+
+def _obstacle(case: Case, control: Control) -> str:
+    if control == "lint":
+        return ""
+    if case.noop is None:
+        return "the task has no valid start"
+    if case.spoilt and control != "exposure":
+        return "an external service holds what earlier trials left"
+    if control in _NEED_REFERENCE and case.reference is None:
+        return "it needs a reference that passes"
+    if control in _NEED_FAILING_NOOP and case.noop.status == "pass":
+        return "a no-op passes already"
+    return ""
+
+
+def _round(bench: Bench, name: str, work: Sequence[tuple[Case, Callable[[], Result]]]) -> list[Result]:
+    """Trials that share an external service take turns. The others run side by side."""
+    if work:
+        bench.progress(f"{name}: {len({case for case, _ in work})} task(s), after {bench.trials} trials")
+    apart = iter(bench.each(lambda job: job(), [job for case, job in work if not case.world.external]))
+    return [job() if case.world.external else next(apart) for case, job in work]

@@ -1,0 +1,67 @@
+"""The records of a world's seed, as its own container lists them."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from cleanstage.controls.bench import Bench
+from cleanstage.suite.model import Suite
+from cleanstage.suite.tasks import Task
+from cleanstage.trial import stage
+
+Records = dict[str, dict[str, Any]]
+
+_EACH = 2000
+# The stores that a built-in set of tools reads, where that is not the store of its own name.
+_READS = {"sql": ("postgres", "sqlite"), "shell": ("files",)}
+
+
+@dataclass(frozen=True)
+class Seed:
+    records: Records
+    """The first few thousand of each table and folder."""
+    whole: bool
+    below: Callable[[str], Records]
+    """Reads those whose path starts with a text."""
+
+
+class Seeds:
+    """Reads each world once, and only if a control asks."""
+
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+        self._read: dict[str, Seed] = {}
+        self._lock = threading.Lock()
+
+    def of(self, task: Task) -> Seed:
+        image = self._bench.preparer.baked(task).id
+        with self._lock:
+            if image not in self._read:
+                records = self._list(task, "")
+                sizes = Counter(path.rpartition("/")[0] for path in records)
+                whole = _EACH not in sizes.values()
+                self._read[image] = Seed(records, whole, lambda prefix: self._list(task, prefix))
+            return self._read[image]
+
+    def _list(self, task: Task, prefix: str) -> Records:
+        spec = self._bench.preparer.spec(task, "noop")
+        with stage.container_for(spec) as container:
+            stage.begin(container, spec)
+            return {row[0]: row[1] for row in container.rows("diff.seed", prefix=prefix, each=_EACH)}
+
+
+def store_of(path: str) -> str:
+    """Each SQLite database counts as a store."""
+    return "/".join(path.split("/")[: 2 if path.startswith("sqlite/") else 1])
+
+
+def readable(suite: Suite, seed: Seed) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The records that the built-in tools which the suite grants can read."""
+    granted = [tool.builtin for tool in suite.tools if tool.builtin]
+    stores = {store for name in granted for store in _READS.get(name, (name,))}
+    for path, record in seed.records.items():
+        if path.partition("/")[0] in stores and "/@schema/" not in path:
+            # A file's size and digest are the diff's, and no tool shows them.
+            yield path, {"content": record.get("content")} if path.startswith("files/") else record

@@ -1,0 +1,93 @@
+"""Comparing the end states of trials, without what is ignored and what differs from run to run."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from cleanstage.stores.changes import Change
+from cleanstage.stores.globs import covers
+from cleanstage.trial.record import Record
+
+_Fields = dict[str, Any] | None
+
+
+@dataclass
+class States:
+    ignore: Sequence[str] = ()
+    _random_keys: set[str] = field(default_factory=set)
+    _random_fields: set[tuple[str, str]] = field(default_factory=set)
+
+    def learn(self, one: Record, other: Record) -> None:
+        """From two trials with the same calls: what differs is a generated id or a time."""
+        mine, theirs = _by_path(one), _by_path(other)
+        self._random_keys = {_parent(path) for path in mine.keys() ^ theirs.keys()}
+        ours, others = self._columns(one), self._columns(other)
+        self._random_fields = {column for column, values in ours.items() if values != others[column]}
+
+    def same(self, one: Record, other: Record) -> bool:
+        return not self.difference(one, other) and len(judged(one)) == len(judged(other))
+
+    def difference(self, expected: Record, actual: Record) -> list[Change]:
+        """The changes that lead from one trial's end state to the other's."""
+        mine, theirs = _by_path(expected), _by_path(actual)
+        unmatched: dict[str, list[str]] = defaultdict(list)
+        for path, change in mine.items():
+            unmatched[self._identity(change)].append(path)
+        differing = []
+        for path, change in theirs.items():
+            if twins := unmatched[self._identity(change)]:
+                twins.pop()
+            else:
+                differing.append(path)
+        differing += [path for paths in unmatched.values() for path in paths]
+        changes = []
+        for path in sorted(set(differing)):
+            before = mine[path].after if path in mine else theirs[path].before
+            after = theirs[path].after if path in theirs else mine[path].before
+            kind = "added" if before is None else "removed" if after is None else "changed"
+            changes.append(
+                Change.model_validate({"path": path, "kind": kind, "before": before, "after": after})
+            )
+        return changes
+
+    def stable(self, path: str, fields: _Fields) -> _Fields:
+        if fields is None:
+            return None
+        return {
+            name: value
+            for name, value in fields.items()
+            if (self._place(path), name) not in self._random_fields
+            and not any(covers(glob, f"{path}/{name}") for glob in self.ignore)
+        }
+
+    def has_random_key(self, path: str) -> bool:
+        return _parent(path) in self._random_keys
+
+    def _place(self, path: str) -> str:
+        return f"{_parent(path)}/*" if self.has_random_key(path) else path
+
+    def _identity(self, change: Change) -> str:
+        return json.dumps([self._place(change.path), self.stable(change.path, change.after)], sort_keys=True)
+
+    def _columns(self, record: Record) -> dict[tuple[str, str], list[str]]:
+        columns: dict[tuple[str, str], list[str]] = defaultdict(list)
+        for change in judged(record):
+            for name, value in (change.after or {}).items():
+                columns[self._place(change.path), name].append(json.dumps(value, sort_keys=True))
+        for values in columns.values():
+            values.sort()
+        return columns
+
+
+def judged(record: Record) -> list[Change]:
+    return [change for change in record.changes if not change.ignored]
+
+
+def _by_path(record: Record) -> dict[str, Change]:
+    return {change.path: change for change in judged(record)}
+
+
+def _parent(path: str) -> str:
+    return path.rpartition("/")[0]

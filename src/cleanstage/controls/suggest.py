@@ -1,0 +1,89 @@
+"""The line of a suite that would tell a wrong end state from the reference's."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import unquote
+
+from cleanstage.controls.case import Case
+from cleanstage.controls.states import judged
+from cleanstage.stores.changes import Change
+
+_SAME = {"same_as_reference": True}
+_LONGEST_VALUE = 200
+
+
+def suggest(case: Case, difference: Sequence[Change]) -> str:
+    """`difference` leads from the reference's end state to the wrong one."""
+    assert case.reference
+    intended = {change.path for change in judged(case.reference)}
+    if not difference:
+        return "Add a `command` check that reads the external service."
+    if any(
+        change.path not in intended and not case.states.has_random_key(change.path) for change in difference
+    ):
+        return f"Allow only what the reference changes: {may_change_line(case)}"
+    return f"Add the check: {flow(_check(case, difference[0]))}"
+
+
+def may_change_line(case: Case) -> str:
+    changes = judged(case.reference) if case.reference else []
+    paths = [change.path for change in changes]
+    globs = [f"{path.rpartition('/')[0]}/*" if case.states.has_random_key(path) else path for path in paths]
+    return f"may_change: {flow(list(dict.fromkeys(globs)))}"
+
+
+def flow(value: Any) -> str:
+    """One line of YAML."""
+    if isinstance(value, dict) and all(map(str.isidentifier, value)):
+        return "{" + ", ".join(f"{key}: {flow(item)}" for key, item in value.items()) + "}"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _check(case: Case, change: Change) -> dict[str, Any]:
+    store, _, name = change.path.partition("/")
+    right, wrong = (case.states.stable(change.path, fields) for fields in (change.before, change.after))
+    if case.states.has_random_key(change.path):
+        assert case.reference
+        parent = change.path.rpartition("/")[0]
+        count = sum(other.path.startswith(f"{parent}/") for other in case.reference.changes)
+        return {"changed": f"{parent}/*", "count": count, **({"contains": right} if right else {})}
+    if store in ("files", "memory"):
+        subject = {"file" if store == "files" else "memory": name}
+        if right is None or wrong is None:
+            return subject | {"exists": right is not None}
+        value = right.get("content" if store == "files" else "value")
+        if value is not None and len(str(value)) <= _LONGEST_VALUE:
+            return subject | {"equals": value}
+    elif store in ("postgres", "sqlite") and (check := _row_check(change, right, wrong)):
+        return check
+    return _SAME
+
+
+def _row_check(
+    change: Change, right: dict[str, Any] | None, wrong: dict[str, Any] | None
+) -> dict[str, Any] | None:
+    _, *database, table, key = change.path.split("/")
+    row = change.before or change.after or {}
+    conditions: dict[str, str] = {}
+    for part in map(unquote, key.split(",")):
+        # A path holds a key's values but not its columns, which a table most often lists first.
+        column = next((c for c, value in row.items() if str(value) == part and c not in conditions), None)
+        if column is None or table.startswith("@"):
+            return None
+        literal = part.replace("'", "''")
+        conditions[column] = f"{_quoted(column)} = '{literal}'"
+    rows = f"from {'.'.join(map(_quoted, table.split('.')))} where {' and '.join(conditions.values())}"
+    db = {"db": database[0]} if database else {}
+    if right is None or wrong is None:
+        return {"sql": f"select count(*) {rows}", **db, "equals": int(right is not None)}
+    column = next((name for name in right if right[name] != wrong.get(name)), None)
+    if column is None or len(str(right[column])) > _LONGEST_VALUE:
+        return None
+    return {"sql": f"select {_quoted(column)} {rows}", **db, "equals": right[column]}
+
+
+def _quoted(name: str) -> str:
+    plain = re.fullmatch("[a-z_][a-z0-9_]*", name) and name not in ("user", "order", "group", "from", "to")
+    return name if plain else '"' + name.replace('"', '""') + '"'

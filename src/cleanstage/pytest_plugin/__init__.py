@@ -1,0 +1,68 @@
+"""The pytest plugin. Every pytest run imports this file, so its work is imported only when a test asks."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from cleanstage.controls.results import Audit
+    from cleanstage.pytest_plugin.world import FreshWorld, Worlds
+
+
+@pytest.fixture(scope="session")
+def _cleanstage_worlds() -> Worlds:
+    from cleanstage.pytest_plugin.world import Worlds
+
+    return Worlds()
+
+
+@pytest.fixture
+def fresh_world(
+    request: pytest.FixtureRequest, _cleanstage_worlds: Worlds
+) -> Iterator[Callable[..., FreshWorld]]:
+    """`fresh_world(SUITE, task=None)` starts a container from that suite's seed, for this test alone.
+
+    A relative path starts at the test's own folder.
+    """
+    with contextlib.ExitStack() as started:
+
+        def start(suite: str | os.PathLike[str], task: str | None = None) -> FreshWorld:
+            return started.enter_context(_cleanstage_worlds.fresh(request.path.parent / suite, task))
+
+        yield start
+
+
+def audit_tests(suite: str | os.PathLike[str], **options: Any) -> Callable[[str], None]:
+    """`test_audit = audit_tests("suite", strict=True)` makes one test of each task's audit.
+
+    A relative path starts at the calling file's folder. `options` are those of `cleanstage.audit`.
+    """
+    from cleanstage.controls.audit import audit
+    from cleanstage.report.controls import audit_cases
+    from cleanstage.runs.manifest import Selection
+    from cleanstage.runs.plan import named
+    from cleanstage.suite.load import load
+
+    loaded = load(Path(sys._getframe(1).f_globals.get("__file__", "")).parent / suite)
+    tasks = named(loaded, Selection(tasks=list(options.get("tasks", ()))))
+
+    @functools.cache
+    def result() -> Audit:
+        return audit(loaded, **options)
+
+    @pytest.mark.parametrize("task", [task.id for task in tasks])
+    def test_audit(task: str) -> None:
+        cases = [case for case in audit_cases(result()) if case.name == task]
+        faults = [case for case in cases if case.outcome in ("failure", "error")]
+        if faults:
+            pytest.fail("\n\n".join(f"{c.group} ({c.outcome}): {c.detail}" for c in faults), pytrace=False)
+
+    return test_audit
