@@ -224,7 +224,7 @@ def _keep_out_of_seeds(folder: Path, players: Cast) -> None:
     """Marks a parent that has to be made inside a seed, which even an empty folder would change."""
     seeds = [
         players.suite.path.parent,
-        players.suite.world.files,
+        *players.suite.world.files,
         *(a.files for a in players.agents.values()),
     ]
     top = next((parent for parent in reversed(folder.resolve().parents) if not parent.exists()), None)
