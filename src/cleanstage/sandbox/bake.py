@@ -75,8 +75,6 @@ class Oven:
     """One world on its way into an image."""
 
     def __init__(self, world: World, hide: Collection[Path], progress: Progress) -> None:
-        if world.postgres is None and (world.migrate or world.agent_schema):
-            world = world.model_copy(update={"postgres": []})
         self.world, self.hide, self.progress = world, hide, progress
         self.seeded = False
         with blamed(hide, "services"):
@@ -86,7 +84,7 @@ class Oven:
         if world.migrate and world.pip:
             self._borrowed.append(site_of(world.pip))
         self._foundation: Foundation = foundation(
-            world, postgres=world.postgres is not None, hide=hide, progress=progress
+            world, postgres="postgres" in world.stores, hide=hide, progress=progress
         )
         with blamed(hide, "pip"):
             lists = [service.pip for service in world.own_services if not holds_code(service.pip)]

@@ -44,8 +44,8 @@ def migrate(container: Container, world: World, hide: Collection[Path], progress
     def upload(source: Path, folder: str) -> None:
         container.unpack(lambda out: content.write_tar(source, out, hide=hide), folder)
 
-    if world.migrate and world.files:
-        upload(world.files, world.workdir)
+    for source in world.files if world.migrate else ():
+        upload(source, world.workdir)
     for migration in world.migrate:
         progress(f"Migrating: {migration.command}")
         service = service_of(migration, world)

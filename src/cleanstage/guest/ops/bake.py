@@ -12,7 +12,6 @@ from typing import Any
 
 from cleanstage.guest import commands, layout, processes, records, schemas, services, toolbox
 from cleanstage.guest.state import state
-from cleanstage.guest.stores import Mapping
 from cleanstage.guest.toolsets import TOOLSETS
 
 
@@ -41,13 +40,6 @@ def _add_users() -> None:
         os.chown(layout.HOMES[name], users[name], users[name])
     os.makedirs("/tmp", exist_ok=True)
     os.chmod("/tmp", 0o1777)
-
-
-def put_records(store: str, entries: dict[str, Any]) -> None:
-    """Seeds a store that the guest holds in memory. A key is the record's path after the store's name."""
-    found = state.stores[store]
-    assert isinstance(found, Mapping)
-    found.data.update(entries)
 
 
 def postgres_program(name: str) -> str:
