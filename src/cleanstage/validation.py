@@ -3,12 +3,13 @@
 import ast
 import os
 import tempfile
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from cleanstage.errors import InputError
 from cleanstage.runs.gate import check_plan
-from cleanstage.stores.seeds import memory, psql, sqlite
+from cleanstage.stores.seeds import documents, mail, memory, payments, psql, sqlite
 from cleanstage.stores.seeds.sources import sources
 from cleanstage.suite.content import unreadable
 from cleanstage.suite.document import read_yaml
@@ -17,7 +18,6 @@ from cleanstage.suite.load import load
 from cleanstage.suite.model import Suite
 from cleanstage.suite.tables import read_table
 from cleanstage.suite.text import read_lines
-from cleanstage.suite.world import World
 
 
 class Validation(Frozen):
@@ -39,7 +39,7 @@ def validate(path: str | os.PathLike[str]) -> Validation:
     except InputError as error:
         raise read_yaml(suite.path)[0].error(error.cause, error.mend or "Correct it.", "gate") from None
     _parse_python(suite)
-    seeds = _read_seeds([suite.world, *(suite.world_of(task) for task in suite.tasks if task.world)])
+    seeds = _read_seeds(suite)
     return Validation(
         name=suite.name,
         path=suite.path,
@@ -50,22 +50,39 @@ def validate(path: str | os.PathLike[str]) -> Validation:
     )
 
 
-def _read_seeds(worlds: list[World]) -> list[Path]:
-    scripts = dict.fromkeys(seed for world in worlds for seed in world.postgres or ())
-    databases = dict.fromkeys(tuple(seeds) for world in worlds for seeds in world.sqlite.values())
-    memories = dict.fromkeys(world.memory for world in worlds if world.memory)
-    for kind, file in sources(list(scripts)):
+def _read_seeds(suite: Suite) -> list[Path]:
+    """Tasks that share a seed have it read once."""
+    readers: dict[str, Callable[[Path], Iterable[object]]] = {
+        "postgres": _read_postgres,
+        "memory": memory.read,
+        "index": lambda seed: documents.read(seed, suite.sources),
+        "mail": lambda seed: mail.read(seed, suite.sources),
+    }
+    worlds = [suite.world, *(suite.world_of(task) for task in suite.tasks if task.world)]
+    read: list[Path] = []
+    for store, reader in readers.items():
+        for seed in dict.fromkeys(seed for world in worlds for seed in getattr(world, store) or ()):
+            deque(reader(seed), maxlen=0)
+            read.append(seed)
+    # In these stores a seed builds on those before it.
+    for seeds in dict.fromkeys(tuple(world.payments or ()) for world in worlds):
+        payments.read(list(seeds))
+        read += seeds
+    for seeds in dict.fromkeys(tuple(seeds) for world in worlds for seeds in world.sqlite.values()):
+        with tempfile.TemporaryDirectory() as folder:
+            sqlite.build(list(seeds), Path(folder, "database"))
+        read += seeds
+    return list(dict.fromkeys(read))
+
+
+def _read_postgres(seed: Path) -> Iterator[object]:
+    for kind, file in sources([seed]):
         if kind == "sqlite":
             raise InputError("this is a SQLite database", file=file, mend="List it under `sqlite`.")
-        if kind != "archive":
-            for _ in psql.statements(read_lines(file), file) if kind == "script" else read_table(file).rows():
-                pass
-    with tempfile.TemporaryDirectory() as folder:
-        for seeds in databases:
-            sqlite.build(list(seeds), Path(folder, "database"))
-    for file in memories:
-        memory.read(file)
-    return list(dict.fromkeys([*scripts, *(seed for seeds in databases for seed in seeds), *memories]))
+        if kind == "script":
+            yield from psql.statements(read_lines(file), file)
+        elif kind == "table":
+            yield from read_table(file).rows()
 
 
 def _parse_python(suite: Suite) -> None:

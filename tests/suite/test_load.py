@@ -136,6 +136,14 @@ def test_tests_cannot_run_before_the_agent_has_settled(tmp_path):
     assert "can still read them" in refusal(tmp_path, {"suite.yaml": {"name": "a", "tasks": [task]}}).cause
 
 
+def test_hidden_tests_are_kept_out_of_seeds_but_not_out_of_each_other(tmp_path):
+    checks = [{"tests": {"files": files, "command": "true"}} for files in ("tests/unit", "tests")]
+    suite = {"name": "a", "tasks": [TASK | {"id": "a", "checks": checks}]}
+    assert load(write_files(tmp_path, {"suite.yaml": suite, "tests/unit/a": ""})).sources[1:] == [
+        tmp_path / "tests"
+    ]
+
+
 def test_a_tool_may_be_named_by_a_glob_or_come_from_a_module_beside_its_file(tmp_path):
     assert load(
         write_files(tmp_path, FILES | {"suite.yaml": SUITE.replace("called: refund", "called: ref*")})
@@ -168,7 +176,7 @@ def test_tasks_come_from_lists_globs_and_lines_in_the_order_written(tmp_path):
     }
     suite = load(write_files(tmp_path, files))
     assert [task.id for task in suite.tasks] == ["1", "a", "b", "c"]
-    assert suite.tasks[1].world.files == tmp_path / "more/seed"
+    assert suite.tasks[1].world.files == [tmp_path / "more/seed"]
     assert {file.name for file in suite.sources} == {"suite.yaml", "a.yaml", "b.yaml", "c.jsonl", "checks.py"}
 
 

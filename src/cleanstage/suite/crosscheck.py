@@ -49,17 +49,11 @@ def crosscheck(suite: Suite, document: Document, written: Sequence[Document]) ->
 
 def _stores(world: World) -> set[str]:
     """The first segment of each record's path, and the first two where a store has a name."""
-    present: dict[str, bool] = {
-        "postgres": world.postgres is not None or bool(world.migrate) or world.agent_schema is not None,
-        "index": world.index is not None,
-        "objects": world.objects is not None,
-        **{str(service): True for service in world.services if isinstance(service, str)},
+    return {
+        *world.stores,
+        *(f"sqlite/{name}" for name in world.sqlite),
+        *(f"http/{name}" for name in world.http),
     }
-    named = [f"sqlite/{name}" for name in world.sqlite] + [
-        f"http/{name}" for name in getattr(world, "http", ())
-    ]
-    stores = {"files", "memory", *named, *(name.partition("/")[0] for name in named)}
-    return stores | {store for store, is_there in present.items() if is_there}
 
 
 class _Tools:
@@ -115,7 +109,9 @@ def _check_task(suite: Suite, task: Task, place: Document, stores: set[str], too
         if check.same_as_reference and task.reference is None:
             raise place.error("`same_as_reference` needs a `reference`", "Give the task one.", *keys)
         if isinstance(check.same_as_reference, SameAsReference):
-            _check_globs(check.same_as_reference.ignore, stores, place, *keys, "same_as_reference", "ignore")
+            # A bare name is a column of any table.
+            paths = [glob if "/" in glob else "*" for glob in check.same_as_reference.ignore]
+            _check_globs(paths, stores, place, *keys, "same_as_reference", "ignore")
     for index, step in enumerate(task.reference or ()):
         if step.tool:
             tools.check(step.tool, place, "reference", index, privileged=True)

@@ -31,7 +31,7 @@ def load(path: str | os.PathLike[str]) -> Suite:
     written = _limited(document, sources)
     tasks = [validate(Task, each) for each in written]
     _check_ids(tasks, written)
-    sources |= {check.python.file: None for task in tasks for check in task.all_checks if check.python}
+    sources |= dict.fromkeys(_files_of_checks(tasks))
     suite = head.model_copy(update={"tasks": tasks, "path": document.file, "sources": list(sources)})
     crosscheck(suite, document, written)
     return suite
@@ -98,3 +98,11 @@ def _check_ids(tasks: list[Task], written: list[Document]) -> None:
             cause = f"the id `{task.id}` is taken by the task at {first.file.name}:{first.line}"
             raise place.error(cause, "Give each task its own id.", "id")
         seen[task.id] = place
+
+
+def _files_of_checks(tasks: list[Task]) -> list[Path]:
+    checks = [check for task in tasks for check in task.all_checks]
+    tests = dict.fromkeys(check.tests.files for check in checks if check.tests)
+    # Tests inside other tests are hidden with those, and must not be hidden from them.
+    outermost = [path for path in tests if tests.keys().isdisjoint(path.parents)]
+    return [check.python.file for check in checks if check.python] + outermost
