@@ -1,9 +1,13 @@
+import json
+import re
+
 import jsonschema
 import pytest
 
 from cleanstage.suite.document import read_yaml
+from cleanstage.suite.load import load
 from cleanstage.suite.schema import json_schema
-from tests.support.commands import EXAMPLES
+from tests.support.commands import EXAMPLES, ROOT, write_files
 
 TASK = {"id": 1, "prompt": "a", "checks": [{"python": "a.py:b"}], "reference": [{"say": "c"}, "list_files"]}
 SUITE = {"name": "a", "system": {"file": "b"}, "tasks": [TASK, "*.yaml", {"rows": "c.csv", "template": {}}]}
@@ -39,3 +43,26 @@ def test_an_editor_can_show_what_a_key_means(validator):
         "never sees"
         in validator.schema["$defs"]["SimulatedUser"]["properties"]["instructions"]["description"]
     )
+
+
+def test_the_manual_names_every_key(validator):
+    manual, definitions = (ROOT / "docs/suite.md").read_text(), validator.schema["$defs"]
+    models = [validator.schema, *(definitions[name] for name in ("World", "Task", "Limits", "SimulatedUser"))]
+    assert [key for model in models for key in model["properties"] if f"`{key}`" not in manual] == []
+
+
+def test_the_manuals_suites_load(tmp_path):
+    task = {"id": "a", "prompt": "b", "checks": [{"reply": "last", "equals": "c"}]}
+    beside = {
+        **dict.fromkeys(("shop.sql", "policy.md"), "\n"),
+        "tasks/a.yaml": task,
+        "generated.jsonl": json.dumps(task | {"id": "b"}),
+        "cases.csv": "order,amount,tags\no1,12.5,\n",
+        "samples.jsonl": '{"id": 1, "input": "The capital of Peru?", "target": "Lima"}\n',
+    }
+    pages = "".join((ROOT / "docs" / page).read_text() for page in ("suite.md", "coming-from.md"))
+    blocks = [block for block in re.findall(r"```yaml\n(.*?)```", pages, re.DOTALL) if "tasks:" in block]
+    assert len(blocks) >= 5
+    for block in blocks:
+        head = "" if block.startswith("name:") else "name: a\nworld: {postgres: []}\n"
+        assert load(write_files(tmp_path, beside | {"suite.yaml": head + block})).tasks
