@@ -83,6 +83,8 @@ def test_every_example_loads(file):
         ("refund, count", "refund, cont", 21, "unknown key `cont`", "`count`"),
         ("entries, count", "entries, cont", 22, "unknown key `cont`", "`count`"),
         ("content: 2025-03-01}", "content: a}\n        say: b", 26, "a step is one", "its own"),
+        ("{path: a, content: 2025-03-01}", "a", 26, "takes a mapping", "Write it like write_file: {"),
+        ("{file: policy.md}", r'{file: "\ud800"}', 6, "half of a", "character itself"),
         # Names that point at nothing.
         ("db: ledger", "db: leger", 19, "no SQLite database `leger`", "`ledger`"),
         ("called: refund", "called: refnud", 21, "no tool `refnud`", "`refund`"),

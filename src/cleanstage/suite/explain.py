@@ -39,6 +39,8 @@ def validate(model: type[Model], document: Document) -> Model:
         return model.model_validate(document.data, context={"folder": document.file.parent})
     except ValidationError as error:
         raise _explain(model, document, error.errors(include_url=False)[:200]) from None
+    except UnicodeEncodeError:
+        raise document.error("a text holds half of a \\uXXXX pair", "Write the character itself.") from None
 
 
 def suggest(written: str, known: Iterable[str], otherwise: str = "Use one of") -> str:
@@ -105,13 +107,22 @@ def _describe(
             "Start each item with `- `, or put them in [ ]." if kinds == "a list" else f"Write {kinds}.",
         )
     if kind in ("value_error", "assertion_error"):
-        # The models' validators write "cause. Mend".
-        message = str(complaint["ctx"]["error"]).rstrip(".")
-        cause, *mend = re.split(r"\. (?=[A-Z`])", message, maxsplit=1)
-        advice = mend[0] if mend else "Correct it"
-        return f"{name}: {cause}" if keys else cause, advice if advice.endswith("?") else f"{advice}."
+        cause, mend = _split(str(complaint["ctx"]["error"]))
+        return f"{name}: {cause}" if keys else cause, mend
     rule = re.sub(r"^\w+ should", "must", complaint["msg"]).replace(" after validation", "")
+    if isinstance(value, str):
+        rule = rule.replace(" item", " character")
     return f"{name} is {_shown(value)}, but {rule[0].lower()}{rule[1:]}", "Correct it."
+
+
+def _split(message: str) -> tuple[str, str]:
+    """The models' validators write "cause. Mend", or the like."""
+    message = re.sub(r"^write it", "it has another form. Write it", message.rstrip("."))
+    for seam, start in ((r"\. (?=[A-Z`])", ""), (r": write ", "Write "), (r", such as ", "Write it like ")):
+        cause, *mend = re.split(seam, message, maxsplit=1)
+        if mend:
+            return cause, start + mend[0] + ("" if mend[0].endswith("?") else ".")
+    return message, "Correct it."
 
 
 def _name(keys: Keys) -> str:
