@@ -1,0 +1,85 @@
+import contextlib
+import threading
+
+import pytest
+
+from cleanstage.errors import EnvironmentFailure
+from cleanstage.models.gateway import Gateway
+from cleanstage.sandbox import container as containers
+from cleanstage.sandbox import daemon
+from cleanstage.sandbox.container import Container
+from cleanstage.suite.load import load
+from cleanstage.trial import life
+from cleanstage.trial.isolation import stages
+from cleanstage.trial.prepare import Preparer
+from tests.support.shop import REFUND, shell, write_suite
+
+
+def spec_of(*steps):
+    suite = load(write_suite(agents={"script": {"script": list(steps)}}))
+    return Preparer(suite, "test-container").spec(suite.tasks[0], "script")
+
+
+def exists(container):
+    return bool(daemon.client().api.containers(all=True, filters={"id": container.id}))
+
+
+@pytest.mark.docker
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        ("sleep 600", "no answer to trial.logs within"),
+        ("read -n 1; echo last words >&2", "last words"),
+        ("read -n 1; echo this is not a frame; sleep 600", "not a frame"),
+    ],
+)
+def test_a_guest_that_is_silent_dead_or_garbled_is_an_error_and_is_removed(monkeypatch, script, cause):
+    image = spec_of().baked.id
+    with Container(image, "test-container", resources=None, entrypoint=["bash", "-c", script]) as container:
+        monkeypatch.setattr(containers, "PATIENCE", 1 if "no answer" in cause else 60)
+        with pytest.raises(EnvironmentFailure, match=cause):
+            container.call("trial.logs")
+    assert not exists(container)
+
+
+@pytest.mark.docker
+def test_a_container_that_cannot_start_is_removed():
+    container = Container(spec_of().baked.id, "test-container", resources=None, entrypoint=["/nowhere"])
+    with pytest.raises(EnvironmentFailure, match="failed to start a container"):
+        container.start()
+    assert container.id
+    assert not exists(container)
+
+
+@pytest.mark.docker
+def test_a_busy_guest_exits_when_its_stream_closes():
+    with life.opened(spec_of()) as trial:
+        with trial.container.open("files.run", command="sleep 600"):
+            trial.container.call("trial.logs")
+            gone = daemon.client().api.wait
+            threading.Timer(0.2, trial.container.close).start()
+            assert gone(trial.container.id, timeout=60, condition="removed")["StatusCode"] == 0
+
+
+@pytest.mark.docker
+def test_a_container_killed_in_the_middle_is_an_outage_and_no_verdict():
+    spec = spec_of(REFUND, shell("sleep 600"))
+    with Gateway() as gateway, stages() as staged:
+        enter = staged.enter
+
+        @contextlib.contextmanager
+        def doomed(spec):
+            with enter(spec) as container:
+                threading.Timer(1, daemon.client().api.kill, [container.id]).start()
+                yield container
+
+        staged.enter = doomed
+        record = life.run_trial(spec, staged, gateway)
+    assert (record.status, record.stop_reason, record.checks) == ("env_error", None, [])
+    assert "lost the container" in record.detail
+
+
+def test_no_docker_is_one_message_with_a_mend(monkeypatch, tmp_path):
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none.sock")
+    with pytest.raises(EnvironmentFailure, match=r"cannot reach Docker at .*none.sock.*\nMend: Start Docker"):
+        daemon.client()

@@ -1,0 +1,75 @@
+import pytest
+
+from cleanstage.errors import ScorerError
+from cleanstage.suite import matching
+from cleanstage.suite.checks import Matchers
+from cleanstage.suite.matching import Exact, Missing, Moment, Output, Rows, match
+
+
+def ordered(*rows):
+    found = Rows(rows)
+    found.ordered = True
+    return found
+
+
+TWO = Rows([["o1", 130], ["o2", 20.5]])
+CALLS = [{"id": "o1", "to": {"city": "Oslo", "zip": "0150"}}]
+JSON = Output('```json\n{"total": 3, "items": [{"n": 1}, {"n": 2}]}\n```')
+
+
+@pytest.mark.parametrize(
+    ("subject", "holds", "fails"),
+    [
+        (Rows([[130]]), {"equals": 130.0}, {"equals": "130"}),
+        (Rows([["007"]]), {"equals": "007"}, {"equals": "7"}),
+        (Rows([["7"]]), {"equals": [["7"]]}, {"equals": 7}),
+        (Rows([[True]]), {"equals": True}, {"equals": 1}),
+        (Rows([[1]]), {"equals": [1]}, {"equals": True}),
+        (Rows([[None]]), {"equals": None}, {"equals": ""}),
+        (Rows([[None]]), {"exists": True}, {"matches": "null"}),
+        (Rows(), {"equals": []}, {"equals": None}),
+        (Rows(), {"exists": False}, {"exists": True}),
+        (Rows([[5]]), {"count": 1}, {"count": 5}),
+        (Rows([[130]]), {"contains": 130}, {"contains": 13}),
+        (Rows([[Exact("0.10000000000000000001")]]), {"equals": "0.10000000000000000001"}, {"equals": 0.1}),
+        (Moment("2025-01-01 09:00:00+00"), {"equals": "2025-01-01T10:00+01:00"}, {"equals": "2025-01-01"}),
+        (TWO, {"equals": [["o2", 20.5], ["o1", 130]]}, {"equals": [["o1", 130]]}),
+        (TWO, {"contains": ["o1", 130]}, {"contains": ["o1", 20.5]}),
+        (TWO, {"contains": [["o1", 130]]}, {"not_contains": "o2"}),
+        (Rows([["a"], ["a"], ["b"]]), {"equals": ["b", "a", "a"]}, {"equals": ["a", "b", "b"]}),
+        (ordered(["a"], ["b"]), {"equals": [["a"], ["b"]]}, {"equals": [["b"], ["a"]]}),
+        (Output("3"), {"equals": 3}, {"equals": 4}),
+        (Output("007"), {"equals": "007"}, {"equals": "7"}),
+        (Output("true"), {"equals": True}, {"equals": 1}),
+        (Output("Refunded o1"), {"contains": ["o1", "Ref"]}, {"contains": ["o1", "o2"]}),
+        (Output("Refunded o1"), {"not_contains": ["o2", "o3"]}, {"not_contains": ["o2", "o1"]}),
+        (Output("Refunded"), {"contains": "REFUND", "ignore_case": True}, {"contains": "REFUND"}),
+        (Output("a 12 b"), {"matches": r"\d+"}, {"matches": r"^\d+"}),
+        (Output("a\nb"), {"count": 2}, {"count": 2, "contains": "c"}),
+        (
+            Output("sum: 12.50"),
+            {"extract": r": (\S+)", "equals": 12.5},
+            {"extract": "x", "not_contains": "y"},
+        ),
+        (JSON, {"extract": "$.total", "equals": 3}, {"extract": "$.total", "equals": "3"}),
+        (JSON, {"extract": "$.items[*].n", "equals": [1, 2]}, {"extract": "$.none", "exists": True}),
+        (JSON, {"extract": "$.items[?@.n > 1].n", "equals": 2}, {"extract": "$.items[*]", "count": 1}),
+        (JSON, {"contains": {"total": 3}}, {"contains": {"total": 4}}),
+        (Output("words"), {"extract": "$.a", "exists": False}, {"extract": "$.a", "equals": None}),
+        (CALLS, {"contains": {"to": {"city": "Oslo"}}}, {"contains": {"id": "o"}}),
+        (Missing("gone"), {"exists": False}, {"not_contains": "x"}),
+    ],
+)
+def test_each_matcher_can_hold_and_can_fail(subject, holds, fails):
+    assert match(Matchers(**holds), subject).passed
+    assert not match(Matchers(**fails), subject).passed
+
+
+def test_a_mismatch_names_the_expected_and_the_actual_value():
+    assert match(Matchers(equals="refunded"), Rows([["paid"]])).detail == 'expected "refunded", got "paid"'
+
+
+def test_a_pattern_cannot_hang_a_run(monkeypatch):
+    monkeypatch.setattr(matching, "PATTERN_SECONDS", 0.05)
+    with pytest.raises(ScorerError, match="ran for more than"):
+        match(Matchers(matches=r"^(a|aa)+\1$"), Output("a" * 80 + "!"))
