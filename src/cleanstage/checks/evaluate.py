@@ -11,10 +11,25 @@ from cleanstage.suite.matching import Match, brief, match
 
 
 def evaluate(checks: Sequence[Check], scene: Scene, turn: int | None = None) -> Iterator[CheckResult]:
-    """Raises `ScorerError` for a check that reaches no verdict."""
-    for check in checks:
-        passed, detail = _verdict(check, scene)
-        yield CheckResult(name=name_of(check), passed=passed, detail=detail, turn=turn)
+    """The results in the order written. Raises `ScorerError` for a check that reaches no verdict.
+
+    Checks that run a command go last, as paused processes run again while it does.
+    """
+    verdicts: dict[int, Match] = {}
+    errors = []
+    for index in sorted(range(len(checks)), key=lambda index: _wakes(checks[index])):
+        try:
+            verdicts[index] = _verdict(checks[index], scene)
+        except ScorerError as error:
+            errors.append(error)
+    for index, (passed, detail) in sorted(verdicts.items()):
+        yield CheckResult(name=name_of(checks[index]), passed=passed, detail=detail, turn=turn)
+    if errors:
+        raise errors[0]
+
+
+def _wakes(check: Check) -> int:
+    return max({"python": 1, "command": 2, "tests": 3}.get(inner.kind, 0) for inner in check.walk())
 
 
 def name_of(check: Check) -> str:

@@ -34,8 +34,8 @@ class Scene:
     """The suite's files that checks need, each packed as a tar file."""
     judge: Callable[[str], Model]
     """The model of a `judge` check, by its name there."""
-    reference_changes: Sequence[Change] | None = None
-    """What the reference changed, for `same_as_reference`."""
+    reference_changes: Sequence[Sequence[Change]] | None = None
+    """What the reference and each alternative changed, for `same_as_reference`."""
     fingerprint: str | None = None
     """Known once `changes` was read."""
     _open: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)

@@ -23,8 +23,7 @@ _QUOTED = re.compile(r"""--[^\n]*|/\*.*?\*/|'[^']*'|"[^"]*"|\$(\w*)\$.*?\$\1\$""
 
 def subject(check: Check, scene: Scene) -> Rows:
     assert check.sql is not None
-    only = next(iter(scene.world.sqlite), None) if scene.world.postgres is None else None
-    name = check.db or only
+    name = check.db or (None if "postgres" in scene.world.stores else next(iter(scene.world.sqlite), None))
     rows = Rows(_on_sqlite(scene, name, check.sql) if name else _on_postgres(scene, check.sql))
     if len(rows) > MAX_ROWS:
         raise _too_much()

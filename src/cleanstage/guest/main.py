@@ -13,7 +13,7 @@ import sys
 import threading
 import time
 
-from cleanstage.guest import processes, wire
+from cleanstage.guest import clock, processes, wire
 from cleanstage.guest.errors import GuestError
 from cleanstage.guest.state import state
 
@@ -21,6 +21,7 @@ _started = threading.Event()
 
 
 def main() -> None:
+    clock.enter()
     gc.disable()
     source, sink = os.dup(0), os.dup(1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

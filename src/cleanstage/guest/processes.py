@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _signal as signal  # type: ignore[import-not-found]
 import os
+import resource
 import select
 import sys
 import threading
@@ -24,6 +25,9 @@ SIGTERM: int = signal.SIGTERM
 
 # When memory runs out the kernel takes the highest first: the agent's, never the guest.
 _OOM_SCORES = {"agent": b"1000", "root": b"1000", "service": b"500", "database": b"200"}
+
+largest_file = resource.RLIM_INFINITY
+"""Stops one runaway writer at once, where the watchdog would take a moment."""
 
 _children: dict[int, Child] = {}
 _forking = threading.Lock()
@@ -131,6 +135,8 @@ def _become(user: str) -> None:
     shares_workspace = user in ("agent", "service")
     os.setgroups([layout.USERS[user]])
     os.setgid(layout.USERS["agent" if shares_workspace else user])
+    if shares_workspace or user == "root":
+        resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
     os.umask(0o002 if shares_workspace else 0o022)
     os.setuid(layout.USERS[user])
 

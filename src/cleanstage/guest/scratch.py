@@ -39,6 +39,7 @@ def check_environment() -> Iterator[dict[str, str]]:
     with open(f"{home}/sitecustomize.py", "w") as file:
         file.write(_SITECUSTOMIZE)
     os.chown(home, layout.USERS[state.agent], layout.USERS[state.agent])
+    undos = [each.mark() for each in state.stores.values()]
     trial.resume()
     try:
         yield _environment(home, with_login=was_paused or not others)
@@ -49,6 +50,8 @@ def check_environment() -> Iterator[dict[str, str]]:
         )
         if was_paused:
             trial.pause()
+        for undo in undos:
+            undo()
         shutil.rmtree(home, ignore_errors=True)
         after = {path: (seed, now) for path, seed, now in store.changes()}
         for path in sorted(before.keys() | after.keys(), key=lambda path: path in before):

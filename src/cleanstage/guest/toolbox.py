@@ -20,6 +20,8 @@ MAX_RESULT = 512 * 1024
 
 added: dict[str, Callable[[dict[str, Any]], Any]] = {}
 """Tools that a trial gains after it began, as from an MCP server. They check their own arguments."""
+before_settle: list[Callable[[], object]] = []
+"""Tells an agent's lasting process that no turn will follow. Each is called once."""
 on_settle: list[Callable[[], object]] = []
 """Ends what tools keep open. Each is called once."""
 

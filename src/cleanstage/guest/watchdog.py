@@ -6,7 +6,7 @@ import os
 import threading
 import time
 
-from cleanstage.guest import layout, processes
+from cleanstage.guest import clock, layout, processes
 from cleanstage.guest.state import state
 
 TYPE_CHECKING = False
@@ -68,9 +68,10 @@ def _deleted_but_open() -> int:
     for process in processes.running(state.agent):
         try:
             for name in os.listdir(f"/proc/{process.pid}/fd"):
-                facts = os.stat(f"/proc/{process.pid}/fd/{name}")
-                if facts.st_nlink == 0:
-                    sizes[facts.st_ino] = facts.st_size
+                if os.readlink(link := f"/proc/{process.pid}/fd/{name}").endswith(" (deleted)"):
+                    # On some storage drivers such a file can be opened, but has no `stat`.
+                    with open(os.open(link, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+                        sizes[os.readlink(link)] = file.seek(0, os.SEEK_END)
         except OSError:
             continue
     return sum(sizes.values())
@@ -89,7 +90,7 @@ class Watchdog:
         with self._lock:
             self._breach = None
             self._counts = {reason: read() for reason, read in self._counters.items()}
-            self._since = time.time() - 1
+            self._since = clock.real_time() - 1
             self._free = _free_bytes()
             self._used = 0
         if not self._watching:

@@ -20,8 +20,8 @@ def _resolve(path: Path, info: ValidationInfo) -> Path:
     """With `{"folder": ...}` as the context, a path is relative to that folder and must exist."""
     if not info.context:
         return path
-    full = Path(os.path.normpath(Path(info.context["folder"], path.expanduser())))
-    if not full.exists():
+    full = Path(os.path.normpath(Path(info.context["folder"], os.path.expanduser(path))))
+    if not os.path.exists(full):
         raise ValueError(f"{path} does not exist (looked for {full}). Paths are relative to this file")
     return full
 

@@ -3,7 +3,7 @@
 import datetime
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from cleanstage.suite.checks import Check
 from cleanstage.suite.fields import Frozen, Text, Texts
@@ -17,7 +17,7 @@ from cleanstage.suite.world import World
 
 class Task(Frozen):
     id: Annotated[Text, Field(min_length=1, max_length=200)]
-    prompt: Text | None = None
+    prompt: Annotated[Text, Field(min_length=1)] | None = None
     turns: list[Turn] = Field(default_factory=list)
     user: SimulatedUser | None = None
     haystack: Haystack | None = None
@@ -36,6 +36,15 @@ class Task(Frozen):
     keep_alive: Texts = Field(default_factory=list)
     """Globs of command lines that stay running while the task is scored."""
     reference: list[Step] | None = None
+    alternatives: list[list[Step]] = Field(default_factory=list)
+    """Other right solutions, whose end states `same_as_reference` accepts too."""
+
+    @field_validator("date", mode="before")
+    @classmethod
+    def _is_no_number(cls, date: object) -> object:
+        if isinstance(date, int | float) or (isinstance(date, str) and date.isdigit()):
+            raise ValueError("a number is no date. Write it like 2025-03-01")
+        return date
 
     @property
     def all_checks(self) -> list[Check]:
@@ -53,5 +62,7 @@ class Task(Frozen):
             raise ValueError(f"task {self.id} has no checks, so any agent would pass. Add `checks`")
         if self.haystack and self.prompt is None:
             raise ValueError("a `haystack` goes before a `prompt`, and this task has none. Add the question")
+        if self.alternatives and not any(check.same_as_reference for check in self.all_checks):
+            raise ValueError("only a `same_as_reference` check reads `alternatives`. Add one, or remove them")
         check_rules(self.turns)
         return self

@@ -6,12 +6,20 @@ from typing import Any
 
 from cleanstage.checks.changed import may_change
 from cleanstage.checks.evaluate import evaluate
-from cleanstage.errors import AgentStop, CleanstageError, EnvironmentFailure, FatalFailure, ScorerError
+from cleanstage.errors import (
+    AgentStop,
+    CleanstageError,
+    EnvironmentFailure,
+    FatalFailure,
+    InputError,
+    ScorerError,
+)
 from cleanstage.models.gateway import Gateway
 from cleanstage.sandbox.janitor import janitor
 from cleanstage.stores.changes import Change, Changes
-from cleanstage.trial import external, stage
-from cleanstage.trial.act import act, conclude
+from cleanstage.trial import external, services, stage
+from cleanstage.trial.act import act
+from cleanstage.trial.conclude import conclude
 from cleanstage.trial.isolation import Stages, stages
 from cleanstage.trial.record import Record, Status
 from cleanstage.trial.spec import TrialSpec
@@ -55,6 +63,7 @@ def verify(trial: Trial) -> bool:
         inherited = Changes(rows).stored
         fingerprint, probed = external.with_probes(trial.container, spec, rows.result)
         trial.notes |= {"start_fingerprint": fingerprint, "inherited": inherited + probed}
+        services.start(trial.container, spec)
         with trial.scene() as scene:
             trial.notes["requires"] = list(evaluate(spec.task.requires, scene))
     faults = [
@@ -89,6 +98,8 @@ def settle(trial: Trial) -> None:
     trial.notes["settled"] = settled["stopped"]
     if settled["breach"]:
         trial.stop(AgentStop(*settled["breach"]))
+    else:
+        services.check(trial.container, spec)
 
 
 def score(trial: Trial) -> bool:
@@ -157,5 +168,8 @@ def changes_of(spec: TrialSpec) -> list[Change]:
     with opened(spec.model_copy(update={"task": task})) as trial:
         play(trial)
         settle(trial)
+        if trial.notes["stop_reason"] != "done":
+            cause = f"the reference of task {task.id} did not finish: {trial.notes['detail']}"
+            raise InputError(cause, mend="Raise the task's `limits`, or shorten the reference.")
         with trial.scene() as scene:
             return list(scene.changes)

@@ -20,7 +20,7 @@ from cleanstage.suite.model import Suite
 from cleanstage.suite.steps import Step
 from cleanstage.suite.tasks import Task
 from cleanstage.suite.world import World
-from cleanstage.trial import external, stage
+from cleanstage.trial import external, mcp_servers, stage
 from cleanstage.trial.spec import TrialSpec, trial_id
 from cleanstage.trial.tool_files import ToolFiles
 
@@ -86,7 +86,7 @@ class Preparer:
             privileged=name == "reference",
             models={model: resolve(suite.agents, model) for model in _models_of(task, agent)},
             world=world,
-            baked=self.baked(task),
+            baked=self._with_packages(self.baked(task), agent),
             start_check=self._start_check,
             tool_files=self._tool_files,
             servers=[tool.server for tool in suite.tools if tool.server],
@@ -96,6 +96,21 @@ class Preparer:
         if any(service.probe for service in world.external.values()):
             found = found | {"probed": self._once(("probes", repr(world)), lambda: self._probes(spec))}
         return spec.model_copy(update=found)
+
+    def _with_packages(self, baked: Baked, agent: Agent) -> Baked:
+        """The packages of the agent and of MCP servers lie over the world, and are no part of it."""
+        lists = [agent.pip, *(tool.server.pip for tool in self.suite.tools if tool.server)]
+        if not any(lists):
+            return baked
+
+        def layered() -> Baked:
+            from cleanstage.sandbox.packages import with_packages
+
+            image = with_packages(baked.image, *lists[1:], progress=self._progress)
+            image = with_packages(image, agent.pip, progress=self._progress)
+            return baked.model_copy(update={"image": image, "id": images.details(image)["Id"]})
+
+        return self._once(("packages", baked.id, repr(agent.pip)), layered)
 
     def _probes(self, spec: TrialSpec) -> dict[str, str]:
         with janitor(self.run_id):
@@ -131,12 +146,17 @@ class Preparer:
                 f"a built-in tool is called {twice[0]} too", file=file, mend="Rename the function."
             )
         listed: list[ToolSchema] = [*tools.values(), *own]
-        return {"tools": listed, "own_tools": [schema.name for schema in own]}
+        served = mcp_servers.tools_of(spec, [schema.name for schema in listed], self.suite.path)
+        return {
+            "tools": [*listed, *(schema for schemas in served for schema in schemas)],
+            "own_tools": [schema.name for schema in own],
+            "server_tools": [[schema.name for schema in schemas] for schemas in served],
+        }
 
     def _check_steps(self, spec: TrialSpec) -> None:
         """A built-in tool that is not granted is left to fail in the trial, as it would for a model."""
         known = [schema.name for schema in (*spec.tools, *stage.builtin_tools(spec))]
-        for step in spec.agent.script if isinstance(spec.agent.script, list) and not spec.servers else ():
+        for step in spec.agent.script if isinstance(spec.agent.script, list) else ():
             if step.tool and step.tool not in known:
                 raise InputError(
                     f"{spec.agent_name} calls the unknown tool {step.tool!r} in task {spec.task.id}",
@@ -144,16 +164,18 @@ class Preparer:
                     mend=suggest(step.tool, known),
                 )
 
-    def _reference_changes(self, task: Task) -> list[Change] | None:
+    def _reference_changes(self, task: Task) -> list[list[Change]] | None:
         if not any(check.same_as_reference for check in task.all_checks):
             return None
-        return self._once(("reference", task.id), lambda: self._run_reference(task))
+        solved = [task, *(task.model_copy(update={"reference": steps}) for steps in task.alternatives)]
+        return self._once(("reference", task.id), lambda: list(map(self._run_reference, solved)))
 
     def _run_reference(self, task: Task) -> list[Change]:
         """All that the reference changes, from a trial that judges nothing."""
         from cleanstage.trial.life import changes_of
 
         spec = self._shared(task, "reference", None)
+        self._check_steps(spec)
         try:
             return changes_of(spec)
         except EnvironmentFailure as error:

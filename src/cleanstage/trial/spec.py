@@ -46,17 +46,17 @@ class TrialSpec(Frozen):
     """What the probes of external services printed at the outset."""
 
     tools: list[ToolSchema] = Field(default_factory=list)
-    """Those that the suite grants, but for its MCP servers'."""
+    """All that the suite grants."""
     own_tools: list[str] = Field(default_factory=list)
     tool_files: ToolFiles = Field(default_factory=ToolFiles)
     servers: list[McpServer] = Field(default_factory=list)
+    server_tools: list[list[str]] = Field(default_factory=list)
+    """The names of each server's tools."""
     assets: dict[Path, bytes] = Field(default_factory=dict)
     """The code of agents, services and checks, and the uploads of turns, each packed as a tar file."""
-    packages: dict[str, str] = Field(default_factory=dict)
-    """Where in the image the `pip` packages of the agent, and of each server and service, are."""
 
     needle: NeedleRecord | None = None
-    reference_changes: list[Change] | None = None
+    reference_changes: list[list[Change]] | None = None
     recording: Record | None = None
     """An earlier attempt, whose model replies are played again."""
 

@@ -23,6 +23,10 @@ class Trial:
     def __init__(self, spec: TrialSpec, gateway: Gateway) -> None:
         self.spec = spec
         self.gateway = gateway
+        if spec.recording:
+            from cleanstage.trial.rerun import playback
+
+            self.gateway = playback(spec.recording, gateway)
         self.meter = Meter(spec.limits)
         self.tools: list[ToolSchema] = list(spec.tools)
         self.transcript: list[Message] = []

@@ -29,6 +29,7 @@ def begin(**trial: Any) -> None:
             if len(routes.readlines()) > 1:
                 raise GuestError("the container has a network, though none was asked for")
     state.trial, state.deadline = trial, float("inf")
+    processes.largest_file = 2 * trial["disk"]
     toolbox.added.clear()
     resume()
     watchdog.on_breach[:] = [_end_sessions]
@@ -54,6 +55,8 @@ def settle(seconds: float, keep_alive: list[str]) -> dict[str, Any]:
 
     Services and processes that are kept alive are paused, so nothing can move between two checks.
     """
+    while toolbox.before_settle:
+        toolbox.before_settle.pop()()
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline and (_leftovers(keep_alive) or _sessions("active")):
         time.sleep(0.02)

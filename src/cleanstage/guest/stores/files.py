@@ -5,9 +5,8 @@ from __future__ import annotations
 import json
 import os
 import stat
-import time
 
-from cleanstage.guest import layout, paths, records
+from cleanstage.guest import clock, layout, paths, records
 from cleanstage.guest.state import state
 from cleanstage.guest.stores import Store
 
@@ -56,7 +55,7 @@ class Files(Store):
             with open(_MANIFEST, "rb") as manifest:
                 self._seed, self._known = json.loads(manifest.read()), {}
         assert self._seed is not None
-        began, seen = time.time_ns(), set()
+        began, seen = clock.real_time() * 1e9, set()
         for path, file, facts in self._scan():
             seen.add(path)
             # An agent can forge a file's mtime, but not its ctime.
