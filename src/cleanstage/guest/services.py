@@ -52,7 +52,7 @@ class Service:
         self.sessions = {self._child.pid}
 
     def await_ready(self) -> None:
-        seconds, why = self.settings["ready_seconds"], "it was not asked"
+        seconds, why = self.settings["ready_seconds"], ""
         deadline = time.monotonic() + seconds
         while self.settings["ready"] and (left := deadline - time.monotonic()) > 0:
             self._adopt_daemons()
@@ -60,6 +60,9 @@ class Service:
             try:
                 if not (why := self._probe(left)):
                     break
+            except TimeoutError:
+                # The last try has little time left, and must not hide what the others heard.
+                why = why or "it did not answer"
             except OSError as error:
                 why = error.strerror or str(error)
             time.sleep(0.02)
