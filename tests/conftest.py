@@ -30,3 +30,15 @@ def docker_problem():
 def pytest_runtest_setup(item):
     if item.get_closest_marker("docker") and (problem := docker_problem()):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(problem)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def guest_coverage(pytestconfig):
+    if not pytestconfig.getoption("cov_source", None):
+        yield
+        return
+    from tests.support import guest_coverage
+
+    guest_coverage.install()
+    yield
+    guest_coverage.save()

@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test coverage lint format lock bench dist
+
+demo: .venv/product  ## Set everything up, and run the demo
+	$(BIN)/cleanstage demo
+
+test: .venv/tools  ## Run the tests; ARGS="tests/checks -x" narrows them
+	$(BIN)/python -m pytest -n 3 --dist loadfile $(ARGS)
+
+coverage: .venv/tools  ## The tests, with branch coverage of the host and the guest
+	$(MAKE) test ARGS="--cov --cov-report=term:skip-covered $(ARGS)"
+
+lint: .venv/tools  ## Style, types and the direction of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict src
+	$(BIN)/lint-imports
+
+format: .venv/tools
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+lock: .venv/product  ## Pin every dependency again, after a change to pyproject.toml
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--all-extras --group dev pyproject.toml --output-file requirements.lock
+
+bench: .venv/tools
+	$(BIN)/python benchmarks/speed.py $(ARGS)
+
+dist: .venv/product  ## Build the wheel and the sdist
+	$(BIN)/uv build
+
+.venv/product: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable .
+	touch $@
+
+.venv/tools: .venv/product requirements.lock
+	$(BIN)/pip install --quiet --requirement requirements.lock
+	touch $@
