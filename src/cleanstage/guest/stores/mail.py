@@ -62,15 +62,12 @@ class Mail(Mapping):
 
 def addresses(written: list[str]) -> list[str]:
     """The bare addresses, without the names beside them."""
+    import re
     from email.utils import getaddresses
 
-    return [
-        address
-        for text in written
-        for part in text.split(";")
-        for _, address in getaddresses([part])
-        if address
-    ]
+    # Outlook parts addresses with semicolons.
+    parts = [part for text in written for part in re.findall(r'(?:"[^"]*"|[^;])+', text)]
+    return [address for part in parts for _, address in getaddresses([part]) if address]
 
 
 def parse(raw: bytes) -> Record:

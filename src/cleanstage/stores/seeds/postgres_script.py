@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import re
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -48,13 +49,12 @@ _OTHER_DIALECT = re.compile(r"`|\bauto_?increment\b|\bengine\s*=|^pragma\b", re.
 
 
 def run_script(connection: psycopg.Connection[Any], path: Path) -> None:
-    encoding = _declared_encoding(path)
-    head = "".join(islice(read_lines(path, encoding), 40))
+    head = "".join(islice(script_lines(path), 40))
     # `pg_dump --clean` first drops what an empty database does not have.
     cleaning = is_dump = bool(re.search(r"^-- PostgreSQL database (cluster )?dump", head, re.MULTILINE))
     settings = {name for (name,) in connection.execute("select lower(name) from pg_catalog.pg_settings")}
     began = None
-    for statement in statements(read_lines(path, encoding), path):
+    for statement in statements(script_lines(path), path):
         text = _adapt(statement, path, settings if is_dump else None, connection.info.dbname)
         if text is None:
             continue
@@ -81,6 +81,11 @@ def _apply_database_settings(connection: psycopg.Connection[Any]) -> None:
         " from pg_db_role_setting join pg_database d on d.oid = setdatabase, unnest(setconfig) as setting"
         " where datname = current_database() and setrole = 0"
     )
+
+
+def script_lines(path: Path) -> Iterator[str]:
+    """In the encoding that a dump declares, if it does."""
+    return read_lines(path, _declared_encoding(path))
 
 
 def _declared_encoding(path: Path) -> str | None:

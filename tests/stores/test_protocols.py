@@ -1,0 +1,167 @@
+"""Real clients against the guest's servers, which run in this process on loopback."""
+
+import io
+import smtplib
+import socket
+from email.message import EmailMessage
+
+import boto3
+import httpx
+import pytest
+from boto3.s3.transfer import TransferConfig
+from botocore.config import Config
+from botocore.exceptions import ClientError
+
+from cleanstage.guest.state import state
+from cleanstage.guest.stores import mail, objects, payments
+
+
+@pytest.fixture
+def started(monkeypatch, tmp_path):
+    monkeypatch.setattr(state, "world", {"environment": {}})
+    monkeypatch.setattr(objects, "_FOLDER", str(tmp_path))
+
+    def start(kind, **settings):
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        store = kind("store", {"port": port, **settings})
+        store.create()
+        store.start()
+        return store, port
+
+    return start
+
+
+@pytest.fixture(scope="module")
+def session():
+    return boto3.Session("test", "test", region_name="us-east-1")
+
+
+@pytest.fixture
+def bucket(started, session):
+    store, port = started(objects.Objects, bucket="objects")
+    config = Config(retries={"max_attempts": 0}, proxies={})
+    return store, session.client("s3", endpoint_url=f"http://127.0.0.1:{port}", config=config)
+
+
+def test_boto3_puts_gets_copies_and_deletes(bucket):
+    store, s3 = bucket
+    key = "a dir/é+%&<.txt"
+    s3.put_object(Bucket="objects", Key=key, Body=b"hello", Metadata={"by": "me"})
+    assert store.data[key].items() >= {"content": "hello", "content_type": "text/plain"}.items()
+    assert s3.get_object(Bucket="objects", Key=key, Range="bytes=1-2")["Body"].read() == b"el"
+    s3.copy_object(Bucket="objects", Key="a dir", CopySource={"Bucket": "objects", "Key": key})
+    assert s3.head_object(Bucket="objects", Key="a dir")["Metadata"] == {"by": "me"}
+    assert [found["Key"] for found in s3.list_objects_v2(Bucket="objects")["Contents"]] == ["a dir", key]
+    assert (
+        httpx.get(
+            s3.generate_presigned_url("get_object", {"Bucket": "objects", "Key": key}), trust_env=False
+        ).text
+        == "hello"
+    )
+    s3.delete_object(Bucket="objects", Key="a dir")
+    s3.delete_objects(Bucket="objects", Delete={"Objects": [{"Key": key}]})
+    assert not store.data
+    assert [found["Name"] for found in s3.list_buckets()["Buckets"]] == ["objects"]
+
+
+@pytest.mark.parametrize("operation", ["list_objects", "list_objects_v2"])
+def test_a_listing_in_pages_has_each_key_and_prefix_once(bucket, operation):
+    store, s3 = bucket
+    for key in ("p/a", "p/b/1", "p/b/2", "p/c d", "p/e/1", "q"):
+        store.write(key, [b""])
+    pages = s3.get_paginator(operation).paginate(Bucket="objects", Prefix="p/", Delimiter="/", MaxKeys=1)
+    assert list(pages.search("[Contents[].Key, CommonPrefixes[].Prefix][][]")) == [
+        "p/a",
+        "p/b/",
+        "p/c d",
+        "p/e/",
+    ]
+
+
+def test_a_large_object_goes_up_and_comes_down_in_parts(bucket):
+    store, s3 = bucket
+    data, back = bytes(range(256)) * 45_000, io.BytesIO()
+    parts = TransferConfig(multipart_threshold=2**20, multipart_chunksize=5 * 2**20)
+    s3.upload_fileobj(io.BytesIO(data), "objects", "big", Config=parts)
+    s3.download_fileobj("objects", "big", back, Config=parts)
+    assert back.getvalue() == data
+    assert list(store.data) == ["big"] and "content" not in store.data["big"]
+
+
+def test_a_streamed_upload_is_stored_without_its_frames(bucket):
+    store, s3 = bucket
+    frames = [b"3;chunk-signature=x\r\nab", b"c\r\n2\r", b"\n\r\n\r\n0\r\nx-amz-checksum-crc32:x\r\n\r\n"]
+    headers = {"x-amz-content-sha256": "STREAMING-UNSIGNED-PAYLOAD-TRAILER"}
+    httpx.put(f"{s3.meta.endpoint_url}/objects/k", content=iter(frames), headers=headers, trust_env=False)
+    assert store.data["k"]["content"] == "abc\r\n"
+
+
+@pytest.mark.parametrize(
+    ("operation", "arguments", "code"),
+    [
+        ("get_object", {"Key": "nope"}, "NoSuchKey"),
+        ("put_object", {"Key": "k", "Bucket": "other"}, "NoSuchBucket"),
+        ("put_object", {"Key": "k", "IfNoneMatch": "*"}, "PreconditionFailed"),
+        ("put_object_tagging", {"Key": "k", "Tagging": {"TagSet": []}}, "NotImplemented"),
+        ("put_object", {"Key": "k", "Body": b"x" * 101}, "InvalidArgument"),
+    ],
+)
+def test_what_s3_refuses_changes_nothing(bucket, monkeypatch, operation, arguments, code):
+    store, s3 = bucket
+    monkeypatch.setattr(state, "trial", {"disk": 100})
+    store.write("k", [b"kept"])
+    with pytest.raises(ClientError, match=code):
+        getattr(s3, operation)(**{"Bucket": "objects"} | arguments)
+    assert store.data["k"]["content"] == "kept"
+
+
+def test_smtplib_delivers_to_the_envelope_with_text_and_attachments(started):
+    store, port = started(mail.Mail)
+    message = EmailMessage()
+    message["From"], message["To"], message["Subject"] = (
+        "Büro <o@example.com>",
+        '"One; c" <C1@example.com>',
+        "退款 é",
+    )
+    message["Cc"], message["Bcc"] = "c2@example.com", "hidden@example.net"
+    message.set_content(".starts with a dot\né")
+    message.add_attachment("a,b\n", filename="list.csv")
+    with smtplib.SMTP("127.0.0.1", port, local_hostname="localhost") as client:
+        client.login("any", "thing")
+        client.send_message(message)
+        client.sendmail("o@example.com", ["real@example.net"], "To: decoy@example.com\n\nbare")
+        assert client.docmd("DATA")[0] == 503
+    first, second = store.data["1"], store.data["2"]
+    [attachment] = first.pop("attachments")
+    assert first == {
+        "folder": "sent",
+        "from": "o@example.com",
+        "to": ["C1@example.com"],
+        "cc": ["c2@example.com"],
+        "bcc": ["hidden@example.net"],
+        "subject": "退款 é",
+        "body": ".starts with a dot\né",
+    }
+    assert (attachment["name"], attachment["content"]) == ("list.csv", "a,b\n")
+    assert (second["to"], second["body"]) == (["real@example.net"], "bare")
+
+
+def test_the_payment_api_refunds_once_for_a_key_and_never_beyond_the_charge(started):
+    store, port = started(payments.Payments)
+    with httpx.Client(base_url=f"http://127.0.0.1:{port}/v1", trust_env=False) as api:
+        charge = api.post("/charges", data={"amount": 100, "customer": "c1", "metadata[order]": "o1"}).json()
+        assert (charge["id"], charge["metadata"]) == ("ch_1", {"order": "o1"})
+
+        def refund(amount, **headers):
+            return api.post("/refunds", json={"charge": "ch_1", "amount": amount}, headers=headers)
+
+        key = {"Idempotency-Key": "k"}
+        assert refund(40, **key).json() == refund(40, **key).json()
+        assert refund(41, **key).status_code == 409
+        assert refund(40).json()["id"] == "re_2"
+        assert [refund(amount).status_code for amount in (21, 0, 1.5, True, "1")] == [400] * 5
+        assert api.post("/refunds", content=b'{"charge": ').status_code == 400
+        assert api.get("/charges/re_1").status_code == api.get("/nothing").status_code == 404
+        assert len(api.get("/refunds", params={"charge": "ch_1"}).json()["data"]) == 2
+    assert store.data["ch_1"]["amount_refunded"] == 80
