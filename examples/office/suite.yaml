@@ -8,7 +8,6 @@ world:
   objects: bucket/
   mail: inbox/
   payments: charges.csv
-  services: [mail, payments]
 tools: [index, objects, mail, payments]
 system: You run the back office of a small shop. Look up the handbook before you act, and follow it.
 

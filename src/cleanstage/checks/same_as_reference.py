@@ -19,10 +19,19 @@ _NAMED = 10
 
 
 def verdict(check: Check, scene: Scene) -> Match:
-    if scene.reference_changes is None:
+    if not scene.reference_changes:
         raise ScorerError("the reference was not run", mend="Give the task a `reference`.")
     own = check.same_as_reference.ignore if isinstance(check.same_as_reference, SameAsReference) else []
-    return compare(scene.changes, scene.reference_changes, [*scene.ignore, *own])
+    faults = []
+    for expected in scene.reference_changes:
+        if (found := compare(scene.changes, expected, [*scene.ignore, *own])).passed:
+            return Match(
+                True, f"{found.detail} as {f'alternative {len(faults)}' if faults else 'the reference'}"
+            )
+        faults.append(found.detail)
+    nearest = min(faults, key=lambda detail: detail.count("\n"))
+    which = "the reference's" if len(faults) == 1 else f"all {len(faults)} right ones. Against the nearest"
+    return Match(False, f"the end state differs from {which}:\n{nearest}")
 
 
 def compare(actual: Iterable[Change], expected: Iterable[Change], ignore: Sequence[str]) -> Match:
@@ -42,12 +51,12 @@ def compare(actual: Iterable[Change], expected: Iterable[Change], ignore: Sequen
             more += 1
     left = [change for twins in missing.values() for change in twins]
     if not left and not extra:
-        return Match(True, f"the same {total:,} change{'s' * (total != 1)} as the reference")
+        return Match(True, f"the same {total:,} change{'s' * (total != 1)}")
     lines = [_against(change, extra) for change in left[:_NAMED]]
     lines += [f"not in the reference: {change.describe()}" for change in extra[:_NAMED]]
     if more := more + len(left[_NAMED:]) + len(extra[_NAMED:]):
         lines.append(f"and {more:,} more")
-    return Match(False, "\n".join(["the end state differs from the reference's:", *lines]))
+    return Match(False, "\n".join(lines))
 
 
 def _judged(changes: Iterable[Change], ignore: Sequence[str]) -> Iterator[Change]:

@@ -116,6 +116,7 @@ class Mapping(Store):
     def __init__(self, name: str, settings: dict[str, Any]) -> None:
         super().__init__(name, settings)
         self.data = Layers(f"{name}/")
+        self._numbers: dict[str, int] = {}
         self.lock = threading.RLock()
         """Held across a read and the write that depends on it."""
 
@@ -134,21 +135,20 @@ class Mapping(Store):
 
     def mark(self) -> Callable[[], None]:
         with self.lock:
-            written, size = dict(self.data.written), self.data.size
+            written, size, numbers = dict(self.data.written), self.data.size, dict(self._numbers)
 
         def undo() -> None:
             with self.lock:
-                self.data.written, self.data.size = written, size
+                self.data.written, self.data.size, self._numbers = written, size, numbers
 
         return undo
 
     def next_key(self, start: str = "") -> str:
         """`start` and a number that no record of the seed or the trial has had. Hold the lock."""
-        numbers = self.settings.setdefault("numbers", {})
-        number = numbers.get(start, 0) + 1
+        number = self._numbers.get(start, 0) + 1
         while (key := f"{start}{number}") in self.data.written or self.data.seeded(key):
             number += 1
-        numbers[start] = number
+        self._numbers[start] = number
         return key
 
 

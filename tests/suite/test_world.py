@@ -1,0 +1,68 @@
+import pytest
+
+from cleanstage.errors import InputError
+from cleanstage.suite.load import load
+from tests.support.commands import write_files
+
+TASK = {"id": "t", "prompt": "p", "checks": [{"reply": "last", "contains": "x"}]}
+VENDOR = {"port": 8100, "routes": "routes.yaml"}
+
+
+def merged(folder, world, own=None, routes="- {path: /a}\n"):
+    suite = {"name": "s", "world": world, "tasks": [TASK | ({"world": own} if own else {})]}
+    loaded = load(write_files(folder, {"suite.yaml": suite, "routes.yaml": routes, "a/f": "", "b/f": ""}))
+    return loaded.world_of(loaded.tasks[0])
+
+
+def test_a_tasks_world_adds_seeds_and_its_routes_and_services_win(tmp_path):
+    world = merged(
+        tmp_path,
+        {"files": "a", "http": {"desk": VENDOR}, "services": ["mail", {"name": "api", "command": "old"}]},
+        {
+            "files": "b",
+            "folders": {"~/.cache/": None},
+            "index": [],
+            "http": {"desk": {"port": 8100, "routes": [{"path": "/a", "status": 503}]}},
+            "services": [{"name": "api", "command": "new"}],
+        },
+    )
+    assert world.files == [tmp_path / "a", tmp_path / "b"]
+    assert world.folders == {"/home/agent/.cache": []}
+    assert [route.status for route in world.http["desk"].routes] == [503, 200]
+    assert [service.command for service in world.own_services] == ["new"]
+    assert world.stores == ["files", "memory", "index", "mail", "http"]
+
+
+@pytest.mark.parametrize(
+    ("world", "own", "cause"),
+    [
+        ({"folders": {"cache": None}}, None, "no folder in the container"),
+        ({"folders": {"/": None}}, None, "can't be tracked"),
+        ({"folders": {"/workspace": "a"}}, None, "is the working folder"),
+        ({"workdir": "/proc/self"}, None, "can't be tracked"),
+        ({"bucket": "invoices"}, None, "Add `objects`"),
+        ({"http": {"one": VENDOR, "two": VENDOR}}, None, "port 8100"),
+        ({"http": {"one": VENDOR}}, {"http": {"two": VENDOR}}, "port 8100"),
+        ({"http": {"one": {"port": 8100, "routes": "nowhere.yaml"}}}, None, "no such file"),
+    ],
+)
+def test_a_world_that_cannot_work_is_refused(tmp_path, world, own, cause):
+    with pytest.raises(InputError, match=cause):
+        merged(tmp_path, world, own)
+
+
+@pytest.mark.parametrize(
+    ("route", "cause"),
+    [
+        ("{path: a}", "no path"),
+        ("{path: /a, method: FETCH}", "no HTTP method"),
+        ("{path: /a, json: {}, body: x}", "Keep one"),
+        ("{path: /a, status: 204, body: x}", "has no body"),
+        ('{path: /a, headers: {X: "a\\nb"}}', "can't be sent"),
+        ("{path: /a, jsn: {}}", "jsn"),
+    ],
+)
+def test_a_bad_route_gives_its_own_file_and_line(tmp_path, route, cause):
+    with pytest.raises(InputError, match=cause) as refused:
+        merged(tmp_path, {"http": {"desk": VENDOR}}, routes=f"- {{path: /fine}}\n- {route}\n")
+    assert (refused.value.file, refused.value.line) == (tmp_path / "routes.yaml", 2)
