@@ -43,7 +43,7 @@ def test_a_tasks_world_adds_seeds_and_its_routes_and_services_win(tmp_path):
         ({"bucket": "invoices"}, None, "Add `objects`"),
         ({"http": {"one": VENDOR, "two": VENDOR}}, None, "port 8100"),
         ({"http": {"one": VENDOR}}, {"http": {"two": VENDOR}}, "port 8100"),
-        ({"http": {"one": {"port": 8100, "routes": "nowhere.yaml"}}}, None, "no such file"),
+        ({"http": {"one": {"port": 8100, "routes": "nowhere.yaml"}}}, None, "nowhere.yaml: cannot read it"),
     ],
 )
 def test_a_world_that_cannot_work_is_refused(tmp_path, world, own, cause):

@@ -22,7 +22,7 @@ def verdict(check: Check, scene: Scene) -> Match:
     if not scene.reference_changes:
         raise ScorerError("the reference was not run", mend="Give the task a `reference`.")
     own = check.same_as_reference.ignore if isinstance(check.same_as_reference, SameAsReference) else []
-    faults = []
+    faults: list[str] = []
     for expected in scene.reference_changes:
         if (found := compare(scene.changes, expected, [*scene.ignore, *own])).passed:
             return Match(

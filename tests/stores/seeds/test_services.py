@@ -53,7 +53,8 @@ def test_a_table_of_documents_keeps_its_other_columns(tmp_path):
 
 
 def test_an_mbox_is_split_into_its_messages(tmp_path):
-    head = "From c1@example.com Mon Mar  3 09:00:00 2025\nFrom: C <c1@example.com>\nSubject: =?utf-8?q?caf=C3=A9?=\n\n"
+    head = "From c1@example.com Mon Mar  3 09:00:00 2025\n"
+    head += "From: C <c1@example.com>\nSubject: =?utf-8?q?caf=C3=A9?=\n\n"
     write_files(tmp_path, {"box": f"{head}>From here on\n\n{head}second\n"})
     messages = [parse(entry["raw"].encode("latin-1")) for entry in mail.read(tmp_path / "box")]
     assert [(one["from"], one["subject"], one["body"].strip()) for one in messages] == [
