@@ -19,10 +19,12 @@ CLIENT = """
 
     def ask(messages, **options):
         body = {"model": os.environ["CLEANSTAGE_MODEL"], "messages": messages}
-        return post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body, **options)["choices"][0]["message"]
+        url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+        return post(url, body, **options)["choices"][0]["message"]
 
     def tool(name, **arguments):
-        body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}}
+        params = {"name": name, "arguments": arguments}
+        body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
         return post(os.environ["CLEANSTAGE_MCP_URL"], body)["result"]["content"][0]["text"]
 
     def loop(messages):

@@ -1,4 +1,4 @@
-"""Stdio MCP servers under `tools`. One that is written with the official SDK is in test_program_examples.py."""
+"""Stdio MCP servers under `tools`. One on the official SDK is in test_program_examples.py."""
 
 import pytest
 

@@ -32,6 +32,8 @@ class Rerun(Loop):
         self._replies = deque(message for message in recording.transcript if message.role == "assistant")
         self._answered = {message.call_id for message in recording.transcript if message.role == "tool"}
         self._stop = _stop_of(recording)
+        answered = (call for call in recording.model_calls if call.role == "agent" and not call.error)
+        self._finishes = deque(call.finish for call in answered)
         trial.meter.calls += [call for call in recording.model_calls if call.role in AGENTS_OWN]
 
     def _next_calls(self, step: int) -> list[ToolCall]:
@@ -44,8 +46,9 @@ class Rerun(Loop):
         self._trial.add(message)
         # What the agent had no time left to run is not run now.
         calls = [call for call in message.calls if call.id in self._answered]
-        cut_short = message.calls or (self._stop and self._stop.reason in ("output_limit", "content_filter"))
-        if self._stop and cut_short and not calls and not self._replies:
+        if self._finishes and (finish := self._finishes.popleft()) and finish != "done":
+            raise AgentStop(finish, "the model's reply was cut short")
+        if self._stop and message.calls and not calls:
             raise self._stop
         return calls
 
@@ -67,6 +70,10 @@ class Compared:
         trial, turn = self._trial, self._trial.meter.turn
         before = _heard(self._recording.transcript, turn)
         for place, text in _heard(trial.transcript, turn).items():
+            if trial.spec.task.haystack and place.startswith("the user"):
+                from cleanstage.longcontext.outcome import without_filler
+
+                text = without_filler(text, trial.spec.task.haystack)
             if (was := before.get(place)) is not None and was != text:
                 trial.meter.warn(f"{DIFFERS} {place} {_contrast(was, text)}")
         if (
