@@ -47,7 +47,7 @@ def test_http_200_without_a_completion_is_a_typed_error_that_quotes_the_body(pro
     "fault",
     [
         Http(429, "slow down"),
-        Http(500, "oops"),
+        Http(500, "Context size has been exceeded."),
         Http(529, {"error": {"type": "overloaded_error"}}),
         Http(400, {"error": {"type": "overloaded_error"}}),
         Http(200, [{"type": "error", "error": {"type": "overloaded_error"}}]),
@@ -105,6 +105,12 @@ def test_a_wait_is_kept_metered_apart_and_off_the_agents_clock():
         uncharged = time.monotonic() - began - (before - talk.meter.remaining())
     assert talk.meter.calls[0].waited_seconds >= 0.299
     assert uncharged >= 0.25
+
+
+def test_a_request_that_is_refused_counts_against_the_agents_time():
+    with talking(lambda _: time.sleep(0.1) or Http(400, "no")) as talk, pytest.raises(EnvironmentFailure):
+        talk.reply()
+    assert talk.meter.remaining() <= talk.meter.limits.seconds - 0.1
 
 
 def test_a_wait_of_hours_is_an_outage_and_no_hang():

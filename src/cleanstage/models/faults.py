@@ -14,7 +14,7 @@ from cleanstage.models.meter import AGENTS_OWN, Fault, Role
 _QUOTA = re.compile(r"insufficient_quota|credit balance|billing_(error|hard_limit)|insufficient.(credit|bal)")
 _KEY = re.compile(r"invalid_api_key|authentication_error|(invalid|incorrect) (x-)?api.key|api key not valid")
 _BUSY = re.compile(r"overloaded|rate.limit")
-_FILTER = re.compile(r"content_filter|content_policy_violation")
+_FILTER = re.compile(r"content_filter|content_policy_violation|requires moderation")
 _CONTEXT = re.compile(
     r"context.(length|window|size)|prompt is too long|exceed_context|maximum model length|input is too long"
 )
@@ -63,7 +63,8 @@ def refusal(endpoint: Endpoint, url: str, status: int, headers: Mapping[str, str
         return failure("quota", "The account's quota is spent. Raise it, then resume the run.")
     if status in (408, 409, 425, 429) or _BUSY.search(text):
         return failure("outage", "Set `requests_per_minute`, or lower --jobs.", math.inf)
-    if _CONTEXT.search(text) or status == 413:
+    # Under 5xx it is the server that has no room, as when its slots share one context.
+    if status == 413 or (status < 500 and _CONTEXT.search(text)):
         return failure("context", "Give the server a longer context, or the agent a shorter one.")
     if status < 500 and _FILTER.search(text):
         return failure("filter")

@@ -113,9 +113,13 @@ class Gateway:
         facts |= {"waited_seconds": 0.0, "retried": [], "adaptations": []}
         with meter.off_clock():
             clock = meter.remaining() if role in AGENTS_OWN else math.inf
+            began = time.monotonic()
             try:
                 response = self._persist(agent, api, request, headers or {}, adapt, clock, facts)
             except Failure as failure:
+                if role in AGENTS_OWN and failure.fault not in ("outage", "garbled"):
+                    # Else a program that repeats a bad request for ever would stop its own clock.
+                    meter.charge(max(time.monotonic() - began - facts["waited_seconds"], 0))
                 if record and failure.status:
                     facts["recording"] = Recording(
                         api=api.path,
