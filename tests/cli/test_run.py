@@ -45,7 +45,7 @@ def test_shared_state_is_an_invalid_start_or_a_marked_false_pass(tmp_path):
         assert "START NOT CHECKED" in output
 
 
-@pytest.mark.parametrize("signals", [[signal.SIGINT], [signal.SIGTERM], [signal.SIGINT, signal.SIGINT]])
+@pytest.mark.parametrize("signals", [[signal.SIGINT], [signal.SIGTERM], [signal.SIGINT] * 10])
 def test_an_interrupt_while_a_model_is_silent_stops_cleanly(tmp_path, signals):
     over = threading.Event()
     with ModelServer(lambda _: "No." if len(server.requests) == 1 or over.wait(300) else "Late.") as server:
@@ -55,7 +55,7 @@ def test_an_interrupt_while_a_model_is_silent_stops_cleanly(tmp_path, signals):
             assert containers_of(tmp_path)
             for each in signals:
                 process.send_signal(each)
-                over.wait(0.1)
+                over.wait(0.07)
             output = process.communicate(timeout=60)[0]
         over.set()
     assert process.returncode == 130

@@ -1,8 +1,10 @@
 import json
+from typing import get_args
 
 import pytest
 
 from cleanstage.cli.outcome import show_run, show_trials
+from cleanstage.dialogue.record import Fault
 from cleanstage.errors import InputError
 from tests.support.commands import cleanstage
 from tests.support.runs import make_run, record
@@ -44,7 +46,7 @@ def test_a_trial_shows_its_transcript_checks_and_changed_fields(run):
         "→ sql\n      query: update it",
         'FAIL  status\n        expected "refunded", got "lost"',
         '~ postgres/orders/o1\n      status: "paid" → "lost"\n',
-        "3,503 more characters",
+        "(3,503 characters left out)",
     ):
         assert part in shown
     assert "total" not in shown
@@ -54,7 +56,7 @@ def test_text_from_an_agent_stays_text(run, capsys):
     show_trials(run, "a/refund", json=False, full=True)
     shown = capsys.readouterr().out
     assert "\\x1b[2J[bold]x[/bold]\\udcff\n      Checks" in shown
-    assert "END" in shown
+    assert shown.count("y") > 5000
 
 
 def test_json_of_a_trial_is_its_whole_record_and_of_a_run_leaves_transcripts_out(run, capsysbinary):
@@ -67,6 +69,17 @@ def test_json_of_a_trial_is_its_whole_record_and_of_a_run_leaves_transcripts_out
         ("fail", False),
         ("pass", False),
     ]
+
+
+def test_a_dialogue_shows_its_turns_and_where_it_went_wrong(tmp_path, capsys):
+    fault = {"turn": 2, "fault": get_args(Fault)[0], "rule": "tabs"}
+    dialogue = {"bucket": "short", "turns": 2, "answered": 2, "conversations": [1, 2], "first_fault": fault}
+    asked = [{"role": "user", "content": "Hi.", "turn": turn} for turn in (1, 2)]
+    run = make_run(tmp_path, [record("t", "fail", transcript=asked, dialogue=dialogue)])
+    show_trials(run, "t", json=False, full=False)
+    shown = capsys.readouterr().out
+    for part in ("user, turn 2", "sequence of 2 chats", f"went wrong {run.trials[0].dialogue.first_fault}"):
+        assert part in shown
 
 
 def test_a_run_lists_its_trials_and_marks(run, capsys):

@@ -1,7 +1,10 @@
 """How `run`, `resume`, `replay`, `merge` and `show` end: the summary, the JSON and the exit code."""
 
+import os
 import shlex
+import signal
 import sys
+import time
 from collections.abc import Callable, Iterable
 from json import dumps
 from pathlib import Path
@@ -24,6 +27,8 @@ from cleanstage.trial.record import Record
 
 _BULK = {"format", "transcript", "model_calls", "logs"}
 _MOST_LINES = 60
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_ECHO_SECONDS = 0.3
 
 
 def watch(
@@ -32,8 +37,11 @@ def watch(
     """Shows the progress of `work`, then finishes. After Ctrl-C it says how to go on."""
     try:
         with LiveProgress() as progress:
+            _take_signals(progress)
             run = work(progress)
     except Interrupted as interrupted:
+        for number in _SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
         run = open_run(interrupted.dir)
         scored, planned = run.counts["pass"] + run.counts["fail"], run.counts["planned"]
         _say(*run.manifest.marks, f"Interrupted, with {scored:,} of {planned:,} trials scored.", _next(run))
@@ -41,6 +49,25 @@ def watch(
             print_document(summarise(run), run.trials)
         raise typer.Exit(ExitCode.INTERRUPTED) from None
     finish(run, json=json, junit=junit, markdown=markdown)
+
+
+def _take_signals(progress: LiveProgress) -> None:
+    """The first stops the run in order. A later one quits at once, and leaves the rest to the janitor."""
+    first: list[float] = []
+
+    def handle(*_: object) -> None:
+        if not first:
+            first.append(time.monotonic())
+            raise KeyboardInterrupt
+        # Wrappers such as `timeout` deliver one signal twice.
+        if time.monotonic() - first[0] > _ECHO_SECONDS:
+            show_cursor = "\x1b[?25h" * sys.stderr.isatty()
+            hint = _resume_hint(progress.resumable) if progress.resumable else "Interrupted."
+            os.write(sys.stderr.fileno(), f"{show_cursor}\n{printable(hint)}\n".encode())
+            os._exit(ExitCode.INTERRUPTED)
+
+    for number in _SIGNALS:
+        signal.signal(number, handle)
 
 
 def finish(run: Run, *, json: bool, junit: Path | None = None, markdown: Path | None = None) -> NoReturn:
@@ -60,11 +87,13 @@ def _say(*lines: str | None) -> None:
 
 
 def _next(run: Run) -> str:
-    folder = shlex.quote(str(run.dir))
-    resumable = run.manifest.kind == "run" and run.manifest.isolation == "container"
-    if resumable and any(rule.resumed and run.counts[status] for status, rule in RULES.items()):
-        return f"Finish it with: cleanstage resume {folder}"
-    return f"Read it with: cleanstage show {folder} [TRIAL]"
+    if run.manifest.resumable and any(rule.resumed and run.counts[status] for status, rule in RULES.items()):
+        return _resume_hint(run.dir)
+    return f"Read it with: cleanstage show {shlex.quote(str(run.dir))} [TRIAL]"
+
+
+def _resume_hint(folder: Path) -> str:
+    return f"Finish it with: cleanstage resume {shlex.quote(str(folder))}"
 
 
 def print_document(summary: Summary, trials: Iterable[Record], *, whole: bool = False) -> None:

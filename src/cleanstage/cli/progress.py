@@ -27,6 +27,7 @@ class LiveProgress(Watcher):
         self._waiting = 0
         self._repeats = False
         self._quiet_until = 0.0
+        self.resumable: Path | None = None
         self.arguments = sys.argv[1:]
 
     def _make_bar(self) -> Progress:
@@ -71,6 +72,7 @@ class LiveProgress(Watcher):
 
     def began(self, folder: Path, manifest: Manifest, waiting: int, jobs: Jobs) -> None:
         self._waiting, self._repeats = waiting, manifest.repeats > 1
+        self.resumable = folder if manifest.resumable else None
         for mark in manifest.marks:
             self._out.print(mark, style="bold red", soft_wrap=True)
         planned = len(manifest.trials)

@@ -12,11 +12,10 @@ from rich.text import Text
 from cleanstage.checks.result import CheckResult
 from cleanstage.cli.terminal import printable
 from cleanstage.models.messages import Message
-from cleanstage.report.text import clipped
 from cleanstage.stores.changes import Change
 from cleanstage.trial.record import Record
 
-_MOST_CHARACTERS = 1500
+_HEAD, _TAIL = 800, 700
 _MOST_CHANGES = 40
 _SIGNS = {"added": ("+", "green"), "removed": ("-", "red"), "changed": ("~", "yellow")}
 
@@ -46,6 +45,7 @@ class TrialPrinter:
 
     def print(self, record: Record, earlier: Sequence[Record]) -> None:
         title = printable(f"{record.agent} on {record.task}, repeat {record.repeat}: ")
+        turns = any(message.turn > 1 for message in record.transcript)
         logs = record.logs if self._full or record.status != "pass" else {}
         self._out.print(Text.assemble(title, (record.status, _style(record)), style="bold"))
         for heading, lines in (
@@ -53,12 +53,12 @@ class TrialPrinter:
             ("Earlier attempts", (self._text(f"{r.attempt}. {r.status}: {r.detail}") for r in earlier)),
             ("At the start, unlike the seed", self._changes(record.inherited, len(record.inherited))),
             ("Required at the start", map(self._check, record.requires)),
-            ("Transcript", (line for message in record.transcript for line in self._message(message))),
+            ("Transcript", (line for message in record.transcript for line in self._message(message, turns))),
             ("Checks", map(self._check, record.checks)),
             ("Changes", self._changes(record.changes, record.change_count, say_none=record.scored)),
             ("Background work that was stopped", map(self._text, record.settled)),
             ("Warnings", (self._text(warning, "yellow") for warning in record.warnings)),
-            *((f"Log of {name}", self._log(log)) for name, log in logs.items()),
+            *((f"Log of {name}", [self._text(log, "dim")]) for name, log in logs.items() if log.strip()),
         ):
             if shown := list(lines):
                 if heading:
@@ -76,7 +76,10 @@ class TrialPrinter:
 
     def _text(self, text: str, style: str = "") -> Text:
         text = text.replace("\r\n", "\n").rstrip()
-        return Text(printable(text if self._full else clipped(text, _MOST_CHARACTERS)), style)
+        if not self._full and (cut := len(text) - _HEAD - _TAIL) > 100:
+            # A question comes at the end of a long prompt, and an error at the end of a long output.
+            text = f"{text[:_HEAD]} … ({cut:,} characters left out) … {text[-_TAIL:]}"
+        return Text(printable(text), style)
 
     def _value(self, value: Any, style: str = "") -> Text:
         return self._text(json.dumps(value, ensure_ascii=False, default=str), style)
@@ -85,10 +88,17 @@ class TrialPrinter:
         start = record.start_fingerprint
         likeness = "the seed's" if start == record.seed_fingerprint else "NOT the seed's"
         phases = ", ".join(f"{phase} {seconds:.2f}" for phase, seconds in record.phases.items())
+        dialogue, needle = record.dialogue, record.needle
+        chats = len(dialogue.conversations) if dialogue else 1
         facts = {
             "id": record.id,
             "stopped": record.stop_reason,
             "why": record.detail,
+            "went wrong": str(dialogue.first_fault) if dialogue and dialogue.first_fault else None,
+            "mode": f"sequence of {chats} chats" if chats > 1 else None,
+            "context": f"{needle.outcome}: {needle.detail}".rstrip(": ")
+            if needle and needle.outcome
+            else None,
             "container": record.container and record.container[:12],
             "start": start and f"{start[:16]} ({likeness})",
             "node": record.node,
@@ -108,14 +118,15 @@ class TrialPrinter:
             verdict, self._text(check.name), when, "\n      " if check.detail else "", detail
         )
 
-    def _message(self, message: Message) -> Iterator[Text | tuple[int, Text]]:
+    def _message(self, message: Message, turns: bool) -> Iterator[Text | tuple[int, Text]]:
         if message.role == "tool":
             style = "red" if message.is_error else "dim"
             yield Text(f"← {printable(message.name or 'tool')}{' failed' * message.is_error}", style)
             yield 4, self._text(message.content, style)
             return
         if message.content or not message.calls:
-            yield Text(message.role, "cyan")
+            turn = f", turn {message.turn}" if turns and message.role == "user" else ""
+            yield Text(f"{message.role}{turn}{', unseen by the user' * message.internal}", "cyan")
             yield 4, self._text(message.content) if message.content else Text("(nothing)", "dim")
         for call in message.calls:
             yield Text(f"→ {printable(call.name)}", "magenta")
@@ -144,11 +155,6 @@ class TrialPrinter:
                     yield 4, Text.assemble(self._text(field), ": ", Text(" → ").join(sides))
         if (more := max(count, len(changes)) - len(shown)) > 0:
             yield Text(f"And {more:,} more." + " --full shows all that are stored." * (not self._full), "dim")
-
-    def _log(self, log: str) -> Iterator[Text]:
-        if log.strip():
-            whole = self._full or len(log) <= _MOST_CHARACTERS
-            yield self._text(log if whole else f"…{log[-_MOST_CHARACTERS + 1 :]}", "dim")
 
 
 def _spending(record: Record) -> str:

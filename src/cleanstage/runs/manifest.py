@@ -138,6 +138,10 @@ class Manifest(Frozen):
     """By task, agent and repeat. The order in which they start follows from `order_seed`."""
 
     @property
+    def resumable(self) -> bool:
+        return self.kind == "run" and self.isolation == "container"
+
+    @property
     def marks(self) -> list[str]:
         """Why the results are not to be trusted. Every output shows these."""
         marks = {
