@@ -58,7 +58,8 @@ def started(*arguments, env=None):
             process.kill()
 
 
-def eventually(holds, seconds=120):
+def eventually(holds, seconds=500):
+    """The default allows for a first bake, with its base image."""
     deadline = time.monotonic() + seconds
     while not holds():
         assert time.monotonic() < deadline, "it never came to hold"
