@@ -24,7 +24,6 @@ HOMES = {"root": "/root", "agent": "/home/agent", "service": "/home/service", "d
 
 def python_command(module: str, function: str) -> list[str]:
     """Runs a function of the guest's, deaf to the environment and to the working folder."""
-    code = (
-        f"import sys;sys.path.insert(0,{LIBRARY!r});from cleanstage.guest.{module} import {function} as f;f()"
-    )
+    boot = f"exec(open('{LIBRARY}/cleanstage/guest/boot.py','rb').read());boot('{LIBRARY}')"
+    code = f"{boot};from cleanstage.guest.{module} import {function} as f;f()"
     return [INTERPRETER, "-I", "-S", "-B", "-X", "utf8", "-c", code]
