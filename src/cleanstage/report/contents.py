@@ -32,6 +32,7 @@ class Contents:
     answer: list[Card] = field(default_factory=list)
     controls: list[Card] = field(default_factory=list)
     grid: Grid = field(default_factory=Grid)
+    grid_has_controls: bool = False
     details: list[Card] = field(default_factory=list)
     manifests: list[Card] = field(default_factory=list)
 
@@ -46,6 +47,7 @@ def gather(sources: Sequence[Run | str | PathLike[str]]) -> Contents:
         prefix, label = ("", "") if len(opened) == 1 else (f"{number}/", f"{name}:")
         if not isinstance(source, Run):
             page, records = source
+            contents.grid_has_controls = True
             contents.controls.append(Card(page, prefix, name))
             for record in records:
                 contents.grid.add(prefix + record.id, label + record.agent, record)
