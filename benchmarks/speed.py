@@ -124,7 +124,11 @@ class Bench:
         ours = (self.ours(8, "busy")[0] - self.ours(8)[0]) / (8 * 500)
         if self.options.inspect:
             theirs = (self.peer("inspect", 4, 60) - self.peer("inspect", 4)) / (4 * 50)
-            yield "One more shell call: Inspect / ours", f"{theirs * 1e3:.0f} ms / {ours * 1e3:.2f} ms", theirs / ours
+            yield (
+                "One more shell call: Inspect / ours",
+                f"{theirs * 1e3:.0f} ms / {ours * 1e3:.2f} ms",
+                theirs / ours,
+            )
         else:
             yield "One more shell call", f"{ours * 1e3:.2f} ms", None
 
@@ -139,13 +143,21 @@ class Bench:
         allowed = 10 * 2 + self.ours(64)[0]
         with ModelServer(brain) as server:
             took = self.ours(64, "openai/slow", 64, ["--skip-controls"], server.env)[0]
-        yield "64 at once on a 2 s model / its time + 64 trials", f"{took:.1f} s / {allowed:.1f} s", took / allowed
+        yield (
+            "64 at once on a 2 s model / its time + 64 trials",
+            f"{took:.1f} s / {allowed:.1f} s",
+            took / allowed,
+        )
 
     def scale(self):
         (few, few_memory), (many, many_memory) = self.ours(200), self.ours(2000)
         few, many = few / 200, many / 2000
         yield "Time a trial: 2,000 trials / 200", f"{many:.3f} s / {few:.3f} s", many / few
-        yield "Peak memory: 2,000 / 200", f"{many_memory:.0f} MB / {few_memory:.0f} MB", many_memory / few_memory
+        yield (
+            "Peak memory: 2,000 / 200",
+            f"{many_memory:.0f} MB / {few_memory:.0f} MB",
+            many_memory / few_memory,
+        )
 
     def start(self):
         def median(command):
