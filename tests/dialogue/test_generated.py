@@ -21,7 +21,7 @@ from cleanstage.models.gateway import Gateway
 from cleanstage.models.messages import Message, Reply
 from cleanstage.models.meter import Meter
 from cleanstage.report.dialogue import sections, summary_of
-from cleanstage.report.page import Chart
+from cleanstage.report.page import Chart, Table
 from cleanstage.suite.agents import Agent
 from cleanstage.suite.context import ContextPolicy
 from cleanstage.suite.limits import Limits
@@ -254,3 +254,12 @@ def test_a_folder_that_holds_something_is_left_alone(tmp_path):
     with pytest.raises(InputError, match="exists already"):
         generate_dialogues(tmp_path)
     assert (tmp_path / "suite.yaml").read_text() == "mine"
+
+
+def test_the_main_metrics_are_shown_by_agent_and_bucket_with_intervals(run):
+    table = next(
+        b for b in sections(run)[0].blocks if isinstance(b, Table) and b.head[0].startswith("Metric")
+    )
+    cells = {tuple(row[:2]): dict(zip(table.head[2:], row[2:], strict=True)) for row in table.rows}
+    assert cells["correction_following", "stubborn"]["turns-10"].text == "0% [0%, 35.4%]"
+    assert cells["refusal_consistency", "sound"]["refusal"].text == "100% [64.6%, 100%]"

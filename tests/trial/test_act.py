@@ -2,8 +2,10 @@ import json
 
 import pytest
 
+from cleanstage.dialogue.generate.suite import generate_dialogues
+from cleanstage.longcontext.generate import generate_needles
 from cleanstage.report.transcripts import write_transcripts
-from tests.support.commands import EXAMPLES
+from tests.support.commands import EXAMPLES, cleanstage_json
 from tests.support.model_server import Answer, Http, ModelServer, call, in_order
 from tests.support.runs import make_run
 from tests.support.shop import REFUND, REFUNDED, play, results, run_suite, shell, write_suite
@@ -169,3 +171,15 @@ def test_transcripts_are_named_by_model_date_and_turns_and_keep_chinese_readable
         "role": "assistant",
         "content": "ok 好的",
     }
+
+
+def test_generated_suites_pass_a_strict_audit(tmp_path):
+    dialogues = generate_dialogues(
+        tmp_path / "a", language="zh", count=2, turns=[3], families=["plan", "tools"]
+    )
+    needles = generate_needles(tmp_path / "b", count=2, lengths=[500], positions=[50], families=["citation"])
+    for suite, tasks in ((dialogues, ["turns-3-01", "tools-01"]), (needles, ["*-at50-1"])):
+        audited = cleanstage_json(
+            "audit", suite.path, "--strict", *(f"--task={task}" for task in tasks), cwd=tmp_path
+        )
+        assert (audited["ok"], audited["findings"]) == (True, [])

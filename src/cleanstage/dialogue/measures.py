@@ -48,11 +48,14 @@ class Trial(Protocol):
 
 def measures(trial: Trial) -> list[Measure]:
     """Those that apply to the trial: none, if it is no dialogue or was not scored."""
-    dialogue = trial.dialogue
-    if dialogue is None or trial.status not in ("pass", "fail"):
+    if trial.dialogue is None or trial.status not in ("pass", "fail"):
         return []
+    return measures_of(trial.dialogue, trial.status == "pass")
+
+
+def measures_of(dialogue: DialogueRecord, passed: bool) -> list[Measure]:
     if dialogue.mode == "control":
-        return [Measure(CONTROL, float(trial.status == "pass"), dialogue.bucket)]
+        return [Measure(CONTROL, float(passed), dialogue.bucket)]
     return [
         Measure(name, value, dialogue.bucket, metric.lower_is_better, metric.share)
         for name, metric in TABLE.items()

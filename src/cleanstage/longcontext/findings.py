@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from statistics import fmean
+from textwrap import shorten
 
 from cleanstage.longcontext.record import NeedleRecord
 from cleanstage.longcontext.seen import Seen, accuracy, by
@@ -30,7 +31,7 @@ def _rejected(seen: Sequence[Seen]) -> Iterator[Finding]:
             yield Finding(
                 f"context_{outcome}",
                 f"The server {outcome} {len(hit)} of {len(seen)} contexts, from {first.length:,} tokens on "
-                f"({first.detail[:200]}). They are not counted as misses.",
+                f"({shorten(first.detail, 240, placeholder='…')}). They are not counted as misses.",
             )
 
 

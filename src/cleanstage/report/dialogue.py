@@ -1,16 +1,29 @@
-"""The report's part on dialogues. The metrics' own table is that of every other measure."""
+"""The report's part on dialogues. The run's table of metrics has all of them; here are the main ones."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from itertools import product
 
+from cleanstage.dialogue.measures import CONTROL, measures_of
 from cleanstage.dialogue.record import FAULTS
 from cleanstage.dialogue.summary import AgentDialogues, Bucket, summarise
-from cleanstage.report.figures import count, p_value, percent
+from cleanstage.report.figures import as_text, count, p_value, percent
 from cleanstage.report.page import Block, Cell, Chart, Estimate, Point, Section, Series, Table, Text
 from cleanstage.report.text import clipped
 from cleanstage.runs.folder import Run
-from cleanstage.stats.clusters import Interval
+from cleanstage.stats.clusters import Interval, cluster
+from cleanstage.stats.rates import rate
 
 _MOST_FAULTS = 200
+_MAIN = (
+    "retention",
+    "correction_following",
+    "contradiction_rate",
+    "final_success",
+    "reference_resolution",
+    "refusal_consistency",
+    CONTROL,
+)
 _SEQUENCES = (
     "In a sequence, several chats share one container and its memory. The whole sequence is one trial, "
     "and the next starts from the seed."
@@ -28,7 +41,11 @@ def sections(run: Run) -> list[Section]:
     agents = summary_of(run)
     if not any(agent.buckets for agent in agents.values()):
         return []
-    found = [Section("Dialogues", [*_findings(agents), *_buckets(agents), *_charts(agents)])]
+    found = [
+        Section(
+            "Dialogues", [*_findings(agents), *_buckets(agents), *_main_metrics(agents), *_charts(agents)]
+        )
+    ]
     if any(agent.compressions for agent in agents.values()):
         found.append(Section("Retention after compression", list(_compression(agents))))
     if faults := list(_first_faults(agents)):
@@ -57,6 +74,22 @@ def _buckets(agents: Mapping[str, AgentDialogues]) -> Iterator[Block]:
     yield Table(["Agent", "Bucket", "Mode", "Context", "Trials", "Cliff", "Usual first fault"], rows)
     if any("sequence" in bucket.mode for agent in agents.values() for bucket in agent.buckets.values()):
         yield Text(_SEQUENCES, "muted")
+
+
+def _main_metrics(agents: Mapping[str, AgentDialogues]) -> Iterator[Table]:
+    values: dict[tuple[str, str, str | None], list[tuple[str | None, str, float]]] = defaultdict(list)
+    for name, agent in agents.items():
+        for each in agent.seen:
+            for measure in measures_of(each.dialogue, each.passed):
+                values[measure.name, name, measure.bucket].append((each.group, each.task, measure.value))
+    labels = list(dict.fromkeys(label for agent in agents.values() for label in agent.buckets))
+    rows: list[list[Cell]] = []
+    for metric, name in product(_MAIN, agents):
+        rates = [rate(cluster(values[metric, name, label])) for label in labels]
+        if any(each.clusters for each in rates):
+            rows.append([metric, name, *(as_text(Estimate(each)) if each.clusters else "" for each in rates)])
+    if rows:
+        yield Table(["Metric [95%]", "Agent", *labels], rows)
 
 
 def _cliff(bucket: Bucket) -> Cell:

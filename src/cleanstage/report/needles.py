@@ -17,7 +17,7 @@ def sections(run: Run) -> list[Section]:
         return []
     found = [
         Section("Long context", [*_findings(agents), *_lengths(agents), _by_length(agents)]),
-        Section("Accuracy by length and position", list(_heat_maps(agents)), detail=True),
+        Section("Accuracy by length and position", list(_heat_maps(agents))),
     ]
     if any(row.seconds is not None for agent in agents.values() for row in agent.at_length.values()):
         found.append(Section("Time by length", list(_times(agents))))

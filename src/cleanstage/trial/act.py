@@ -11,7 +11,6 @@ from cleanstage.models.messages import Message
 from cleanstage.suite.turns import Turn
 from cleanstage.suite.user import SimulatedUser
 from cleanstage.trial.actors import Actor, actor_for
-from cleanstage.trial.conclude import conclude as conclude
 from cleanstage.trial.trial import Trial
 from cleanstage.trial.user import Speaker
 

@@ -63,13 +63,13 @@ def _left_unchecked(trial: Trial) -> Iterator[CheckResult]:
 
 
 def _rules(turns: Sequence[Turn], verdicts: Sequence[Verdict]) -> Iterator[CheckResult]:
-    """One result for each rule, which tells of its first breach."""
-    for rule in (rule for turn in turns for rule in turn.rules):
+    """One result for each rule, with the turn of its first breach, or else the last in which it held."""
+    for set_at, rule in ((number, rule) for number, turn in enumerate(turns, 1) for rule in turn.rules):
         own = [verdict for verdict in verdicts if verdict.rule == rule.id]
         name, broken = f"rule {rule.id}", [(verdict, verdict.fault) for verdict in own if verdict.fault]
         if not broken:
             detail = f"held in {len(own)} of {len(own)} replies" if own else "not applicable to any reply"
-            yield CheckResult(name=name, passed=True, detail=detail)
+            yield CheckResult(name=name, passed=True, detail=detail, turn=own[-1].turn if own else set_at)
             continue
         first, fault = broken[0]
         detail = f"{FAULTS[fault]} (broken in {len(broken)} of {len(own)} replies): {first.detail}"
