@@ -4,7 +4,7 @@ from itertools import groupby
 import pytest
 
 from cleanstage.errors import InputError
-from cleanstage.longcontext.build import prepare
+from cleanstage.longcontext.build import check, prepare
 from cleanstage.longcontext.families import FAMILIES
 from cleanstage.longcontext.generate import generate_needles
 from cleanstage.longcontext.outcome import without_filler
@@ -32,8 +32,8 @@ def context(task, agent=SCRIPT):
 
 def verdicts(task, reply):
     """Whether the answer holds, and then the citation, if one is asked for."""
-    parts = groupby(task.checks, lambda check: check.name.partition(":")[0])
-    return [all(match(check, Output(reply)).passed for check in checks) for _, checks in parts]
+    parts = groupby(task.checks, lambda each: each.name.partition(":")[0])
+    return [all(match(each, Output(reply)).passed for each in checks) for _, checks in parts]
 
 
 @pytest.mark.parametrize("language", ["en", "zh"])
@@ -171,3 +171,16 @@ def test_the_same_seed_gives_the_same_bytes_in_another_process(tmp_path):
     generate_needles(tmp_path / "c", seed=1)
     first, same, other = ((tmp_path / name / "tasks.jsonl").read_bytes() for name in "abc")
     assert first == same != other
+
+
+def test_a_context_that_cannot_be_built_is_found_before_the_run(tmp_path):
+    write_files(tmp_path, {"a.txt": PROSE})
+    task = tasks_of(tmp_path, documents=tmp_path / "a.txt")["single-1000-at0-1"]
+
+    def changed(**fields):
+        return task.model_copy(update={"haystack": task.haystack.model_copy(update=fields)})
+
+    with pytest.raises(InputError, match="short of a context of 90,000"):
+        check([changed(length=90_000), task], SCRIPT)
+    with pytest.raises(InputError, match="the length is 1000"):
+        check([task, changed(evidence=[PROSE])], SCRIPT)

@@ -53,6 +53,9 @@ def _cut_short(dialogues: Sequence[Seen]) -> Iterator[Finding]:
             f"{_among(short, dialogues)} dialogues were stopped early ({reasons}). "
             "The turns that were not reached count as failed, which lowers the late checkpoints.",
         )
+    if cut := [each for each in dialogues if each.stop_reason == "output_limit" and not each.passed]:
+        words = f"In {_among(cut, dialogues)} dialogues a reply was cut at the output limit."
+        yield Finding("output_limit", f"{words} Some faults may come from that: raise `max_tokens`.")
 
 
 def _cliffs(dialogues: Sequence[Seen], cliffs: Mapping[str, Cliff]) -> Iterator[Finding]:

@@ -1,8 +1,9 @@
 """Building a task's context from its seed, to the length that the agent's tokenizer counts."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
+from pathlib import Path
 
 from cleanstage.errors import InputError
 from cleanstage.longcontext import filler
@@ -44,15 +45,32 @@ def prepare(task: Task, agent: Agent) -> tuple[Task, NeedleRecord]:
     return task.model_copy(update={"prompt": prompt}), needle
 
 
-def build(haystack: Haystack, question: str, count: tokens.Counter) -> list[str]:
-    """The context's lines. Only filler is trimmed to fit, so the evidence is always whole."""
+def check(tasks: Iterable[Task], agent: Agent) -> None:
+    """Finds before the first trial what would stop a run midway: a bad tokenizer, or too little filler."""
+    longest: dict[tuple[Path, ...], Task] = {}
+    for task in sorted(tasks, key=lambda task: task.haystack.length if task.haystack else 0):
+        if task.haystack:
+            _room(task.haystack, task.prompt or "", tokens.counter(agent.tokenizer))
+            if task.haystack.documents:
+                longest[tuple(task.haystack.documents)] = task
+    for task in longest.values():
+        prepare(task, agent)
+
+
+def _room(haystack: Haystack, question: str, count: tokens.Counter) -> int:
+    """The tokens that are left for filler."""
     fixed = count(_joined(haystack.evidence + haystack.distractors, question))
     if fixed > haystack.length:
         raise InputError(
             f"the evidence, distractors and prompt take {fixed} tokens, and the length is {haystack.length}",
-            mend="Raise the haystack's `length`.",
+            mend=f"Raise the haystack's `length` in the task that asks {question[:60]!r}.",
         )
-    lines, room = [], haystack.length - fixed
+    return haystack.length - fixed
+
+
+def build(haystack: Haystack, question: str, count: tokens.Counter) -> list[str]:
+    """The context's lines. Only filler is trimmed to fit, so the evidence is always whole."""
+    lines, room = [], _room(haystack, question, count)
     for line in filler.lines(haystack):
         if (room := room - count(f"{line}\n")) < 0:
             break
