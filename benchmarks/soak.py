@@ -162,7 +162,7 @@ def main():
         print(f"WRONG {record.id}: {record.status}, {record.stop_reason}: {record.detail}")
     print(", ".join(f"{kind} {count}" for kind, count in sorted(right.items())))
     print(
-        f"{right.total()} right and {len(wrong)} wrong in {time.monotonic() - began:.0f} s; nothing left in Docker"
+        f"{right.total()} right and {len(wrong)} wrong in {time.monotonic() - began:.0f} s; Docker is clean"
     )
     sys.exit(bool(wrong))
 

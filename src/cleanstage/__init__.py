@@ -8,27 +8,46 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from cleanstage.errors import CleanstageError as CleanstageError
-    from cleanstage.guest.errors import ToolError as ToolError
-    from cleanstage.guest.toolkit import Stores as Stores
-    from cleanstage.guest.toolkit import tool as tool
-    from cleanstage.launch import resume as resume
-    from cleanstage.launch import run as run
-    from cleanstage.runs.folder import open_run as open_run
-    from cleanstage.suite.load import load as load
+    from cleanstage.baking import bake
+    from cleanstage.controls.audit import audit
+    from cleanstage.controls.swap import swap
+    from cleanstage.dialogue.generate.suite import generate_dialogues
+    from cleanstage.errors import CleanstageError
+    from cleanstage.guest.errors import ToolError
+    from cleanstage.guest.toolkit import Stores, tool
+    from cleanstage.interop.harbor.convert import import_harbor
+    from cleanstage.interop.tau2.convert import import_tau2
+    from cleanstage.launch import resume, run
+    from cleanstage.longcontext.generate import generate_needles
+    from cleanstage.longcontext.overlap import overlap
+    from cleanstage.report.html import write_report
+    from cleanstage.runs.compare import compare
+    from cleanstage.runs.folder import open_run
+    from cleanstage.runs.merge import merge
+    from cleanstage.runs.replay import replay
+    from cleanstage.runs.rows import rows
+    from cleanstage.runs.summary import summarise
+    from cleanstage.starter.create import init
+    from cleanstage.suite.load import load
+    from cleanstage.validation import validate
 
 _HOMES = {
     "CleanstageError": "errors",
     "Stores": "guest.toolkit",
     "ToolError": "guest.errors",
     "audit": "controls.audit",
-    "bake": "sandbox.bake",
+    "bake": "baking",
     "compare": "runs.compare",
+    "generate_dialogues": "dialogue.generate.suite",
+    "generate_needles": "longcontext.generate",
     "import_harbor": "interop.harbor.convert",
     "import_tau2": "interop.tau2.convert",
+    "init": "starter.create",
     "load": "suite.load",
     "merge": "runs.merge",
     "open_run": "runs.folder",
+    "overlap": "longcontext.overlap",
+    "replay": "runs.replay",
     "resume": "launch",
     "rows": "runs.rows",
     "run": "launch",
@@ -38,7 +57,32 @@ _HOMES = {
     "validate": "validation",
     "write_report": "report.html",
 }
-__all__ = list(_HOMES)
+__all__ = [
+    "CleanstageError",
+    "Stores",
+    "ToolError",
+    "audit",
+    "bake",
+    "compare",
+    "generate_dialogues",
+    "generate_needles",
+    "import_harbor",
+    "import_tau2",
+    "init",
+    "load",
+    "merge",
+    "open_run",
+    "overlap",
+    "replay",
+    "resume",
+    "rows",
+    "run",
+    "summarise",
+    "swap",
+    "tool",
+    "validate",
+    "write_report",
+]
 
 
 def __getattr__(name: str) -> object:

@@ -1,7 +1,6 @@
 """The command line. Each command is a thin file, which imports its work only when it runs."""
 
 import importlib
-import importlib.util
 import signal
 import sys
 from typing import Annotated
@@ -45,8 +44,6 @@ def build_app() -> typer.Typer:
     for panel, names in COMMANDS.items():
         for name in names:
             module = f"cleanstage.cli.{name}{'_' if name == 'import' else ''}"
-            if importlib.util.find_spec(module) is None:
-                continue
             command = importlib.import_module(module).command
             if isinstance(command, typer.Typer):
                 app.add_typer(command, name=name, rich_help_panel=panel)

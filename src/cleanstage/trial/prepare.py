@@ -47,6 +47,12 @@ class Preparer:
     def warm(self, tasks: Iterable[Task], agents: Iterable[str] | Mapping[str, Agent]) -> None:
         """Does all the slow work, and finds all bad input, before the first trial."""
         named = agents if isinstance(agents, Mapping) else dict.fromkeys(agents)
+        tasks = list(tasks)
+        if any(task.haystack for task in tasks):
+            from cleanstage.longcontext.build import check
+
+            for name, agent in named.items():
+                check(tasks, agent or resolve(self.suite.agents, name))
         for task in tasks:
             for name, agent in named.items():
                 self._check_steps(self._shared(task, name, agent))
