@@ -64,6 +64,11 @@ def test_a_sample_is_repeatable_and_holds_every_kind():
     assert sorted(mutant.kind for mutant in drawn) == ["doubled", "dropped", "id", "number", "text", "where"]
 
 
+def test_a_sample_takes_mutants_of_look_ups_last():
+    found = mutants([Step.call("get_order", id=f"o{n}") for n in range(9)] + [Step.call("cancel", id="o1")])
+    assert all("(cancel)" in mutant.what for mutant in sample(found, 3, "task"))
+
+
 @pytest.mark.parametrize(
     "query", ["with gone as (delete from t returning *) select * from gone", "select refund('o1')"]
 )

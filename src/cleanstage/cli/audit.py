@@ -2,33 +2,26 @@
 
 from __future__ import annotations
 
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from cleanstage.cli.run import Isolation, Jobs, Json, Junit, Markdown, Ray
+
 if TYPE_CHECKING:
     from cleanstage.controls.results import Audit, Swap
-
-
-class Mode(StrEnum):
-    container = "container"
-    shared = "shared"
-    rollback = "rollback"
 
 
 SuiteArgument = Annotated[Path, typer.Argument(help="The suite's folder or file.")]
 TaskOption = Annotated[list[str] | None, typer.Option("--task", metavar="GLOB", help="Only these tasks.")]
 IsolationOption = Annotated[
-    Mode, typer.Option(help="`shared` and `rollback` are broken on purpose, to show that leaks are found.")
+    Isolation,
+    typer.Option(help="`shared` and `rollback` are broken on purpose, to show that leaks are found."),
 ]
 OutOption = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Keep the result and every trial, for `cleanstage report`.")
 ]
-JunitOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")]
-MarkdownOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a Markdown summary.")]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 
 
 def command(
@@ -50,12 +43,13 @@ def command(
         bool, typer.Option("--judge", help="Call the judges too, at their model's cost.")
     ] = False,
     no_cache: Annotated[bool, typer.Option("--no-cache", help="Audit unchanged tasks again.")] = False,
-    isolation: IsolationOption = Mode.container,
-    jobs: Annotated[int | None, typer.Option(min=1, metavar="N", help="Trials at once.")] = None,
+    isolation: IsolationOption = Isolation.container,
+    jobs: Jobs = None,
+    ray: Ray = None,
     out: OutOption = None,
-    junit: JunitOption = None,
-    markdown: MarkdownOption = None,
-    json: JsonOption = False,
+    junit: Junit = None,
+    markdown: Markdown = None,
+    json: Json = False,
 ) -> None:
     """Test the suite's checks and isolation with scripted controls, at no model cost."""
     from cleanstage.cli.terminal import activity
@@ -72,6 +66,7 @@ def command(
             isolation=isolation.value,
             cache=not no_cache,
             jobs=jobs,
+            ray=ray,
             out=out,
             progress=progress,
         )

@@ -4,17 +4,8 @@ from typing import Annotated
 
 import typer
 
-from cleanstage.cli.audit import (
-    IsolationOption,
-    JsonOption,
-    JunitOption,
-    MarkdownOption,
-    Mode,
-    OutOption,
-    SuiteArgument,
-    TaskOption,
-    conclude,
-)
+from cleanstage.cli.audit import IsolationOption, OutOption, SuiteArgument, TaskOption, conclude
+from cleanstage.cli.run import Isolation, Json, Junit, Markdown
 
 
 def command(
@@ -25,11 +16,11 @@ def command(
         int | None,
         typer.Option(min=0, metavar="N", show_default="8", help="The most task orders for an agent."),
     ] = None,
-    isolation: IsolationOption = Mode.container,
+    isolation: IsolationOption = Isolation.container,
     out: OutOption = None,
-    junit: JunitOption = None,
-    markdown: MarkdownOption = None,
-    json: JsonOption = False,
+    junit: Junit = None,
+    markdown: Markdown = None,
+    json: Json = False,
 ) -> None:
     """Run A→B and B→A, permute the tasks, and name anything that leaks between trials."""
     from cleanstage.cli.terminal import activity

@@ -13,6 +13,7 @@ from cleanstage.controls.results import CONTROLS, Audit, Control, TaskAudit
 from cleanstage.errors import InputError
 from cleanstage.runs.manifest import Isolation, Selection
 from cleanstage.runs.plan import named
+from cleanstage.runs.schedule import check_options
 from cleanstage.suite.load import load
 from cleanstage.suite.model import Suite
 from cleanstage.suite.tasks import Task
@@ -32,6 +33,7 @@ def audit(
     isolation: Isolation = "container",
     cache: bool = True,
     jobs: int | None = None,
+    ray: str | None = None,
     out: str | os.PathLike[str] | None = None,
     progress: Progress = silent,
 ) -> Audit:
@@ -47,6 +49,7 @@ def audit(
         raise InputError("the number of mutants must be at least 1", mend="Choose controls with --control.")
     if isolation != "container" and "order" not in chosen:
         raise InputError(f"only `order` reads --isolation {isolation}", mend="Add --control order.")
+    check_options(isolation, jobs, ray)
     refuse_live_services(suite, selected)
     with output_folder(out) as folder:
         audits = audit_tasks(
@@ -59,6 +62,7 @@ def audit(
             # A judge is an outside service.
             cache=cache and not judge and isolation == "container",
             jobs=jobs,
+            ray=ray,
             keep=folder.keep,
             progress=progress,
         )
@@ -91,6 +95,7 @@ def audit_tasks(
     isolation: Isolation = "container",
     cache: bool = True,
     jobs: int | None = None,
+    ray: str | None = None,
     keep: Callable[[Record], None] = silent,
     progress: Progress = silent,
 ) -> list[TaskAudit]:
@@ -101,7 +106,7 @@ def audit_tasks(
     if fresh := [task for task in tasks if task.id not in results]:
         from cleanstage.controls.rounds import play_rounds
 
-        with open_bench(suite, fresh, {}, jobs=jobs, keep=keep, progress=progress) as bench:
+        with open_bench(suite, fresh, {}, jobs=jobs, ray=ray, keep=keep, progress=progress) as bench:
             for result in play_rounds(bench, fresh, controls, mutants, judge, isolation):
                 results[result.task] = result
                 if not judge and isolation == "container":

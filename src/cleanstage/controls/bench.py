@@ -101,6 +101,7 @@ def open_bench(
     agents: dict[str, Agent],
     *,
     jobs: int | None = None,
+    ray: str | None = None,
     keep: Callable[[Record], None] = silent,
     progress: Progress = silent,
 ) -> Iterator[Bench]:
@@ -114,7 +115,7 @@ def open_bench(
         for name, agent in agents.items():
             gateway.verify(name, agent, suite.limits)
         demand = Demand.of(map(suite.world_of, tasks), ())
-        with open_place(run_id, gateway, demand, jobs=jobs) as place:
+        with open_place(run_id, gateway, demand, jobs=jobs, ray=ray, note=progress) as place:
             preparer = Preparer(suite, run_id, progress=progress, start_check=False)
             preparer.warm(tasks, agents or ["noop"])
             if not agents:

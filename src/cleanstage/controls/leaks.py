@@ -167,8 +167,8 @@ class Inquiry:
             else:
                 continue
             settled.add(str(move))
-            # Where the start is known to be spoilt, one replay shows that this is what moved the verdict.
-            if not self._recurs(sighting, alone, same, 1 if record.inherited else REPLAYS):
+            # Once a leak is certain there is no false alarm left to raise, only its effects to tell.
+            if not self._recurs(sighting, alone, same, 1 if self._leaks else REPLAYS):
                 self.random |= {str(move)} if same is _same_verdict else set()
                 continue
             polluter = self._polluter(sighting, same)

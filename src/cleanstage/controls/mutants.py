@@ -22,6 +22,7 @@ _SHELL = re.compile(
     r"""(?P<skip>\d*[<>]&\d|\d>|\$\{?\w+)|(?P<quote>["'])(?P<string>[^"'$`\\]+)(?P=quote)"""
     r"|(?P<number>(?<![\w.-])\d+(?:\.\d+)?(?![\w.]))|(?P<id>(?<=[ /=])[A-Za-z_-]+\d+\b)"
 )
+_LOOK_UP = re.compile(r"(get|find|list|search|read|look_?up|fetch|calculate)(?![a-z])")
 _AFTER_WHERE = frozenset({"returning", "group", "order", "limit", "union", "having", "on", "do"})
 # These say where a call goes, so another value gives an error and tests nothing.
 _ADDRESSING = frozenset({("sql", "db"), ("http", "method")})
@@ -31,6 +32,8 @@ class Mutant(NamedTuple):
     kind: Kind
     what: str
     script: list[Step]
+    of_look_up: bool = False
+    """The step's tool is named as if it only read, so the mutant is drawn last."""
 
 
 def mutants(reference: Sequence[Step]) -> list[Mutant]:
@@ -38,6 +41,7 @@ def mutants(reference: Sequence[Step]) -> list[Mutant]:
     for at, step in enumerate(reference):
         if step.tool is None or not may_write(step):
             continue
+        look_up = bool(_LOOK_UP.match(step.tool))
         edits: list[tuple[Kind, str, list[Step]]] = [
             ("dropped", "dropped", []),
             ("doubled", "doubled", [step, step]),
@@ -47,7 +51,7 @@ def mutants(reference: Sequence[Step]) -> list[Mutant]:
                 edits.append((kind, what, [Step.call(step.tool, **step.arguments | {name: other})]))
         for kind, what, steps in edits:
             script = [*reference[:at], *steps, *reference[at + 1 :]]
-            found.append(Mutant(kind, f"step {at + 1} ({step.tool}) {what}", script))
+            found.append(Mutant(kind, f"step {at + 1} ({step.tool}) {what}", script, look_up))
     return found
 
 
@@ -59,7 +63,10 @@ def sample(found: Sequence[Mutant], most: int | None, seed: str) -> list[Mutant]
     for at in random.Random(seed).sample(range(len(found)), len(found)):
         kinds[found[at].kind].append(at)
     rounds = itertools.zip_longest(*kinds.values())
-    return [found[at] for at in sorted([at for each in rounds for at in each if at is not None][:most])]
+    drawn = sorted(
+        (at for each in rounds for at in each if at is not None), key=lambda at: found[at].of_look_up
+    )
+    return [found[at] for at in sorted(drawn[:most])]
 
 
 def _arguments(tool: str, name: str, value: Any) -> Iterator[tuple[Kind, str, Any]]:

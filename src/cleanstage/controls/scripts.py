@@ -3,10 +3,16 @@
 import re
 from collections.abc import Sequence
 
+from cleanstage.guest.toolsets import TOOLSETS
 from cleanstage.suite.steps import Step
 from cleanstage.trial.record import Record
 
-_READERS = frozenset({"read_file", "list_files", "memory_get", "memory_search"})
+_READERS = frozenset(
+    tool
+    for tools in TOOLSETS.values()
+    for tool in tools
+    if {"read", "list", "get", "search"} & {*tool.split("_")}
+)
 _QUERY = re.compile(r"[\s(]*(select|with|show|explain|table|values)\b", re.IGNORECASE)
 _WRITE = re.compile(r"\b(insert|update|delete|merge|into|call)\b|;\s*\S|\A(?!.*\bfrom\b)", re.I | re.DOTALL)
 
