@@ -41,11 +41,12 @@ def cache_key(suite: Suite | str | os.PathLike[str]) -> str:
 
     def of(world: World) -> str:
         lists = [world.pip, *(service.pip for service in world.own_services)]
-        image = [origin.content_key(world.image, hide), world.apt, [site_of(one) for one in lists]]
+        image = [origin.content_key(world.image, hide), world.apt, [site_of(one) for one in lists if one]]
         return content.digest([image, oven.seed_key(world, hide), migration.inputs(world)], hide=hide)
 
     worlds = sorted({of(world) for world, _ in _worlds(suite)})
-    packages = sorted(sorted(map(site_of, lists)) for lists in _packages_of_agents(suite))
+    lists = [*_packages_of_servers(suite), *(agent.pip for agent in suite.agents.values())]
+    packages = sorted({site_of(one) for one in lists if one})
     machine = platform.machine().lower()
     return f"cleanstage-{machine}-{content.digest([base.recipe(), runtime.RECIPES, worlds, packages])[:24]}"
 
@@ -69,8 +70,10 @@ def bake(
     worlds, tags = [], set()
     for world, tasks in _worlds(suite):
         baked = oven.bake(world, hide=suite.sources, progress=progress)
+        served = with_packages(baked.image, *_packages_of_servers(suite), progress=progress)
         tags |= {
-            with_packages(baked.image, *lists, progress=progress) for lists in _packages_of_agents(suite)
+            served,
+            *(with_packages(served, agent.pip, progress=progress) for agent in suite.agents.values()),
         }
         # Loading is meant to save the time of the seeds.
         compare = check and baked.image not in loaded
@@ -104,7 +107,5 @@ def _worlds(suite: Suite) -> list[tuple[World, list[str]]]:
     return list(found.values())
 
 
-def _packages_of_agents(suite: Suite) -> list[list[PackageList]]:
-    """For each layer that a trial may need over its world, the lists in it."""
-    servers: list[PackageList] = [tool.server.pip for tool in suite.tools if tool.server and tool.server.pip]
-    return [servers, *([agent.pip, *servers] for agent in suite.agents.values() if agent.pip)]
+def _packages_of_servers(suite: Suite) -> list[PackageList]:
+    return [tool.server.pip for tool in suite.tools if tool.server]

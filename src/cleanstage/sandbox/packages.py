@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cleanstage.errors import EnvironmentFailure, InputError
-from cleanstage.sandbox import images, requirements
+from cleanstage.sandbox import images, layers, requirements
 from cleanstage.sandbox.daemon import docker_errors
 from cleanstage.sandbox.images import Progress, silent
 from cleanstage.sandbox.workshop import network_script, tar_of, workshop
@@ -16,11 +16,6 @@ PackageList = Sequence[str | Local]
 
 SITES = "/opt/packages"
 _HELD = "cleanstage.sites"
-# Without bytecode every trial would compile what it imports. Files that don't compile are left alone.
-_COMPILE = """import compileall, py_compile, sys
-for site in sys.argv[1:]:
-    unchecked = py_compile.PycInvalidationMode.UNCHECKED_HASH
-    compileall.compile_dir(site, quiet=2, workers=0, invalidation_mode=unchecked)"""
 
 
 def site_of(packages: PackageList) -> str:
@@ -50,15 +45,7 @@ def with_packages(
         def make() -> None:
             tars = [tar_for(image, packages, progress) for packages in missing.values()]
             progress("Adding the packages to the image")
-            with workshop(image, ["python3", "-W", "ignore", "-c", _COMPILE, *missing]) as shop:
-                for tar in tars:
-                    with tar.open("rb") as file:
-                        shop.put(file)
-                try:
-                    shop.run()
-                except images.BuildFailure as failure:
-                    raise EnvironmentFailure(f"cannot compile the packages:\n{failure.log}") from None
-                shop.commit(tag, "packages", {_HELD: " ".join([*held, *missing])}, env)
+            layers.add(image, tars, tag, "packages", {_HELD: " ".join([*held, *missing])}, env)
 
         return images.ensure(tag, make, progress)
 
@@ -71,13 +58,16 @@ def _with_site(variables: dict[str, str], site: str) -> dict[str, str]:
 
 
 def tar_for(image: str, packages: PackageList, progress: Progress) -> Path:
-    """The installed packages, to be unpacked at / in a container of this image."""
+    """The installed packages and their bytecode, to be unpacked at / in a container of this image."""
+    from cleanstage.sandbox.bytecode import with_bytecode
     from cleanstage.sandbox.probe import python_of
     from cleanstage.sandbox.wheels import site_tar
 
     if (python := python_of(image)) is None:
         raise InputError(f"{image} has no python3 to install packages for", mend="Add one to the image.")
-    return site_tar(packages, python, image, site_of(packages), progress)
+    return with_bytecode(
+        site_tar(packages, python, image, site_of(packages), progress), SITES, image, progress
+    )
 
 
 def with_apt(image: str, packages: Sequence[str], progress: Progress = silent) -> str:

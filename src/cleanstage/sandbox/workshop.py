@@ -6,7 +6,7 @@ import shlex
 import tarfile
 import uuid
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import IO
 
@@ -67,7 +67,12 @@ class Workshop:
 
 @contextlib.contextmanager
 def workshop(
-    image: str, command: list[str], *, network: bool = False, env: Mapping[str, str] | None = None
+    image: str,
+    command: list[str],
+    *,
+    network: bool = False,
+    env: Mapping[str, str] | None = None,
+    in_memory: Sequence[str] = (),
 ) -> Iterator[Workshop]:
     """`env` would go into a committed image: pass secrets only to a workshop that makes none."""
     run_id = f"build-{uuid.uuid4().hex[:12]}"
@@ -82,7 +87,9 @@ def workshop(
             labels={RUN_LABEL: run_id},
             healthcheck={"test": ["NONE"]},
             host_config=api.create_host_config(
-                network_mode="default" if network else "none", log_config=LogConfig(type="json-file")
+                tmpfs=dict.fromkeys(in_memory, ""),
+                network_mode="default" if network else "none",
+                log_config=LogConfig(type="json-file"),
             ),
             use_config_proxy=False,
         )

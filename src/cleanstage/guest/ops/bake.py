@@ -1,16 +1,14 @@
 """Turning a container into a world's image: `begin`, then the seeds, then `seal`."""
 
-import compileall
 import hashlib
 import json
 import os
-import py_compile
 import re
 import shutil
 import time
 from typing import Any
 
-from cleanstage.guest import commands, layout, processes, records, schemas, services, toolbox
+from cleanstage.guest import bundle, commands, layout, processes, records, schemas, services, toolbox
 from cleanstage.guest.state import state
 from cleanstage.guest.toolsets import TOOLSETS
 
@@ -87,7 +85,6 @@ def seal() -> dict[str, Any]:
     state.world["fingerprint"] = records.write_archive(entries)
     with open(layout.CONFIG, "w") as file:
         json.dump(state.world, file)
-    unchecked = py_compile.PycInvalidationMode.UNCHECKED_HASH
-    compileall.compile_dir(layout.LIBRARY, quiet=2, force=True, invalidation_mode=unchecked)
+    bundle.write()
     tools = [schemas.describe(toolbox.builtin(name)) for names in TOOLSETS.values() for name in names]
     return {"fingerprint": state.world["fingerprint"], "tools": tools}
