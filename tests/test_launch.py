@@ -114,6 +114,8 @@ def test_a_resume_is_refused_after_a_change_and_follows_a_moved_suite(tmp_path):
     assert record_files(run.dir) == []
     manifest.write_text(written)
     assert launch.resume(run, suite=moved).counts["fail"] == 1
+    with pytest.raises(InputError, match="the system prompt"):
+        launch.resume(run, suite=write_suite(system="Be brief."))
 
 
 def test_a_run_inside_its_own_seed_can_be_resumed(tmp_path):

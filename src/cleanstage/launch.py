@@ -91,7 +91,8 @@ def run(
     with Gateway(budget, on_wait=watcher.waiting) as gateway:
         preparer = _prepare(players, chosen, manifest, gateway, watcher)
         worlds = describe_worlds(suite, chosen, manifest, preparer.baked)
-        controls = _controls(players, chosen, skip_controls, jobs, watcher)
+        # The controls run on this machine, which a cluster's --jobs would swamp.
+        controls = _controls(players, chosen, skip_controls, None if ray else jobs, watcher)
         folder = Path(_default_folder(manifest) if out is None else out).absolute()
         _keep_out_of_seeds(folder, players)
         demand = Demand.of(map(suite.world_of, chosen), players.agents.values())
@@ -136,6 +137,9 @@ def resume(
         _check_numbers(manifest.isolation, manifest.repeats, budget)
         check_options(manifest.isolation, jobs, ray)
         if not unfinished(opened):
+            if manifest.resumable and (suite or Path(manifest.suite.path).exists()):
+                # Or the old verdicts would pass for those of an edited suite.
+                _recast(opened, suite, watcher)
             watcher.note("Nothing is left to run.")
             return opened
         _check_resumable(opened)

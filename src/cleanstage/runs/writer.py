@@ -3,7 +3,7 @@
 import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from cleanstage.errors import EnvironmentFailure, InputError
@@ -94,8 +94,12 @@ def writing(folder: Path, *, new: bool = False) -> Iterator[Writer]:
 
 def _reserve(path: Path) -> None:
     """Takes room that is given back when the disk fills, for the trials that are then in flight."""
-    with suppress(OSError), path.open("wb") as file:
-        if hasattr(os, "posix_fallocate"):
-            os.posix_fallocate(file.fileno(), 0, _RESERVE_BYTES)
-        else:
-            file.write(bytes(_RESERVE_BYTES))
+    try:
+        with path.open("wb") as file:
+            if hasattr(os, "posix_fallocate"):
+                os.posix_fallocate(file.fileno(), 0, _RESERVE_BYTES)
+            else:
+                file.write(bytes(_RESERVE_BYTES))
+    except OSError:
+        # The part that it got is all the room there is.
+        path.unlink(missing_ok=True)
