@@ -2,6 +2,7 @@
 
 import pytest
 
+from cleanstage.guest import layout
 from cleanstage.stores import probes
 from tests.support.stores import HELPDESK, staged
 
@@ -133,3 +134,16 @@ def test_any_record_of_the_seed_can_be_damaged():
                 stage.call(step.tool, **step.arguments)
             damaged |= stage.diff()[0].keys()
             assert path in damaged
+
+
+def test_a_row_that_lives_only_in_sqlites_wal_reaches_the_diff():
+    write = "pragma journal_mode = wal; update entries set amount = 1 where id = 2"
+    code = f"import os, sqlite3; db = sqlite3.connect('{layout.SQLITE}/ledger.db')"
+    code += f"; db.executescript('{write}'); os._exit(0)"
+    with staged(own_world=False) as stage:
+        stage.container.call("files.run", user="service", command=["python3", "-c", code])
+        assert (
+            stage.container.call("files.run", command=f"test -s {layout.SQLITE}/ledger.db-wal")["exit_code"]
+            == 0
+        )
+        assert stage.diff()[0]["sqlite/ledger/entries/2"][1]["amount"] == 1

@@ -73,7 +73,7 @@ def seed(container: Container, world: World, hide: Collection[Path], progress: C
 
 def _postgres(bake: _Bake) -> None:
     with sql.connect(bake.container, "app") as connection:
-        postgres.load(connection, bake.world.postgres or [], lambda dump: _restore(bake, dump))
+        postgres.load(connection, bake.world.postgres or [], lambda dump: _restore(bake, dump), bake.hide)
 
 
 def _restore(bake: _Bake, dump: Path) -> Path:
@@ -108,7 +108,7 @@ def _restore(bake: _Bake, dump: Path) -> Path:
 
 def _sqlite(bake: _Bake) -> None:
     for name, seeds in bake.world.sqlite.items():
-        sqlite.build(seeds, bake.scratch / f"{name}.db")
+        sqlite.build(seeds, bake.scratch / f"{name}.db", bake.hide)
         bake.upload(bake.scratch / f"{name}.db", layout.SQLITE)
 
 

@@ -108,7 +108,9 @@ class _Database:
             "select type, name, sql, rootpage from main.sqlite_schema where name not like 'sqlite\\_%' escape '\\'"
         ).fetchall()
         # A virtual table has no pages: it keeps its rows in plain tables beside it.
-        self._tables = {name: [sql, root] for kind, name, sql, root in self._objects if kind == "table" and root}
+        self._tables = {
+            name: [sql, root] for kind, name, sql, root in self._objects if kind == "table" and root
+        }
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -124,7 +126,12 @@ class _Database:
         found = {}
         for table, shape in self._tables.items():
             [(count,)] = self._query(f"select count(*) from main.{_quoted(table)}")
-            found[table] = {"shape": shape, "count": count, "odd": table in self._odd, "spans": self._spans(table)}
+            found[table] = {
+                "shape": shape,
+                "count": count,
+                "odd": table in self._odd,
+                "spans": self._spans(table),
+            }
         return found
 
     def changes(self, seeded: dict[str, Any]) -> Iterator[Difference]:
@@ -145,8 +152,10 @@ class _Database:
         """The stretches of the file that hold a table. None where SQLite was built without `dbstat`."""
         from _sqlite3 import OperationalError
 
+        # dbstat's own `pgoffset` is wrong for the pages of long values.
+        query = "select (pageno - 1) * pgsize, pgsize from dbstat where name = ? order by 1"
         try:
-            pages = self._query("select pgoffset, pgsize from dbstat where name = ? order by 1", (table,))
+            pages = self._query(query, (table,))
         except OperationalError:
             return None
         spans: list[list[int]] = []
@@ -178,7 +187,12 @@ class _Database:
             values = [row[column] for column in key]
             seed = records.seed_record(path := self._prefix(table) + paths.row_key(values))
             twin = json.loads(seed) if seed else row
-            if None in values or path in found or [twin[column] for column in key] != values or len(found) > _MAX_HELD:
+            if (
+                None in values
+                or path in found
+                or [twin[column] for column in key] != values
+                or len(found) > _MAX_HELD
+            ):
                 return None
             found[path] = seed, records.row_text(row)
             count += seed is None
@@ -193,7 +207,9 @@ class _Database:
     def _without_twin(self, table: str, ours: str, theirs: str) -> Iterator[dict[str, Any]]:
         """The rows on one side that the other does not have exactly, whatever a column's collation."""
         name, key = _quoted(table), list(map(_quoted, self._key(table)))
-        columns = [_quoted(column[0]) for column in self._query(f"select * from main.{name} limit 0").description]
+        columns = [
+            _quoted(column[0]) for column in self._query(f"select * from main.{name} limit 0").description
+        ]
         joined = " and ".join(f"b.{column} = a.{column}" for column in key)
         these, those = (", ".join(f"{side}.{column} collate binary" for column in columns) for side in "ab")
         return self._select(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -31,12 +31,17 @@ where a.atttypid = any ('{int2,int4,int8,numeric}'::regtype[])
 """
 
 
-def load(connection: psycopg.Connection[Any], seeds: list[Path], restore: Callable[[Path], Path]) -> None:
+def load(
+    connection: psycopg.Connection[Any],
+    seeds: list[Path],
+    restore: Callable[[Path], Path],
+    hide: Collection[Path] = (),
+) -> None:
     """Loads the seeds in order, on a superuser's connection in autocommit.
 
     `restore` turns a dump in the custom, directory or tar format into a plain script.
     """
-    for kind, group in groupby(sources(seeds), key=lambda source: source[0]):
+    for kind, group in groupby(sources(seeds, hide), key=lambda source: source[0]):
         paths = [path for _, path in group]
         if kind == "sqlite":
             raise InputError("this is a SQLite database", file=paths[0], mend="List it under `sqlite`.")

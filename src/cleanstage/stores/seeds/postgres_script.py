@@ -44,6 +44,9 @@ _SHARED_OBJECT = re.compile(r"create\s+(schema|extension)\s", _FLAGS)
 _HARMLESS = re.compile(
     r"\\(restrict|unrestrict|echo|qecho|warn|timing|pset|encoding|[xta]|d\w*\+?|l|(un)?set\s+[A-Z_]+)(\s|;|$)"
 )
+_DUMP = re.compile(
+    r"^(-- PostgreSQL database|\\restrict |SET \w+_timeout = 0;|SELECT pg_catalog\.set_config)", re.M
+)
 _CONNECT = re.compile(r"\\(c|connect)\s")
 _OTHER_DIALECT = re.compile(r"`|\bauto_?increment\b|\bengine\s*=|^pragma\b", re.IGNORECASE)
 
@@ -51,7 +54,7 @@ _OTHER_DIALECT = re.compile(r"`|\bauto_?increment\b|\bengine\s*=|^pragma\b", re.
 def run_script(connection: psycopg.Connection[Any], path: Path) -> None:
     head = "".join(islice(script_lines(path), 40))
     # `pg_dump --clean` first drops what an empty database does not have.
-    cleaning = is_dump = bool(re.search(r"^-- PostgreSQL database (cluster )?dump", head, re.MULTILINE))
+    cleaning = is_dump = bool(_DUMP.search(head))
     settings = {name for (name,) in connection.execute("select lower(name) from pg_catalog.pg_settings")}
     began = None
     for statement in statements(script_lines(path), path):

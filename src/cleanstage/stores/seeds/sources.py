@@ -1,7 +1,7 @@
 """What each of a database's seeds is, and the order in which a folder's files load."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -21,14 +21,15 @@ DOWN_MARK = re.compile(r"--\s*(\+goose\s+down|migrate:down|\+migrate\s+down)\b",
 _PACKED = {b"PK\x03\x04": "zip", b"\xfd7zXZ": "xz", b"BZh": "bzip2", b"\x28\xb5\x2f\xfd": "zstd"}
 
 
-def sources(seeds: list[Path]) -> Iterator[tuple[Kind, Path]]:
+def sources(seeds: list[Path], hide: Collection[Path] = ()) -> Iterator[tuple[Kind, Path]]:
+    """`hide` lists files that no folder may bring in, such as the suite's own tasks."""
     for seed in seeds:
         if not seed.is_dir():
             yield _kind(seed), seed
         elif (seed / "toc.dat").exists():
             yield "archive", seed
         else:
-            yield from _folder(seed)
+            yield from _folder(seed, hide)
 
 
 def _kind(path: Path) -> Kind:
@@ -48,11 +49,11 @@ def _kind(path: Path) -> Kind:
     return "script"
 
 
-def _folder(folder: Path) -> list[tuple[Kind, Path]]:
+def _folder(folder: Path, hide: Collection[Path]) -> list[tuple[Kind, Path]]:
     """Scripts in the order of their versions, and then tables."""
     files = [
         (name, path)
-        for name, path in walk(folder)
+        for name, path in walk(folder, hide=hide)
         if path.is_file() and not _UNDO.search(name) and not re.search(r"(^|/)(\.|~\$|meta/)", name)
     ]
     files.sort(key=lambda file: _version(file[0]))

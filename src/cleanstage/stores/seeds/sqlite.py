@@ -4,7 +4,7 @@ import re
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from decimal import Decimal
 from pathlib import Path
@@ -41,13 +41,13 @@ _KINDS: dict[str, Kind] = {
 _TYPES = {"number": "real", "json": "text", "timestamptz": "timestamp"}
 
 
-def build(seeds: list[Path], target: Path) -> None:
+def build(seeds: list[Path], target: Path, hide: Collection[Path] = ()) -> None:
     """Writes the database to `target`, as one file. The seeds are only read."""
     target.unlink(missing_ok=True)
     with closing(_connect(target)) as database:
         # Writes the header, so that a database without seeds is one too.
         database.execute("pragma user_version = 0")
-    for kind, path in sources(seeds):
+    for kind, path in sources(seeds, hide):
         # Each seed gets a connection of its own, as it would with the sqlite3 program.
         with closing(_connect(target)) as database:
             if kind == "archive":
