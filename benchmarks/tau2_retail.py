@@ -1,7 +1,8 @@
 """Runs the references of τ²-bench retail, and compares what they changed with the benchmark's own tools.
 
-    python benchmarks/tau2_retail.py SOURCE END_STATES.json
+    python benchmarks/tau2_retail.py SOURCE END_STATES.json [--standard Chinook.sql]
 
+With --standard, as many standard trials of speed.py are timed beside them.
 END_STATES.json comes from replaying the gold actions with the benchmark's code. By task id it holds `changes`
 (table, key, and each top-level field that differs from db.json) and `failed_actions` (their ids).
 """
@@ -13,6 +14,8 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+
+import speed
 
 import cleanstage
 
@@ -66,17 +69,22 @@ def differences(ours, theirs, path=()):
         yield path
 
 
-def compare(source, end_states, folder, jobs):
+def timed(suite, agent, jobs, repeats=1):
+    """The bake is not timed."""
+    cleanstage.run(suite, agent, tasks=cleanstage.load(suite).tasks[0].id, out=suite / "warm")
+    began = time.monotonic()
+    run = cleanstage.run(suite, agent, jobs=jobs, repeats=repeats, out=suite / "run")
+    return run, time.monotonic() - began
+
+
+def compare(source, end_states, folder, jobs, standard):
     database = json.loads((source / "db.json").read_text())
     gold = {
         task["id"]: task["evaluation_criteria"]["actions"]
         for task in json.loads((source / "tasks.json").read_text())
     }
     cleanstage.import_tau2(source, folder / "suite")
-    cleanstage.run(folder / "suite", ["reference"], tasks=["0"], out=folder / "warm")
-    began = time.monotonic()
-    run = cleanstage.run(folder / "suite", ["reference"], jobs=jobs, out=folder / "run")
-    seconds = time.monotonic() - began
+    run, seconds = timed(folder / "suite", "reference", jobs)
 
     exact, quirk, wrong, same_failures = [], [], [], 0
     for trial in run.trials:
@@ -102,6 +110,10 @@ def compare(source, end_states, folder, jobs):
     print(f"{len(quirk)} differ in the price and options of changed items alone: {', '.join(quirk)}.")
     print(f"{len(wrong)} differ otherwise{': ' * bool(wrong)}{', '.join(wrong)}.")
     print(f"In {same_failures} tasks the gold actions that fail are the same.")
+    if standard:
+        speed.write_suite(folder, standard)
+        _, usual = timed(folder, "standard", jobs, count)
+        print(f"{count} standard trials take {usual:.1f} s: the references {seconds / usual:.2f} times that.")
     return not wrong and same_failures == run.counts["pass"] == count
 
 
@@ -110,8 +122,15 @@ if __name__ == "__main__":
     parser.add_argument("source", type=Path)
     parser.add_argument("end_states", type=Path)
     parser.add_argument("--jobs", type=int, default=4)
+    parser.add_argument("--standard", type=Path, metavar="SEED")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         sys.exit(
-            not compare(given.source, json.loads(given.end_states.read_text()), Path(temporary), given.jobs)
+            not compare(
+                given.source,
+                json.loads(given.end_states.read_text()),
+                Path(temporary),
+                given.jobs,
+                given.standard,
+            )
         )

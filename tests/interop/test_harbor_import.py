@@ -66,6 +66,24 @@ def test_the_hosts_variables_stay_on_the_host(tmp_path, monkeypatch):
     assert "${TOKEN}" in features
 
 
+def test_variables_of_compose_and_files_beside_a_prebuilt_image_are_built_in(tmp_path):
+    compose = "services: {main: {environment: {A: 1, B: true, C: null}}}"
+    task, features = imported(tmp_path / "1", {"environment/docker-compose.yaml": compose})
+    assert (task.world.image.build / "Dockerfile").read_text().endswith('A="1"\nENV B="true"\nENV C=""\n')
+    assert "${C}" in features
+    files = {"task.toml": '[environment]\ndocker_image = "a"\nworkdir = "/w"', "environment/data.csv": ""}
+    write_files(tmp_path / "2", {name: text for name, text in TASK.items() if "Docker" not in name} | files)
+    import_harbor(tmp_path / "2", tmp_path / "out")
+    assert (tmp_path / "out/tasks/2/environment/Dockerfile").read_text() == 'FROM a\nCOPY [".", "/w"]\n'
+
+
+def test_a_task_that_the_loader_would_refuse_does_not_spoil_the_suite(tmp_path):
+    write_files(tmp_path / "source/b", TASK | {"task.toml": '[environment]\ndocker_image = "no image"'})
+    task, features = imported(tmp_path)
+    assert task.id == "a"
+    assert any("`world.image`" in feature for feature in features)
+
+
 def test_what_is_left_out_is_listed_by_task(tmp_path):
     files = {
         "task.toml": 'artifacts = ["/app"]\n[environment]\nskills_dir = "/s"\nnew_key = 1\ngpus = 0\n',

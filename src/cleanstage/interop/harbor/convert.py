@@ -1,14 +1,19 @@
 """Turns a Harbor task, or a folder of them, into a suite."""
 
 import os
+import shutil
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
 from cleanstage.errors import InputError
 from cleanstage.interop.harbor.source import find_tasks
 from cleanstage.interop.harbor.task import Conversion, Options
 from cleanstage.interop.output import Imported, Note, new_folder, write_yaml
+from cleanstage.suite.document import Document
+from cleanstage.suite.explain import validate
+from cleanstage.suite.tasks import Task
 
 
 def import_harbor(
@@ -42,12 +47,10 @@ def import_harbor(
     with new_folder(Path(out)) as folder:
         for task in sources:
             conversion = Conversion(task, options)
-            if obstacles := conversion.obstacles():
-                skipped.append(task.id)
-                for feature in obstacles:
-                    conversion.note(feature, "not supported, so the task is skipped")
+            if converted := _convert(conversion, folder):
+                tasks.append(converted)
             else:
-                tasks.append(conversion.write(folder, Path("tasks", task.id)))
+                skipped.append(task.id)
             notes += conversion.notes
         if not tasks:
             causes = "; ".join(f"{note.task} has {note.feature}" for note in notes)
@@ -64,6 +67,23 @@ def import_harbor(
         listed = [f"{note.task}: {note.feature}: {note.detail}" for note in notes if note.task]
         write_yaml(folder / "suite.yaml", suite, "\n".join(["Imported from Harbor's format.", *listed]))
     return Imported(out=Path(out), tasks=[task["id"] for task in tasks], skipped=skipped, notes=notes)
+
+
+def _convert(conversion: Conversion, folder: Path) -> dict[str, Any] | None:
+    place = Path("tasks", conversion.source.id)
+    if not (obstacles := conversion.obstacles()):
+        task = conversion.write(folder, place)
+        try:
+            validate(Task, Document(folder / "suite.yaml", task))
+        except InputError as error:
+            obstacles = [f"a value that no suite can hold ({error.cause})"]
+            conversion.notes.clear()
+            shutil.rmtree(folder / place)
+        else:
+            return task
+    for feature in obstacles:
+        conversion.note(feature, "not supported, so the task is skipped")
+    return None
 
 
 def _spellings(image: str) -> set[str]:

@@ -117,6 +117,18 @@ class MainService(_Open):
     tty: Any = None
     stdin_open: Any = None
 
+    @property
+    def variables(self) -> dict[str, str]:
+        """A name without a value stands for the host's variable."""
+        if isinstance(self.environment, list):
+            pairs = (line.partition("=") for line in self.environment)
+            return {name: value if equals else f"${{{name}}}" for name, equals, value in pairs}
+        spelled = {True: "true", False: "false"}
+        return {
+            name: value if isinstance(value, str) else f"${{{name}}}" if value is None else spelled[value]
+            for name, value in self.environment.items()
+        }
+
 
 @dataclass(frozen=True)
 class SourceTask:

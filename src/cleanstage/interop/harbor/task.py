@@ -74,7 +74,7 @@ class Conversion:
             self.note(feature, "not supported, and left out")
         if any(self.source.folder.glob("**/.harborignore")):
             self.note(".harborignore", "not read: all of tests/ and solution/ is used")
-        shutil.copytree(self.source.folder / "tests", suite / place / "tests", copy_function=_copy)
+        _copy(self.source.folder / "tests", suite / place / "tests", keep_links=False)
         (suite / place / "tests/test.sh").chmod(0o755)
         tests = {
             "files": f"{place.as_posix()}/tests",
@@ -129,42 +129,30 @@ class Conversion:
     def image(self, suite: Path, place: Path, workdir: str) -> str | dict[str, str]:
         prebuilt = self.main.image or self.config.environment.docker_image
         local = prebuilt and self.options.map_image(prebuilt)
-        written = self.main.environment
-        pairs = (
-            written.items() if isinstance(written, dict) else (line.partition("=")[::2] for line in written)
-        )
-        composed = {
-            key: json.dumps(value) if isinstance(value, bool) else value or "" for key, value in pairs
-        }
-        variables = self.variables(composed | self.config.environment.env)
+        variables = self.variables(self.main.variables | self.config.environment.env)
         added = [f"ENV {key}={_dockerfile_text(value)}" for key, value in variables.items()]
+        target = suite / place / "environment"
+        names = {path.name for path in self.environment.glob("*")}
 
         # Harbor prefers a prebuilt image. One that was not mapped gives way to a Dockerfile that was.
-        if self.dockerfile and (not prebuilt or (self.dockerfile.mapped and local == prebuilt)):
-            text, has_context = self.dockerfile.text.rstrip("\n"), True
+        if self.dockerfile and (not local or (self.dockerfile.mapped and local == prebuilt)):
+            start = self.dockerfile.text.rstrip("\n")
+            _copy(self.environment, target)
             if self.dockerfile.needs_buildkit:
-                self.note(
-                    "BuildKit syntax", "not supported: build the image yourself, and name it as `image`"
-                )
+                self.note("BuildKit syntax", "not supported: build the image yourself, and set `image`")
         else:
-            names = {path.name for path in self.environment.glob("*")}
-            text, has_context = (
-                f"FROM {local}",
-                bool(names) and not names & {"Dockerfile", "docker-compose.yaml"},
-            )
-            added += [f"COPY {json.dumps(['.', workdir])}"] if has_context else []
+            start = f"FROM {local}"
             if not self.dockerfile:
-                self.note(
-                    "prebuilt image", "its own ENTRYPOINT, USER and WORKDIR, if it has any, are not used"
-                )
+                self.note("prebuilt image", "any ENTRYPOINT, USER or WORKDIR of its own is not used")
+            # Where there is nothing to build, Harbor uploads the folder.
+            if names and not names & {"Dockerfile", "docker-compose.yaml"}:
+                _copy(self.environment, target)
+                added.append(f"COPY {json.dumps(['.', workdir])}")
             if local and not added:
                 return local
-        target = suite / place / "environment"
-        if has_context:
-            shutil.copytree(self.environment, target, symlinks=True, copy_function=_copy)
         target.mkdir(exist_ok=True)
         (target / "Dockerfile").unlink(missing_ok=True)
-        (target / "Dockerfile").write_text("\n".join([text, *added]) + "\n", "utf-8")
+        (target / "Dockerfile").write_text("\n".join([start, *added]) + "\n", "utf-8")
         return {"build": f"{place.as_posix()}/environment"}
 
     def root(self) -> bool:
@@ -242,7 +230,9 @@ def _dockerfile_text(value: str) -> str:
     return json.dumps(value, ensure_ascii=False).replace("$", "\\$")
 
 
-def _copy(source: str, target: str) -> None:
+def _copy(source: Path, target: Path, *, keep_links: bool = True) -> None:
     """The copy is the user's to edit, even where the source is read-only."""
-    shutil.copyfile(source, target)
-    Path(target).chmod(Path(source).stat().st_mode & 0o777 | 0o200)
+    shutil.copytree(source, target, symlinks=keep_links)
+    for path in (target, *target.rglob("*")):
+        if not path.is_symlink():
+            path.chmod(path.stat().st_mode | 0o200)
