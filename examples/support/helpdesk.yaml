@@ -1,0 +1,1 @@
+- {method: POST, path: /tickets, status: 201, json: {ticket: T-1042}}
