@@ -41,7 +41,14 @@ def test_each_signal_has_its_finding_and_no_other(trial, kind):
 def test_a_loss_that_is_no_window_is_called_a_slope_and_set_against_its_controls():
     verdicts = [verdict(5, rule="a"), verdict(6, rule="a"), verdict(7, "forgotten", rule="a")]
     trials = [seen(verdicts, task="a"), seen(verdicts, task="b"), seen(mode="control", control_of="a")]
-    text = findings(trials, {})[0].text
+    text = findings(trials, {})[-1].text
     assert "wears off with length" in text
     assert "window" not in text
     assert "passed 0 of 1: mostly it never could" in text
+
+
+def test_a_model_that_forgets_the_rest_too_is_not_said_to_remember():
+    stale = verdict(3, "relapse", rule="new", correction=True, stale=True)
+    verdicts = [verdict(2, rule="ban"), verdict(2, "forgotten"), stale]
+    found = {each.kind: each.text for each in findings([seen(verdicts, task=name) for name in "abc"], {})}
+    assert "remembers" not in found["ignores_corrections"]

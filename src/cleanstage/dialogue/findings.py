@@ -9,8 +9,9 @@ from cleanstage.dialogue.record import Fault, Verdict
 from cleanstage.stats.finding import Finding
 from cleanstage.stats.rates import cluster_t
 
+_REMEMBERS = 0.9
 _PLAIN: dict[Fault, str] = {
-    "wrong_referent": "it picked the wrong thing where the user pointed without naming",
+    "wrong_referent": "it missed what the user pointed at without naming it",
     "reopened": "it raised a question again that had been settled",
     "carried_error": "it made an error and kept it in later turns",
     "not_followed": "it did not follow an instruction in the turn that gave it, so memory is not the cause",
@@ -24,6 +25,7 @@ def findings(seen: Sequence[Seen], cliffs: Mapping[str, Cliff]) -> list[Finding]
     controls = [each for each in seen if each.dialogue.mode == "control"]
     return [
         *_cut_short(dialogues),
+        *_controls(controls),
         *_cliffs(dialogues, cliffs),
         *_forgetting(dialogues, controls),
         *_corrections(dialogues),
@@ -33,7 +35,6 @@ def findings(seen: Sequence[Seen], cliffs: Mapping[str, Cliff]) -> list[Finding]
             for fault, words in _PLAIN.items()
             if (hit := _with(dialogues, fault))
         ),
-        *_controls(controls),
     ]
 
 
@@ -128,7 +129,10 @@ def _corrections(dialogues: Sequence[Seen]) -> Iterator[Finding]:
         return
     words = f"In {_among(stale, corrected)} dialogues with a correction, the old value was still used."
     gap = cluster_t(gather(corrected, metrics.retention_minus_correction))
-    if gap.estimate is not None and gap.low is not None and gap.low > 0:
+    # A model that keeps nothing has a gap too, as bans are obeyed by saying nothing of the matter.
+    rest = [p.passed for each in corrected for p in metrics.probes(each.dialogue) if not p.correction]
+    remembers = (metrics.share(rest) or 0) >= _REMEMBERS
+    if remembers and gap.estimate is not None and gap.low is not None and gap.low > 0:
         words += (
             f" Retention is {gap.estimate * 100:.0f} points above correction following: "
             "it remembers, but does not update."
