@@ -89,3 +89,15 @@ def test_only_the_touched_table_is_scanned(store, monkeypatch):
     assert [path for path, _, _ in store.changes()] == ["sqlite/db/cased/a"]
     # A SQLite without dbstat can't tell which table a page belongs to.
     assert len(queries) == (1 if store.settings["tables"]["db"]["wide"]["spans"] else len(TABLES))
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "alter table wide add column g as (json_extract(v, '$.a'))",
+        "pragma writable_schema = on; update sqlite_master set sql = 'garbage' where name = 'wide'",
+    ],
+)
+def test_a_database_that_the_agent_made_unreadable_is_a_change_and_no_error(store, script):
+    run(script)
+    assert "sqlite/db/@unreadable" in [path for path, _, _ in store.changes()]

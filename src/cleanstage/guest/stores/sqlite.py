@@ -21,6 +21,7 @@ _BLOCK = 2**18
 # Every trial reads the spans at its start.
 _MAX_SPANS = 5000
 _MAX_HELD = 20_000
+_NOT_THE_AGENTS = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_IOERR", "SQLITE_FULL")
 
 
 def file_of(name: str) -> str:
@@ -84,8 +85,19 @@ class Sqlite(Store):
             file = file_of(name)
             untouched = os.path.exists(file) and os.stat(file).st_mtime == layout.SEALED_MTIME
             if not untouched or os.path.exists(f"{file}-wal"):
-                with _Database(name) as database:
-                    yield from database.changes(self.settings["tables"][name])
+                yield from self._changes(name)
+
+    def _changes(self, name: str) -> Iterator[Difference]:
+        from _sqlite3 import DatabaseError
+
+        try:
+            with _Database(name) as database:
+                yield from database.changes(self.settings["tables"][name])
+        except DatabaseError as error:
+            if getattr(error, "sqlite_errorname", "").startswith(_NOT_THE_AGENTS):
+                raise
+            # Outside @schema, so that leave to change the schema does not cover what this hides.
+            yield f"sqlite/{name}/@unreadable", None, records.as_text({"error": str(error)})
 
 
 class _Database:
@@ -105,7 +117,8 @@ class _Database:
             self._query("attach ? as seed", (f"file:{copy}?immutable=1",))
         self._connection.executescript("pragma trusted_schema = off; begin")
         self._objects = self._query(
-            "select type, name, sql, rootpage from main.sqlite_schema where name not like 'sqlite\\_%' escape '\\'"
+            "select type, name, sql, rootpage from main.sqlite_schema"
+            " where name not like 'sqlite\\_%' escape '\\'"
         ).fetchall()
         # A virtual table has no pages: it keeps its rows in plain tables beside it.
         self._tables = {
