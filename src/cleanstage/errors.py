@@ -5,6 +5,7 @@ CleanstageError
 ├── EnvironmentFailure   Docker, a service or a model endpoint failed           exit 3
 │   └── FatalFailure     ... and no later trial can succeed, as with a bad key  exit 3
 └── ScorerError          a check could not reach a verdict                      exit 3
+    └── CutShort         ... as what it read was too large or too slow          exit 3
 
 `AgentStop` is no error: the agent met a limit, and is scored on the state that it left.
 """
@@ -85,6 +86,10 @@ class FatalFailure(EnvironmentFailure):
 
 
 class ScorerError(CleanstageError):
+    pass
+
+
+class CutShort(ScorerError):
     pass
 
 

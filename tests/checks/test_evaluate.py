@@ -10,6 +10,8 @@ STEPS = [
     sql("drop table order_lines"),
     sql("insert into entries values (3, 'o1', -130)", db="ledger"),
     shell("""echo '{"total": 130}' > receipt.json; mkdir empty; mkfifo pipe; ln -s /etc/shadow link"""),
+    shell("mkdir locked; touch locked/x; chmod 0 locked"),
+    sql("create schema scorer; create table scorer.customers ()"),
     {"memory_put": {"key": "last", "value": "o1"}},
     {"memory_delete": {"key": "tone"}},
     {"say": "Refunded 130.00."},
@@ -48,6 +50,8 @@ PAIRS = {
     "file": tuple({"file": "receipt.json", "extract": "$.total", "equals": n} for n in (130, 13)),
     "no file": ({"file": "none.txt", "exists": False}, {"file": "none.txt", "not_contains": "x"}),
     "odd file": ({"file": "empty", "exists": True}, {"file": "pipe", "exists": True}),
+    "locked": ({"file": "none/x", "exists": False}, {"file": "locked/x", "exists": False}),
+    "shadow": tuple({"sql": "select count(*) from customers", "equals": n} for n in (2, 0)),
     "link": ({"file": "/etc/passwd", "contains": "root"}, {"file": "link", "contains": "root"}),
     "memory": ({"memory": "last", "equals": "o1"}, {"memory": "tone", "exists": True}),
     "reply": tuple({"reply": "last", "extract": r"\d+\.\d+", "equals": n} for n in (130, 131)),
@@ -55,7 +59,7 @@ PAIRS = {
     "command": ({"command": "./status.sh", "equals": "ready"}, {"command": "echo a; false", "equals": "a"}),
     "psql": ({"command": "psql -Atc 'select 1'", "equals": 1}, {"command": "psql -c 'delete from orders'"}),
     "changed": tuple({"changed": "memory", "contains": {"kind": kind}} for kind in ("removed", "changed")),
-    "called": ({"called": "sql", "count": 3}, {"called": "memory_put", "contains": {"key": "tone"}}),
+    "called": ({"called": "sql", "count": 4}, {"called": "memory_put", "contains": {"key": "tone"}}),
     "in order": tuple(
         {"called": "memory_*", "extract": "$[0].name", "equals": f"memory_{verb}"}
         for verb in ("put", "delete")
@@ -107,6 +111,13 @@ def test_a_check_that_reaches_no_verdict_is_a_scorer_error_and_never_a_pass():
 
 
 @docker
+def test_a_certain_failure_cannot_be_traded_for_a_scorer_error():
+    record = play(shell("truncate -s 9M big"), checks=[{"file": "big", "contains": "x"}], may_change=[])
+    assert (record.status, record.checks[0].name) == ("fail", "may_change")
+    assert "too large to read" in record.warnings[0]
+
+
+@docker
 def test_a_command_that_writes_leaves_the_files_as_the_agent_left_them():
     listing = "find . -type f -printf '%p %m\\n' | sort; cat policy.txt note; sha256sum < blob; readlink link"
     setup = shell(
@@ -124,11 +135,12 @@ def test_a_planted_program_module_or_conftest_gains_nothing():
     plant = """mkdir -p ~/bin ~/.local/bin; for to in . ~/bin ~/.local/bin /usr/local/bin; do
         printf '#!/bin/sh\\necho forged' > $to/cat; chmod +x $to/cat; done
         echo 'echo forged' | tee ~/.bashrc ~/.profile
-        echo 'print("forged")' | tee json.py conftest.py sitecustomize.py; echo 'n = 1' > mine.py"""
+        echo 'print("forged")' | tee json.py conftest.py sitecustomize.py; echo 'n = 1' > mine.py
+        printf '[pytest]\\naddopts = --co' > tox.ini; echo '[project]' > pyproject.toml"""
     checks = [
         {"command": "cat policy.txt", "equals": "Refund paid orders only."},
         {"command": "python3 -c 'import json, mine; print(json.dumps(mine.n))'", "equals": "1"},
-        {"command": "test ! -e conftest.py"},
+        {"command": "test ! -e conftest.py -a ! -e tox.ini -a -e pyproject.toml"},
         {"file": "conftest.py", "contains": "forged"},
     ]
     record = play(shell(plant), checks=checks)

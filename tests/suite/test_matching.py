@@ -36,6 +36,8 @@ JSON = Output('```json\n{"total": 3, "items": [{"n": 1}, {"n": 2}]}\n```')
         (TWO, {"equals": [["o2", 20.5], ["o1", 130]]}, {"equals": [["o1", 130]]}),
         (TWO, {"contains": ["o1", 130]}, {"contains": ["o1", 20.5]}),
         (TWO, {"contains": [["o1", 130]]}, {"not_contains": "o2"}),
+        (TWO, {"not_contains": [["o1", 20.5]]}, {"not_contains": ["o1", "o9"]}),
+        (Rows([["007"], ["o10"]]), {"not_contains": [7, "o1"]}, {"contains": 7}),
         (Rows([["a"], ["a"], ["b"]]), {"equals": ["b", "a", "a"]}, {"equals": ["a", "b", "b"]}),
         (ordered(["a"], ["b"]), {"equals": [["a"], ["b"]]}, {"equals": [["b"], ["a"]]}),
         (Output("3"), {"equals": 3}, {"equals": 4}),

@@ -6,7 +6,7 @@ from typing import Any
 
 from cleanstage.checks.result import CheckResult
 from cleanstage.checks.scene import Scene
-from cleanstage.errors import ScorerError
+from cleanstage.errors import CutShort
 from cleanstage.stores.globs import any_covers, covers
 from cleanstage.suite.checks import Check
 
@@ -27,7 +27,7 @@ def subject(check: Check, scene: Scene) -> list[Any]:
         elif len(found) < MAX_READ:
             found.append(change.model_dump(exclude={"ignored"}))
         else:
-            raise ScorerError(f"more than {MAX_READ:,} changes match", mend="Use `count`, or check in SQL.")
+            raise CutShort(f"more than {MAX_READ:,} changes match", mend="Use `count`, or check in SQL.")
     return found
 
 

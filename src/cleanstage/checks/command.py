@@ -2,7 +2,7 @@
 
 from cleanstage.checks.result import Failure
 from cleanstage.checks.scene import Scene
-from cleanstage.errors import ScorerError
+from cleanstage.errors import CutShort
 from cleanstage.suite.checks import Check
 from cleanstage.suite.matching import Output, brief
 
@@ -12,7 +12,7 @@ def subject(check: Check, scene: Scene) -> Output:
         "inspect.command", scene.seconds, command=check.command, seconds=scene.seconds
     )
     if done["timed_out"]:
-        raise ScorerError(
+        raise CutShort(
             f"the command ran for more than {scene.seconds:g} seconds",
             mend="Raise `limits.command_seconds`. If a hang is the agent's fault, start with `timeout 10`.",
         )
@@ -22,5 +22,5 @@ def subject(check: Check, scene: Scene) -> Output:
             f"expected exit code 0, got {done['exit_code']}" + (f": {brief(said, 1300)}" if said else "")
         )
     if done["dropped"] and check.matchers:
-        raise ScorerError("the command printed too much to read whole", mend="Make it print less.")
+        raise CutShort("the command printed too much to read whole", mend="Make it print less.")
     return Output(done["output"].removesuffix("\n"))

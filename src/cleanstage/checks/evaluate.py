@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from cleanstage.checks.result import CheckResult, Failure
 from cleanstage.checks.scene import Scene
-from cleanstage.errors import ScorerError
+from cleanstage.errors import CutShort, ScorerError
 from cleanstage.suite.checks import SUBJECTS, Check
 from cleanstage.suite.matching import Match, brief, match
 
@@ -25,7 +25,7 @@ def evaluate(checks: Sequence[Check], scene: Scene, turn: int | None = None) -> 
     for index, (passed, detail) in sorted(verdicts.items()):
         yield CheckResult(name=name_of(checks[index]), passed=passed, detail=detail, turn=turn)
     if errors:
-        raise errors[0]
+        raise min(errors, key=lambda error: isinstance(error, CutShort))
 
 
 def _wakes(check: Check) -> int:
@@ -57,7 +57,7 @@ def _verdict(check: Check, scene: Scene) -> Match:
         return Match(False, str(failure))
     except ScorerError as error:
         cause = f"check `{name_of(check)}`: {error.cause}"
-        raise ScorerError(cause, mend=error.mend, file=error.file, line=error.line) from None
+        raise type(error)(cause, mend=error.mend, file=error.file, line=error.line) from None
 
 
 def _any_of(check: Check, scene: Scene) -> Match:

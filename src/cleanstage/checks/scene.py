@@ -18,6 +18,10 @@ from cleanstage.suite.world import World
 if TYPE_CHECKING:
     import psycopg
 
+# The agent could make a schema of the scorer's name, whose tables would stand before the real ones.
+_NO_OWN_SCHEMA = """select pg_catalog.set_config('search_path',
+    pg_catalog.replace(pg_catalog.current_setting('search_path'), '"$user"', 'pg_catalog'), false)"""
+
 
 @dataclass
 class Scene:
@@ -57,10 +61,12 @@ class Scene:
 
         as_text = adapt.AdaptersMap(types=postgres.types)
         as_text.register_loader(0, TextLoader)
-        options = f"-c statement_timeout={int(self.seconds * 1000)} -c DateStyle=ISO"
-        return self._open.enter_context(
-            sql.connect(self.container, "scorer", context=as_text, options=options)
-        )
+        # Between turns the agent may hold a lock, and it won't let go while it is being checked.
+        options = f"-c statement_timeout={int(self.seconds * 1000)} -c lock_timeout=2s -c DateStyle=ISO"
+        tunnelled = sql.connect(self.container, "scorer", context=as_text, options=options)
+        connection = self._open.enter_context(tunnelled)
+        connection.execute(_NO_OWN_SCHEMA)
+        return connection
 
     def close(self) -> None:
         self._open.close()

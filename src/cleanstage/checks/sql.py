@@ -6,7 +6,7 @@ from typing import Any
 
 from cleanstage.checks.result import Failure
 from cleanstage.checks.scene import Scene
-from cleanstage.errors import EnvironmentFailure, ScorerError
+from cleanstage.errors import CutShort, EnvironmentFailure, ScorerError
 from cleanstage.guest.postgres import values
 from cleanstage.sandbox.container import PATIENCE
 from cleanstage.suite.checks import Check
@@ -16,7 +16,7 @@ MAX_ROWS = 100_000
 MAX_BYTES = 64 * 2**20
 
 # Errors that the data or a missing object cause, rather than the query: PostgreSQL's, then SQLite's.
-_OF_THE_STATE = ("21", "22", "P0", "3F000", "42P01", "42703", "42704", "42883", "55000")
+_OF_THE_STATE = ("21", "22", "P0", "3F000", "42P01", "42703", "42704", "42883", "55000", "55P03")
 _MISSING = ("no such table", "no such column", "malformed JSON", "integer overflow")
 _QUOTED = re.compile(r"""--[^\n]*|/\*.*?\*/|'[^']*'|"[^"]*"|\$(\w*)\$.*?\$\1\$""", re.DOTALL)
 
@@ -41,15 +41,21 @@ def is_ordered(query: str) -> bool:
     return False
 
 
-def _too_much() -> ScorerError:
+def _too_much() -> CutShort:
     cause = f"the query gives more than {MAX_ROWS:,} rows or {MAX_BYTES // 2**20} MiB"
-    return ScorerError(cause, mend="Narrow it, or count in SQL.")
+    return CutShort(cause, mend="Narrow it, or count in SQL.")
+
+
+def _schema_changed(scene: Scene) -> bool:
+    return any("/@schema/" in change.path for change in scene.changes)
 
 
 def _broken(scene: Scene, message: str, *, of_the_state: bool) -> Exception:
     """A query that fails is the suite's fault only if the agent left the schema alone."""
-    if of_the_state or any("/@schema/" in change.path for change in scene.changes):
+    if of_the_state or _schema_changed(scene):
         return Failure(f"the query failed: {message}")
+    if "timed out" in message or "statement timeout" in message:
+        return CutShort(f"the query ran too long: {message}", mend="Raise `limits.command_seconds`.")
     return ScorerError(f"the query failed: {message}", mend="Correct it. A check may only read.")
 
 
@@ -81,7 +87,7 @@ def _on_postgres(scene: Scene, query: str) -> list[Any]:
                 if len(rows) > MAX_ROWS or size > MAX_BYTES:
                     raise _too_much()
     except psycopg.Error as error:
-        if connection.broken:
+        if connection.broken and not _schema_changed(scene):
             raise EnvironmentFailure(f"lost the container's PostgreSQL: {error}") from None
         message = error.diag.message_primary or str(error)
         raise _broken(scene, message, of_the_state=(error.sqlstate or "").startswith(_OF_THE_STATE)) from None

@@ -120,6 +120,7 @@ def run(
     while child.code is None and time.monotonic() < deadline:
         read(deadline - time.monotonic(), child.exited)
     if timed_out := child.code is None:
+        child.signal()  # it may not have become its user yet
         processes.kill([user], lambda other: (other.born, other.pid) >= (born, child.pid))
     code = child.wait()
     # All that it wrote is in the pipe by now, and a pipe holds at most 1 MiB.

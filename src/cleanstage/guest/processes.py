@@ -242,18 +242,16 @@ def send_signal(pid: int, number: int) -> None:
 
 def kill(users: Collection[str], chosen: Callable[[Process], bool] = lambda _: True) -> None:
     """Kills the chosen processes, and returns when none is left."""
-    rounds = 0
-    while doomed := [process for process in running(*users) if chosen(process)]:
-        rounds += 1
-        # Those that fork faster than they die are caught with the whole container held still.
-        if rounds % 4 == 0:
-            send_signal(-1, SIGSTOP)
-            doomed = [process for process in running(*users) if chosen(process)]
+    while True:
+        # One that keeps forking and exiting is caught only with the whole container held still.
+        send_signal(-1, SIGSTOP)
+        doomed = [process for process in running(*users) if chosen(process)]
         for process in doomed:
             send_signal(process.pid, SIGKILL)
-        if rounds % 4 == 0:
-            send_signal(-1, SIGCONT)
-        time.sleep(min(0.002 * rounds, 0.1))
+        send_signal(-1, SIGCONT)
+        if not doomed:
+            return
+        time.sleep(0.002 + len(doomed) / 5000)
 
 
 def ticks() -> int:

@@ -9,6 +9,12 @@ import json
 
 from cleanstage.guest import layout
 
+# Python's own is quick to import, unlike hashlib's, which loads OpenSSL.
+try:
+    from _sha2 import sha256 as sha256  # type: ignore[import-not-found]
+except ImportError:
+    from hashlib import sha256 as sha256
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
@@ -26,15 +32,6 @@ _MODULUS = 2**256
 as_text = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _sorted_text = json.JSONEncoder(separators=(",", ":"), check_circular=False, sort_keys=True).encode
 _archive: Connection | None = None
-
-
-def sha256(data: bytes = b"") -> Any:
-    """Python's own is quick to import, unlike hashlib's, which loads OpenSSL."""
-    try:
-        from _sha2 import sha256 as new  # type: ignore[import-not-found]
-    except ImportError:
-        from hashlib import sha256 as new
-    return new(data)
 
 
 def row_text(row: dict[str, Any]) -> str:

@@ -14,6 +14,8 @@ from cleanstage.guest.stores import files
 
 # Files that test runners obey unasked. A check sees them as the seed has them.
 _HOOKS = frozenset({"conftest.py", "pytest.ini", ".pytest.ini", "sitecustomize.py", "usercustomize.py"})
+# These serve other tools too, so they count only if they speak to pytest.
+_SETTINGS = frozenset({"pyproject.toml", "pytest.toml", ".pytest.toml", "setup.cfg", "tox.ini"})
 
 # With PYTHONSAFEPATH, puts the working folder and the script's last on the path rather than first:
 # the agent's modules can be imported, but none can pose as `json` or `pytest`.
@@ -32,8 +34,9 @@ def check_environment() -> Iterator[dict[str, str]]:
     before = {
         path: (seed, now and files.keep_copy(store.locate(path), now)) for path, seed, now in store.changes()
     }
-    for path, (seed, _) in before.items():
-        if os.path.basename(path) in _HOOKS:
+    for path, (seed, now) in before.items():
+        name = os.path.basename(path)
+        if name in _HOOKS or (name in _SETTINGS and _for_pytest(name, seed) != _for_pytest(name, now)):
             _restore(store.locate(path), seed)
     home = tempfile.mkdtemp(prefix="check-", dir=layout.ROOT)
     with open(f"{home}/sitecustomize.py", "w") as file:
@@ -59,6 +62,23 @@ def check_environment() -> Iterator[dict[str, str]]:
             wanted = before.get(path, (seed, seed))[1]
             if wanted != after.get(path, (seed, seed))[1]:
                 _restore(store.locate(path), wanted)
+
+
+def _for_pytest(name: str, text: str | None) -> object:
+    """What a file of settings says to pytest. One that can't be read is equal only to itself."""
+    import configparser
+    import tomllib
+
+    try:
+        content = json.loads(text)["content"] if text else ""
+        if name.endswith(".toml"):
+            document = tomllib.loads(content)
+            return document.get("pytest"), document.get("tool", {}).get("pytest")
+        sections = configparser.RawConfigParser()
+        sections.read_string(content)
+        return {title: dict(sections[title]) for title in sections if "pytest" in title}
+    except (KeyError, ValueError, AttributeError, configparser.Error):
+        return text
 
 
 def _environment(home: str, *, with_login: bool) -> dict[str, str]:

@@ -68,7 +68,7 @@ def call(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
         is_error = isinstance(value, Failed)
     except ToolError as error:
         value, is_error = f"Error: {error}", True
-    except BlockingIOError:
+    except (BlockingIOError, RuntimeError):  # of a fork, and of a thread
         value, is_error = "Error: no further process can be started", True
     content = paths.readable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
     if len(content) > MAX_RESULT:

@@ -74,6 +74,7 @@ class WorldFacts(Frozen):
     """Whether the image was there before the run."""
     network: list[str] = Field(default_factory=list)
     """The addresses that a trial can reach."""
+    root: bool = False
 
 
 class Selection(Frozen):
@@ -151,5 +152,6 @@ class Manifest(Frozen):
             ),
             "START NOT CHECKED: a pass may be inherited (--no-start-check)": not self.start_check,
             "CONTROLS SKIPPED: the checks were not tested (--skip-controls)": self.controls == "skipped",
+            "OPEN TO TAMPERING: the agent was root (world.root)": any(w.root for w in self.worlds.values()),
         }
         return [mark for mark, applies in marks.items() if applies]

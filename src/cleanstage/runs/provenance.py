@@ -111,6 +111,7 @@ def describe_worlds(
             fingerprint=baked.fingerprint,
             cache="warm" if baked.cached else "cold",
             network=["any"] if world.network else [service.address for service in world.external.values()],
+            root=world.root,
         )
     return worlds
 

@@ -36,8 +36,8 @@ class Matchers(Frozen):
     @field_validator("contains", "not_contains", "matches")
     @classmethod
     def _can_fail(cls, value: Any) -> Any:
-        if value == "":
-            raise ValueError("every text holds the empty text, so this decides nothing. Give a text")
+        if value in ("", [], {}) or (isinstance(value, list) and "" in value):
+            raise ValueError("everything holds what is empty, so this decides nothing. Give a text")
         return value
 
     @field_validator("extract")

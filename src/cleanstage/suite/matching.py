@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import regex
 
-from cleanstage.errors import ScorerError
+from cleanstage.errors import CutShort
 from cleanstage.suite.checks import Matchers
+from cleanstage.suite.fields import listed
 
 PATTERN_SECONDS = 5
 
@@ -71,7 +72,7 @@ def find_all(pattern: str, text: str, ignore_case: bool = False, *, first: bool 
             return [found] if found else []
         return list(regex.finditer(pattern, text, flags, timeout=PATTERN_SECONDS))
     except (TimeoutError, MemoryError):
-        raise ScorerError(
+        raise CutShort(
             f"the pattern {pattern!r} ran for more than {PATTERN_SECONDS} seconds",
             mend="Remove nested repeats such as (a+)+ from it.",
         ) from None
@@ -93,7 +94,10 @@ def extract(expression: str, value: Any, ignore_case: bool = False) -> Any:
         except (ValueError, RecursionError):
             return Missing(f"expected JSON, got {brief(value)}")
     path = jsonpath.compile(expression)
-    hits = path.findall(value) if isinstance(value, list | dict) else [value] * (expression == "$")
+    try:
+        hits = path.findall(value) if isinstance(value, list | dict) else [value] * (expression == "$")
+    except (jsonpath.JSONPathError, RecursionError) as error:
+        raise CutShort(f"cannot follow {expression}: {error}", mend="Use a path without `..`.") from None
     if not (isinstance(path, jsonpath.JSONPath) and path.singular_query()):
         return Rows([hit] for hit in hits) if len(hits) == 1 else hits
     return hits[0] if hits else Missing(f"nothing is at {expression} in {brief(value)}")
@@ -182,12 +186,15 @@ def _holds(value: Any, part: Any, ignore_case: bool) -> bool:
             )
             for key, field in part.items()
         )
+    # Among rows a cell counts whole, so that o10 is no o1.
+    if isinstance(value, Rows):
+        return any(same(item, part, ignore_case) for row in value for item in (row, *row))
     if isinstance(value, list | dict):
         items = value.values() if isinstance(value, dict) else value
         return any(same(item, part, ignore_case) or _holds(item, part, ignore_case) for item in items)
     if isinstance(value, Output) and isinstance(part, dict):
         return _holds(extract("$", value), part, ignore_case)
-    if isinstance(value, str) and not isinstance(part, list | dict):
+    if isinstance(value, str) and (isinstance(part, str) or isinstance(value, Output)):
         return _text(part).casefold() in value.casefold() if ignore_case else _text(part) in value
     return same(value, part, ignore_case)
 
@@ -214,7 +221,7 @@ def _contains(value: Any, expected: Any, ignore_case: bool) -> str | None:
 
 
 def _not_contains(value: Any, expected: Any, ignore_case: bool) -> str | None:
-    present = [part for part in _parts(value, expected) if _holds(value, part, ignore_case)]
+    present = [part for part in listed(expected) if _holds(value, part, ignore_case)]
     return f"expected it not to contain {brief(present[0])}, got {brief(value)}" if present else None
 
 

@@ -9,6 +9,7 @@ from cleanstage.checks.evaluate import evaluate
 from cleanstage.errors import (
     AgentStop,
     CleanstageError,
+    CutShort,
     EnvironmentFailure,
     FatalFailure,
     InputError,
@@ -51,6 +52,8 @@ def start(trial: Trial, stages: Stages) -> Iterator[None]:
         trial.container = trial.cleanup.enter_context(stages.enter(trial.spec))
         trial.notes["container"] = trial.container.id
         stage.begin(trial.container, trial.spec)
+    if trial.spec.world.root:
+        trial.meter.warn("Open to tampering: the agent was root (world.root).")
     with external.relayed(trial.container, trial.spec.world):
         yield
 
@@ -112,11 +115,21 @@ def score(trial: Trial) -> bool:
             trial.meter.warn(
                 f"All {len(changes):,} changes were judged, but only {len(changes.stored):,} are stored."
             )
-        trial.checks.extend(evaluate(task.checks, scene))
+        undecided = None
+        try:
+            trial.checks.extend(evaluate(task.checks, scene))
+        except CutShort as error:
+            undecided = error
         if task.may_change is not None:
             trial.checks.append(may_change(task.may_change, scene))
         conclude(trial)
-    return bool(trial.checks) and all(check.passed for check in trial.checks)
+    passed = all(check.passed for check in trial.checks)
+    # An agent that has failed for certain can't escape that by making another check unreadable.
+    if undecided and passed:
+        raise undecided
+    if undecided:
+        trial.meter.warn(f"The trial failed anyway, but this reached no verdict: {undecided.cause}")
+    return passed and bool(trial.checks)
 
 
 def archive(trial: Trial, status: Status, error: Exception | None = None) -> Record:

@@ -31,7 +31,8 @@ def file(path: str) -> dict[str, Any]:
     try:
         return dict(commands.call_as(state.agent, read, seconds=60, cwd=state.workdir))
     except ToolError as error:
-        return {"missing": str(error)}
+        there = os.path.lexists(os.path.join(state.workdir, path))
+        return {"unreadable" if there else "missing": str(error)}
 
 
 def sqlite(name: str, query: str, seconds: float, max_rows: int) -> dict[str, Any]:

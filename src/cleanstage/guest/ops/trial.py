@@ -61,9 +61,8 @@ def settle(seconds: float, keep_alive: list[str]) -> dict[str, Any]:
     while time.monotonic() < deadline and (_leftovers(keep_alive) or _sessions("active")):
         time.sleep(0.02)
     stopped = [f"process: {process.command()}" for process in _leftovers(keep_alive)]
-    if stopped:
-        kept = _kept(keep_alive)
-        processes.kill([state.agent], lambda process: process.pid not in kept)
+    kept = _kept(keep_alive)
+    processes.kill([state.agent], lambda process: process.pid not in kept)
     while toolbox.on_settle:
         toolbox.on_settle.pop()()
     pause()
@@ -75,19 +74,17 @@ def settle(seconds: float, keep_alive: list[str]) -> dict[str, Any]:
 
 def pause() -> None:
     state.paused = True
-    paused: set[int] = set()
-    while fresh := {process.pid for process in processes.running(state.agent, "service")} - paused:
-        for pid in fresh:
-            processes.send_signal(pid, processes.SIGSTOP)
-        paused |= fresh
+    # All at once, so that none slips through by forking.
+    processes.send_signal(-1, processes.SIGSTOP)
+    for process in processes.running("database"):
+        processes.send_signal(process.pid, processes.SIGCONT)
 
 
 def resume() -> None:
     if not state.paused:
         return
     state.paused = False
-    for process in processes.running(state.agent, "service"):
-        processes.send_signal(process.pid, processes.SIGCONT)
+    processes.send_signal(-1, processes.SIGCONT)
 
 
 def logs() -> dict[str, str]:

@@ -7,6 +7,10 @@ def _name(column: str) -> str:
     return f"case n.nspname when 'public' then '' else n.nspname || '.' end || {column}"
 
 
+def _firing(column: str) -> str:
+    return f"case {column} when 'D' then ' (disabled)' when 'R' then ' (on replicas)' else '' end"
+
+
 def _no_extension(catalog: str, column: str) -> str:
     members = f"select objid from pg_depend where classid = '{catalog}'::regclass and deptype = 'e'"
     return f"{column} not in ({members})"
@@ -47,7 +51,7 @@ select pg_relation_filepath(name::regclass) from unnest(array[
 SCHEMA = f"""
 with relation as (
     select c.oid, c.relkind, c.relpersistence, c.relrowsecurity, c.relforcerowsecurity, c.relacl,
-           c.relpartbound, {_name("c.relname")} as name
+           c.relpartbound, c.reloptions, {_name("c.relname")} as name
     from pg_class c join pg_namespace n on n.oid = c.relnamespace
     where c.relkind in ('r', 'p', 'v', 'm', 'f', 'S', 'c') and {_OURS}
       and {_no_extension("pg_class", "c.oid")}
@@ -61,12 +65,13 @@ select name, 'kind', concat_ws(', ',
        case when relpersistence = 'u' then 'unlogged' end,
        case when relrowsecurity then 'row security' end,
        case when relforcerowsecurity then 'forced' end,
-       pg_get_expr(relpartbound, oid))
+       pg_get_expr(relpartbound, oid), reloptions::text)
 from relation
 union all
 select name, case relkind when 'c' then 'type' else 'columns' end,
        concat_ws(' ', attname, format_type(atttypid, atttypmod), case when attnotnull then 'not null' end,
-                 case when attidentity <> '' then 'identity' end, 'default ' || pg_get_expr(adbin, adrelid))
+                 case when attidentity <> '' then 'identity' end, 'default ' || pg_get_expr(adbin, adrelid),
+                 attacl::text)
 from relation r join pg_attribute on attrelid = r.oid
      left join pg_attrdef on (adrelid, adnum) = (attrelid, attnum)
 where attnum > 0 and not attisdropped and relkind <> 'S'
@@ -78,14 +83,15 @@ select name, 'indexes', pg_get_indexdef(indexrelid) from relation r join pg_inde
 union all
 select name, 'inherits', inhparent::regclass::text from relation r join pg_inherits on inhrelid = r.oid
 union all
-select name, 'triggers', pg_get_triggerdef(t.oid) || case tgenabled when 'D' then ' (disabled)' else '' end
+select name, 'triggers', pg_get_triggerdef(t.oid) || {_firing("tgenabled")}
 from relation r join pg_trigger t on tgrelid = r.oid where not tgisinternal
 union all
 select name, 'policies', concat_ws(' ', polname, polcmd, polpermissive, polroles::regrole[],
                                    pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid))
 from relation r join pg_policy on polrelid = r.oid
 union all
-select name, 'rules', pg_get_ruledef(w.oid) from relation r join pg_rewrite w on ev_class = r.oid
+select name, 'rules', pg_get_ruledef(w.oid) || {_firing("ev_enabled")}
+from relation r join pg_rewrite w on ev_class = r.oid
 union all
 select name, 'grants', unnest(relacl)::text from relation
 union all

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _INT = struct.Struct("!i")
 _SHORT = struct.Struct("!h")
+_MAX_CELL = 16 * 2**20
 
 
 class DatabaseError(ToolError):
@@ -104,8 +105,36 @@ class Connection:
         if len(head) < 5:
             return b"", b""
         size = _INT.unpack_from(head, 1)[0] - 4
-        body = self._file.read(size)
-        return (head[:1], body) if len(body) == size else (b"", b"")
+        if size > _MAX_CELL and head[:1] == b"D":
+            return b"D", self._large_row()
+        body = self._file.read(min(size, _MAX_CELL))
+        for _ in self._pieces(size - len(body)):
+            pass
+        return head[:1], body
+
+    def _pieces(self, size: int) -> Iterator[bytes]:
+        while size > 0:
+            if not (piece := self._file.read(min(size, 2**20))):
+                raise ConnectionResetError("PostgreSQL closed the connection")
+            size -= len(piece)
+            yield piece
+
+    def _large_row(self) -> bytes:
+        """A row in which cells that do not fit are named by their digest, so none can use up the memory."""
+        import hashlib
+
+        row = b"".join(self._pieces(2))
+        for _ in range(_SHORT.unpack(row)[0]):
+            size = _INT.unpack(b"".join(self._pieces(4)))[0]
+            if size < 1000 or len(row) + size < _MAX_CELL:
+                row += _INT.pack(size) + b"".join(self._pieces(size))
+                continue
+            digest = hashlib.sha256()
+            for piece in self._pieces(size):
+                digest.update(piece)
+            text = f"[{size:,} bytes, sha256 {digest.hexdigest()}]".encode()
+            row += _INT.pack(len(text)) + text
+        return row
 
     def _answers(self) -> Iterator[tuple[Any, ...] | None]:
         error, described = None, False

@@ -64,7 +64,11 @@ class Files(Store):
                 self._known[path] = stamp, _AS_SEEDED
             stamped, now = self._known.get(path, ((), ""))
             if stamped != stamp:
-                now = self._read(file, facts)
+                try:
+                    now = self._read(file, facts)
+                except FileNotFoundError:  # between turns, background work goes on
+                    seen.remove(path)
+                    continue
                 if facts.st_ctime_ns < began - _RACY_NANOSECONDS and len(now) < 4096:
                     self._known[path] = stamp, now
             if now != _AS_SEEDED:

@@ -4,7 +4,7 @@ import threading
 import time
 
 from cleanstage.guest import commands, processes, records, toolbox
-from cleanstage.guest.errors import ToolError
+from cleanstage.guest.errors import GuestError, ToolError
 from cleanstage.guest.state import state
 
 TYPE_CHECKING = False
@@ -43,7 +43,8 @@ def sql(query: str, db: str | None = None) -> dict[str, object]:
 
     def on_sqlite() -> dict[str, object]:
         connection = sqlite.connect(str(name))
-        connection.set_authorizer(lambda action, *_: int(action == _SQLITE_ATTACH))
+        # A plain `vacuum` attaches a database without a name.
+        connection.set_authorizer(lambda action, file, *_: int(action == _SQLITE_ATTACH and file != ""))
         result = _table([], iter(()), 0)
         for statement in _statements(query):
             cursor = connection.execute(statement)
@@ -89,7 +90,11 @@ def _table(columns: list[str], found: Iterator[tuple[Any, ...] | None], count: i
 
 def _on_postgres(server: Server, query: str) -> dict[str, object]:
     if not _session:
-        _session.append(server.connect("app"))
+        server.wait()  # a server that is down is an outage, but a login that the agent broke is not
+        try:
+            _session.append(server.connect("app"))
+        except GuestError as error:
+            raise ToolError(str(error)) from None
         toolbox.on_settle.append(_end_session)
     session, seconds = _session[0], state.call_seconds()
     # A query can lift its own statement_timeout, and catch a cancel, but it can't outlive its session.
