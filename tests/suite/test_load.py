@@ -153,6 +153,12 @@ def test_a_tool_may_be_named_by_a_glob_or_come_from_a_module_beside_its_file(tmp
     assert load(write_files(tmp_path, {"suite.yaml": SUITE, "tools.py": "import more\n", "more.py": ""}))
 
 
+def test_a_program_may_call_tools_that_the_suite_does_not_know(tmp_path):
+    task = TASK | {"id": "a", "checks": [{"called": "its_own", "count": 1}]}
+    suite = {"name": "a", "agents": {"mine": {"command": "true"}}, "tasks": [task]}
+    assert load(write_files(tmp_path, {"suite.yaml": suite}))
+
+
 def test_a_missing_suite_points_to_init(tmp_path):
     for path in (tmp_path, tmp_path / "absent"):
         with pytest.raises(InputError, match="cleanstage init"):

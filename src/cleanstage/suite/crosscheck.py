@@ -67,6 +67,7 @@ class _Tools:
         self.is_open = any(source.server for source in suite.tools) or any(
             starmap(_hides_names, files.items())
         )
+        self.programs_bring_more = any(agent.kind in ("command", "python") for agent in suite.agents.values())
 
     def check(self, name: str, place: Document, *keys: str | int, privileged: bool = False) -> None:
         if self.is_open or name in self.granted or name in self.words or (privileged and name in _BUILT_IN):
@@ -82,6 +83,11 @@ class _Tools:
         if name in _BUILT_IN:
             mend = f"Add `{_BUILT_IN[name]}` to `tools`."
         raise place.error(f"the suite has no tool `{name}`", mend, *keys)
+
+    def check_steps(self, steps: Sequence[Step], place: Document, *keys: str | int) -> None:
+        for index, step in enumerate(steps):
+            if step.tool:
+                self.check(step.tool, place, *keys, index, privileged=True)
 
 
 def _hides_names(file: Path, code: str) -> bool:
@@ -99,7 +105,7 @@ def _check_task(suite: Suite, task: Task, place: Document, stores: set[str], too
             _check_database(check.db, stores, place, *keys)
         if check.changed is not None:
             _check_globs([check.changed], stores, place, *keys, "changed")
-        if check.called is not None:
+        if check.called is not None and not tools.programs_bring_more:
             tools.check(check.called, place, *keys, "called")
         if check.tests and keys[0] != "checks":
             cause = "`tests` here would enter the container while the agent can still read them"
@@ -112,9 +118,9 @@ def _check_task(suite: Suite, task: Task, place: Document, stores: set[str], too
             # A bare name is a column of any table.
             paths = [glob if "/" in glob else "*" for glob in check.same_as_reference.ignore]
             _check_globs(paths, stores, place, *keys, "same_as_reference", "ignore")
-    for index, step in enumerate(task.reference or ()):
-        if step.tool:
-            tools.check(step.tool, place, "reference", index, privileged=True)
+    tools.check_steps(task.reference or (), place, "reference")
+    for number, steps in enumerate(task.alternatives):
+        tools.check_steps(steps, place, "alternatives", number)
     if task.user and "model" in task.user.model_fields_set:
         _check_model(suite, task.user.model, place, "user", "model")
 
@@ -168,14 +174,11 @@ def _check_model(suite: Suite, name: str, place: Document, *keys: str | int) -> 
 
 def _check_agents(suite: Suite, document: Document, tools: _Tools) -> None:
     for name, agent in suite.agents.items():
-        scripts: dict[Keys, list[Step]] = {(): agent.script} if isinstance(agent.script, list) else {}
+        if isinstance(agent.script, list):
+            tools.check_steps(agent.script, document, "agents", name, "script")
         for pattern, steps in agent.script.items() if isinstance(agent.script, dict) else ():
             _check_tasks_exist(suite, pattern, document, "agents", name, "script", pattern)
-            scripts[pattern,] = steps
-        for keys, steps in scripts.items():
-            for index, step in enumerate(steps):
-                if step.tool:
-                    tools.check(step.tool, document, "agents", name, "script", *keys, index, privileged=True)
+            tools.check_steps(steps, document, "agents", name, "script", pattern)
 
 
 def _check_gate(suite: Suite, document: Document) -> None:
