@@ -42,6 +42,15 @@ CLIENT = """
 LOOPING = {"command": "python3 /agent/client.py", "files": "agent"}
 
 
+def support(request):
+    """A brain for examples/agents. It learns the amount from a tool, so results must reach it."""
+    assert {"sql", "refund_fee"} <= set(request.tools)
+    if not request.step:
+        return [call("refund_fee", total=40), call("sql", **REFUND["sql"])]
+    fee = next(text for text in request.texts("tool") if "2.0" in text)
+    return f"Refunded. You get {40 - float(fee):g} back."
+
+
 def on(server, **settings):
     return {"model": "openai/m", "base_url": server.url, **settings}
 

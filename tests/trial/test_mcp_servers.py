@@ -1,4 +1,4 @@
-"""Stdio MCP servers under `tools`. One on the official SDK is in test_program_examples.py."""
+"""Stdio MCP servers under `tools`. examples/agents has one on the official SDK."""
 
 import pytest
 

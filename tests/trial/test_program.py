@@ -136,7 +136,7 @@ def test_an_outage_is_not_scored_even_if_the_program_apologises_for_it(answer, f
 
 def test_a_program_that_gives_up_during_a_retry_is_not_scored():
     code = "import client\ndef reply(messages): return client.ask(messages, timeout=0.1)"
-    with ModelServer(in_order(Http(429, "", {"retry-after": "1.5"}), "Hi")) as server:
+    with ModelServer(in_order(Http(429, "", {"retry-after": "2"}), "Hi")) as server:
         record = run_agent(FUNCTION | on(server), code=code)
     assert record.status == "env_error"
     assert "longer timeout" in record.detail

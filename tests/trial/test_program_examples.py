@@ -1,31 +1,31 @@
-"""examples/agents, with the official SDKs and a framework installed in the container."""
+"""Agents with packages. benchmarks/example_agents.py runs the examples that need the official SDKs."""
 
 import pytest
 
+from cleanstage.suite.load import load
 from tests.support.commands import EXAMPLES
-from tests.support.model_server import ModelServer, call
-from tests.support.shop import REFUND, run_suite
+from tests.support.model_programs import on, support
+from tests.support.model_server import ModelServer
+from tests.support.shop import TASK, run_suite, write_suite
+from tests.support.wheels import wheel
 
 pytestmark = pytest.mark.docker
 
 
-def support(request):
-    """It learns the amount from the tools' results, so the task passes only if they reach it."""
-    assert {"sql", "refund_fee"} <= set(request.tools)
-    if not request.step:
-        return [call("refund_fee", total=40), call("sql", **REFUND["sql"])]
-    fee = next(text for text in request.texts("tool") if "2.0" in text)
-    return f"Refunded. You get {40 - float(fee):g} back."
+def test_the_example_function_passes_the_examples_checks():
+    example = load(EXAMPLES / "agents")
+    agent, [task] = example.agents["function"], example.tasks
+    checks = [check.model_dump(exclude_unset=True) for check in task.checks]
+    with ModelServer(support) as server:
+        agents = {"it": on(server, python=agent.python, files=str(agent.files))}
+        [record] = run_suite(write_suite(agents=agents, tasks=[TASK | {"checks": checks}]), ["it"])
+    assert (record.status, record.detail, record.warnings) == ("pass", None, [])
+    assert record.logs["agent"].startswith("calling refund_fee")
 
 
-def test_the_example_agents_pass(monkeypatch):
-    # Each pays seconds for its imports, so the other half of the SDKs' ways is in tests/models/test_relay.py.
-    agents = ["function", "openai-sdk-streamed", "anthropic-sdk", "framework-streamed"]
-    with ModelServer(support, key="a-key-on-the-host") as server:
-        for name, value in server.env.items():
-            monkeypatch.setenv(name, value)
-        records = run_suite(EXAMPLES / "agents", agents)
-    assert [(r.status, r.detail, r.warnings) for r in records] == [("pass", None, [])] * len(agents)
-    assert len({record.start_fingerprint for record in records}) == 1
-    assert {request.api for request in server.requests} == {"chat/completions", "messages", "responses"}
-    assert all(sum(len(message.calls) for message in record.transcript) == 2 for record in records)
+def test_an_agents_packages_are_its_own_and_no_part_of_the_world(tmp_path):
+    package = str(wheel(tmp_path / "wheels", "greeter"))
+    agents = {"with": {"command": "greeter", "pip": package}, "without": {"command": "greeter"}}
+    has, lacks = run_suite(write_suite(tmp_path, agents=agents), list(agents))
+    assert (has.transcript[-1].content, lacks.stop_reason) == ("greeter 1.0", "agent_error")
+    assert has.start_fingerprint == lacks.start_fingerprint

@@ -153,12 +153,10 @@ class Gateway:
         pause = 0.0
         deadline = None
         while True:
-            began = time.monotonic()
             self._wait(pause, f"to retry: {facts['retried'][-1]}" if pause else "")
-            self._wait(
-                self.allowance.reserve(queue, agent.requests_per_minute), f"for the rate limit of {queue}"
-            )
-            facts["waited_seconds"] += round(time.monotonic() - began, 3)
+            queued = self.allowance.reserve(queue, agent.requests_per_minute)
+            self._wait(queued, f"for the rate limit of {queue}")
+            facts["waited_seconds"] += pause + queued
             sent, facts["adaptations"] = self._adaptations.apply(queue, request, adapt)
             try:
                 return attempt(self._http(), endpoint, api, sent, headers, timeout=agent.timeout, clock=clock)
