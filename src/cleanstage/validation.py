@@ -10,6 +10,7 @@ from pathlib import Path
 from cleanstage.errors import InputError
 from cleanstage.runs.gate import check_plan
 from cleanstage.stores.seeds import documents, mail, memory, payments, psql, sqlite
+from cleanstage.stores.seeds.postgres_script import script_lines
 from cleanstage.stores.seeds.sources import sources
 from cleanstage.suite.content import unreadable
 from cleanstage.suite.document import read_yaml
@@ -17,7 +18,6 @@ from cleanstage.suite.fields import Frozen
 from cleanstage.suite.load import load
 from cleanstage.suite.model import Suite
 from cleanstage.suite.tables import read_table
-from cleanstage.suite.text import read_lines
 
 
 class Validation(Frozen):
@@ -80,7 +80,7 @@ def _read_postgres(seed: Path) -> Iterator[object]:
         if kind == "sqlite":
             raise InputError("this is a SQLite database", file=file, mend="List it under `sqlite`.")
         if kind == "script":
-            yield from psql.statements(read_lines(file), file)
+            yield from psql.statements(script_lines(file), file)
         elif kind == "table":
             yield from read_table(file).rows()
 
