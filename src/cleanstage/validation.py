@@ -53,7 +53,7 @@ def validate(path: str | os.PathLike[str]) -> Validation:
 def _read_seeds(suite: Suite) -> list[Path]:
     """Tasks that share a seed have it read once."""
     readers: dict[str, Callable[[Path], Iterable[object]]] = {
-        "postgres": _read_postgres,
+        "postgres": lambda seed: _read_postgres(seed, suite.sources),
         "memory": memory.read,
         "index": lambda seed: documents.read(seed, suite.sources),
         "mail": lambda seed: mail.read(seed, suite.sources),
@@ -70,13 +70,13 @@ def _read_seeds(suite: Suite) -> list[Path]:
         read += seeds
     for seeds in dict.fromkeys(tuple(seeds) for world in worlds for seeds in world.sqlite.values()):
         with tempfile.TemporaryDirectory() as folder:
-            sqlite.build(list(seeds), Path(folder, "database"))
+            sqlite.build(list(seeds), Path(folder, "database"), suite.sources)
         read += seeds
     return list(dict.fromkeys(read))
 
 
-def _read_postgres(seed: Path) -> Iterator[object]:
-    for kind, file in sources([seed]):
+def _read_postgres(seed: Path, hide: list[Path]) -> Iterator[object]:
+    for kind, file in sources([seed], hide):
         if kind == "sqlite":
             raise InputError("this is a SQLite database", file=file, mend="List it under `sqlite`.")
         if kind == "script":
