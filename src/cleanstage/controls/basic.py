@@ -7,6 +7,10 @@ from cleanstage.controls.suggest import suggest
 from cleanstage.suite.checks import SameAsReference
 from cleanstage.trial.record import Record
 
+MEND_EXTERNAL = (
+    "Put CLEANSTAGE_TRIAL into every key that a trial reads or writes in the external service, or move "
+    "the service into `world.services`."
+)
 _EXTERNAL = " An external service may still hold what an earlier run left: empty it, or prefix its keys."
 
 
@@ -57,6 +61,8 @@ def reference(case: Case, first: Record | None = None) -> None:
             "Add `reference`: the steps of one right solution.",
             warn=True,
         )
+        if not case.world.external and (again := case.play("start", [])):
+            same_start(case, again)
         return
     first = first or case.play("reference", case.script)
     if first is None:
@@ -68,6 +74,10 @@ def reference(case: Case, first: Record | None = None) -> None:
         return
     hint = _EXTERNAL if case.world.external else ""
     if first.status != second.status:
+        if case.world.external:
+            case.spoilt = True
+            detail = "The reference gets another verdict after a run of itself, each in a fresh container."
+            case.find("order", f"{detail} State may leak through an external service.", MEND_EXTERNAL)
         case.find(
             "reference",
             "The reference passed once and failed once, so the verdict depends on more than the agent: "

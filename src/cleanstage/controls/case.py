@@ -105,7 +105,8 @@ class Case:
             writes_seen=bool(self.reference and self.reference.changes),
             **self.facts,
         )
-        gaps = {gap.control: gap for gap in self._gaps}
+        decided = {finding.control for finding in self._findings if finding.severity == "error"}
+        gaps = {gap.control: gap for gap in self._gaps if gap.control not in decided}
         return TaskAudit(
             task=self.task.id,
             controls=[control for control in CONTROLS if control in self._ran and control not in gaps],
@@ -134,8 +135,11 @@ def failures(record: Record) -> str:
 
 
 def _without_judges(task: Task) -> Task:
+    # A check that always holds takes the judge's place, as a trial without any check fails.
+    stand_in = Check(name="judge (not called)", changed="nothing", count=0)
+
     def free(checks: list[Check]) -> list[Check]:
-        return [check for check in checks if not any(inner.judge for inner in check.walk())]
+        return [stand_in if any(inner.judge for inner in check.walk()) else check for check in checks]
 
     turns = [turn.model_copy(update={"checks": free(turn.checks)}) for turn in task.turns]
     return task.model_copy(

@@ -101,6 +101,8 @@ class Inquiry:
     def _by_itself(self, sighting: Sighting) -> Record:
         if sighting.key not in self._alone:
             self._alone[sighting.key] = self._run(self._bench, sighting.again())
+            if fault := bad_start(self._alone[sighting.key]):
+                self.invalid_starts[sighting.move.task.id] = fault
         return self._alone[sighting.key]
 
     def _add(

@@ -4,7 +4,7 @@ import json
 import secrets
 from collections.abc import Sequence
 
-from cleanstage.controls.basic import same_start
+from cleanstage.controls.basic import MEND_EXTERNAL, same_start
 from cleanstage.controls.bench import Bench
 from cleanstage.controls.blame import blame
 from cleanstage.controls.case import Case, bad_start
@@ -14,10 +14,6 @@ from cleanstage.runs.manifest import Isolation
 from cleanstage.stores.probes import canaries
 from cleanstage.trial.record import Record
 
-MEND_EXTERNAL = (
-    "Put CLEANSTAGE_TRIAL into every key that a trial reads or writes in the external service, or move "
-    "the service into `world.services`."
-)
 MEND_ISOLATION = "Give each trial its own container: --isolation container."
 
 
