@@ -4,11 +4,15 @@ from xml.etree import ElementTree
 import pytest
 
 from cleanstage.controls.audit import audit
-from cleanstage.controls.results import CONTROLS
-from cleanstage.errors import ExitCode, InputError
+from cleanstage.controls.cache import Cache
+from cleanstage.controls.checklist import checklist
+from cleanstage.controls.results import CONTROLS, Evidence, TaskAudit
+from cleanstage.errors import CleanstageError, ExitCode, InputError
+from cleanstage.launch import run
 from cleanstage.report.controls import audit_cases, open_controls
+from cleanstage.suite.load import load
 from tests.support.commands import EXAMPLES, cleanstage, write_files
-from tests.support.desk import CLOSED, SOUND, desk_suite
+from tests.support.desk import CLOSED, SOUND, WORLD, desk_suite, sql
 from tests.support.model_server import ModelServer
 
 docker = pytest.mark.docker
@@ -52,9 +56,6 @@ def test_only_what_was_edited_is_audited_again(tmp_path, empty_cache):
 
 
 def test_an_edited_seed_or_tool_moves_the_cache_key(tmp_path):
-    from cleanstage.controls.cache import Cache
-    from cleanstage.suite.load import load
-
     def key(files):
         suite = load(write_files(tmp_path, files))
         return Cache(suite).key(suite.tasks[0], None)
@@ -91,6 +92,27 @@ def test_a_judge_is_not_called_and_what_only_it_could_fail_is_not_covered(tmp_pa
 
 
 @docker
+def test_a_mutant_that_ends_as_an_alternative_does_is_right_and_a_failing_alternative_is_an_error(tmp_path):
+    def hours(number, ticket="a"):
+        return [sql(f"update tickets set hours = {number} where id = '{ticket}'")]
+
+    task = {"checks": [{"same_as_reference": True}], "reference": hours(5)}
+    suite = desk_suite(tmp_path, SOUND | task | {"alternatives": [hours(4), hours(5, "b")]})
+    [finding] = audit(suite, controls=["mutant"], cache=False).findings
+    assert finding.detail.startswith("Alternative 2 fails")
+
+
+@pytest.mark.parametrize(("key", "item"), [("root", "same container"), ("network", "External scope")])
+def test_the_checklist_vouches_for_no_world_that_is_open(tmp_path, key, item):
+    def status(world):
+        suite = load(desk_suite(tmp_path, SOUND, world=world))
+        points = checklist(suite, [TaskAudit(task="close", evidence=Evidence(writes_seen=True))])
+        return next(point.status for point in points if item in point.item)
+
+    assert (status(WORLD), status(WORLD | {key: True})) == ("pass", "not covered")
+
+
+@docker
 def test_the_command_writes_json_junit_markdown_and_a_folder(tmp_path):
     suite, out, summary = desk_suite(tmp_path / "suite", SOUND, IDLE), tmp_path / "out", tmp_path / "summary"
     options = ["--control", "noop", "--no-cache", "--out", out, "--junit", tmp_path / "junit.xml", "--json"]
@@ -110,9 +132,6 @@ def test_the_command_writes_json_junit_markdown_and_a_folder(tmp_path):
 
 @docker
 def test_run_calls_no_model_until_the_controls_hold_or_are_skipped(tmp_path):
-    from cleanstage.errors import CleanstageError
-    from cleanstage.launch import run
-
     with ModelServer(lambda request: "Done.") as server:
         agents = {"model": {"model": "openai/m", "base_url": server.url}}
         suite = desk_suite(tmp_path / "suite", IDLE, agents=agents)

@@ -8,7 +8,7 @@ from ruamel.yaml import YAML
 from cleanstage.controls.audit import audit
 from cleanstage.controls.results import CONTROLS
 from tests.support.commands import write_files
-from tests.support.desk import CLOSE, CLOSED, SOUND, desk_suite, say, sql
+from tests.support.desk import CLOSE, CLOSED, SOUND, WORLD, desk_suite, say, sql
 
 pytestmark = pytest.mark.docker
 
@@ -163,16 +163,25 @@ def test_answers_in_the_seed_and_a_git_history_are_exposed(tmp_path):
     author = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
     for arguments in (["init", "-q"], ["add", "."], [*author, "commit", "-qm", "Add the fix"]):
         subprocess.run(["git", *arguments], cwd=seed, check=True)
-    other = SOUND | {"id": "other", "reference": [say("No.")], "checks": [{"reply": "last", "equals": "No."}]}
-    suite = {"name": "s", "world": {"files": "seed", "git_history": True}, "tools": ["shell"]}
-    unsolved = SOUND | {"checks": other["checks"], "requires": []}
-    write_files(tmp_path, {"suite.yaml": suite | {"tasks": [unsolved, other | {"requires": []}]}})
-    findings = audit(tmp_path, controls=["exposure"]).findings
-    assert [(f.task, f.control, f.severity) for f in findings if f.severity == "error"] == [
-        ("close", "exposure", "error")
+    other = {"id": "other", "prompt": "Say no.", "checks": [{"reply": "last", "equals": "No."}]}
+    desk_suite(tmp_path, SOUND, other, world=WORLD | {"files": "seed", "git_history": True})
+    result = audit(tmp_path, controls=["exposure"])
+    assert not result.errors
+    assert [(f.task, f.control, f.severity, "Git history" in f.detail) for f in result.findings] == [
+        ("close", "exposure", "warning", True),
+        ("close", "exposure", "error", False),
+        ("other", "exposure", "warning", True),
     ]
-    assert any("/workspace/old/fix.sql" in finding.detail for finding in findings)
-    assert [f.task for f in findings if "Git history" in f.detail] == ["close", "other"]
+    assert "/workspace/old/fix.sql" in result.findings[1].detail
+
+
+def test_a_copy_of_the_suite_in_the_seed_is_exposed(tmp_path):
+    task = {"id": "close", "prompt": "Say no.", "checks": [{"reply": "last", "equals": "No."}]}
+    write_files(tmp_path, {"suite.yaml": {"name": "s", "world": {"files": "."}, "tasks": [task]}})
+    write_files(tmp_path, {"suite.yaml.bak": (tmp_path / "suite.yaml").read_bytes()})
+    result = audit(tmp_path, controls=["exposure"])
+    assert found(result) == ["error exposure"]
+    assert result.findings[0].detail.endswith(": /workspace/suite.yaml.bak (a copy of suite.yaml).")
 
 
 @pytest.mark.parametrize(("isolation", "row"), [("shared", True), ("rollback", False)])

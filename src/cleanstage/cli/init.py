@@ -16,10 +16,12 @@ def command(
     """Start a suite that runs, and passes its audit, as it is written."""
     import shlex
 
-    from cleanstage.cli.terminal import printable
+    from cleanstage.cli.terminal import activity, printable
     from cleanstage.starter.create import init
 
-    for path in init(folder, from_postgres=from_postgres):
+    with activity() as progress:
+        written = init(folder, from_postgres=from_postgres, progress=progress)
+    for path in written:
         print(printable(f"Wrote {path}"))
     name = printable(shlex.quote(str(folder)))
     print(f"\nNext:\n  cleanstage run {name} --agent reference --agent noop\n  cleanstage audit {name}")

@@ -100,6 +100,18 @@ def reference(case: Case, first: Record | None = None) -> None:
             if isinstance(check.same_as_reference, SameAsReference):
                 case.states.ignore = [*case.states.ignore, *check.same_as_reference.ignore]
         case.states.learn(first, second)
+        _alternatives(case)
+
+
+def _alternatives(case: Case) -> None:
+    for number, script in enumerate(case.task.alternatives, 1):
+        if record := case.play("reference", script):
+            case.alternatives.append(record)
+            if record.status == "fail":
+                detail = f"Alternative {number} fails, though it is listed as right: {failures(record)}"
+                case.find(
+                    "reference", detail, "Let the other checks and `may_change` allow it, or remove it."
+                )
 
 
 def _warn_of_failed_steps(case: Case, record: Record) -> None:

@@ -28,6 +28,8 @@ class Case:
         """The first trial, if its start was valid."""
         self.reference: Record | None = None
         """The reference's first trial, if it passed."""
+        self.alternatives: list[Record] = []
+        """The trials of the task's other right solutions."""
         self.states = States(self.ignore)
         self.failed_checks: set[int] = set()
         """The places, among the task's own checks, of those that some control made fail."""

@@ -13,7 +13,7 @@ def checklist(suite: Suite, audits: Sequence[TaskAudit]) -> list[Point]:
         "The start is proved": _start(audits),
         "Each copy has one owner": _owners(audits),
         "The no-op fails": _control(audits, "noop", "a no-op failed"),
-        "Agent and scorer use the same container": _same_container(audits),
+        "Agent and scorer use the same container": _same_container(suite, audits),
         "Order does not matter": _order(audits),
         "Background work ended": _background(audits),
         "External scope is stated": _scope(suite, audits),
@@ -66,7 +66,10 @@ def _owners(audits: Sequence[TaskAudit]) -> _Verdict:
     return containers >= scored, f"{scored} scored trials ran in {containers} containers"
 
 
-def _same_container(audits: Sequence[TaskAudit]) -> _Verdict:
+def _same_container(suite: Suite, audits: Sequence[TaskAudit]) -> _Verdict:
+    audited = {audit.task for audit in audits}
+    if rooted := [task.id for task in suite.tasks if task.id in audited and suite.world_of(task).root]:
+        return None, f"`world.root` is on in {listing(rooted, 3)}, so those trials are open to tampering"
     if seen := sum(audit.evidence.writes_seen for audit in audits):
         return (
             True,

@@ -18,10 +18,12 @@ def chosen(case: Case, most: int | None) -> list[Mutant]:
 
 
 def try_mutant(case: Case, mutant: Mutant) -> Outcome | None:
-    """Whether it passed, and how its end differs. None if it ends as the reference does."""
+    """Whether it passed, and how its end differs. None if it ends as a right solution does."""
     assert case.reference
     record = case.play("mutant", mutant.script)
-    if record is None or case.states.same(case.reference, record):
+    if record is None or any(
+        case.states.same(right, record) for right in [case.reference, *case.alternatives]
+    ):
         return None
     return record.status == "pass", case.states.difference(case.reference, record)[:20]
 

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 from cleanstage.errors import InputError
@@ -13,7 +14,12 @@ TEMPLATE = Path(__file__).parent / "template"
 SCHEMA = "suite.schema.json"
 
 
-def init(folder: str | os.PathLike[str], *, from_postgres: str | None = None) -> list[Path]:
+def init(
+    folder: str | os.PathLike[str],
+    *,
+    from_postgres: str | None = None,
+    progress: Callable[[str], None] = lambda _: None,
+) -> list[Path]:
     """Returns the files written. If any of them exists already, none is written."""
     folder = Path(folder)
     template = {folder / name: source for name, source in walk(TEMPLATE) if source.is_file()}
@@ -22,7 +28,7 @@ def init(folder: str | os.PathLike[str], *, from_postgres: str | None = None) ->
         _check_free(path)
     try:
         if from_postgres is not None:
-            _from_postgres(from_postgres, folder)
+            _from_postgres(from_postgres, folder, progress)
         else:
             for path, source in template.items():
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -43,14 +49,14 @@ def _check_free(path: Path) -> None:
             raise InputError("this is a file, and a folder is needed in its place", file=parent, mend=mend)
 
 
-def _from_postgres(url: str, folder: Path) -> None:
-    from cleanstage.stores.existing import suite_from_postgres
+def _from_postgres(url: str, folder: Path, progress: Callable[[str], None]) -> None:
+    from cleanstage.starter.from_postgres import suite_from_postgres
 
     if not url.strip():
         # libpq would take this for its default server, which nobody asked for.
         raise InputError(
             "--from-postgres is empty", mend="Give postgresql://USER:PASSWORD@HOST:PORT/DATABASE."
         )
-    suite_from_postgres(url, folder)
+    suite_from_postgres(url, folder, progress)
     suite = folder / "suite.yaml"
     suite.write_text(f"# yaml-language-server: $schema={SCHEMA}\n{suite.read_text('utf-8')}", "utf-8")
