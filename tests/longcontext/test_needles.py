@@ -15,6 +15,7 @@ from cleanstage.models.meter import Meter, ModelCall
 from cleanstage.models.tokens import estimate
 from cleanstage.report.needles import sections, summary_of
 from cleanstage.report.page import HeatMap, Text
+from cleanstage.runs.summary import summarise
 from cleanstage.suite.agents import Agent
 from cleanstage.suite.limits import Limits
 from cleanstage.suite.load import load
@@ -101,6 +102,27 @@ def test_a_cut_context_is_in_no_accuracy(run, agents):
     assert [measure.name for measure in measures(cut[0])] == ["context_rejected"]
     assert cut[0].needle.detail.endswith("whole if it kept the start")
     assert cut[50].needle.detail.endswith("gone whichever end it kept")
+
+
+def test_a_gate_tells_misses_from_cuts(run, tmp_path):
+    gate = {"at_least": {"needle_accuracy": 0.9}, "at_most": {"context_rejected": 0}}
+    records = [trial for trial in run.trials if trial.agent in ("sound", "blind", "cutting")]
+    conditions = summarise(make_run(tmp_path / "run", records, gate=gate)).gate
+    assert {(each.agent, each.name): each.held for each in conditions if not each.held} == {
+        ("blind", "at_least needle_accuracy"): False,
+        ("cutting", "at_most context_rejected"): False,
+    }
+
+
+def test_timeouts_on_long_contexts_are_neither_fading_nor_invention(run, tmp_path):
+    def timed_out(trial):
+        needle = trial.needle.model_copy(update={"outcome": "miss"})
+        return trial.model_copy(update={"needle": needle, "stop_reason": "timeout"})
+
+    records = [timed_out(each) if each.needle.length == 1000 else each for each in run.only("sound").trials]
+    agent = summary_of(make_run(tmp_path / "run", records, tasks=run.manifest.tasks))["sound"]
+    assert [finding.kind for finding in agent.findings] == ["stopped"]
+    assert agent.lengths["all"].kept == 400
 
 
 def test_the_report_has_a_heat_map_for_each_family_and_says_what_it_does_not_show(run, agents):

@@ -14,13 +14,16 @@ _ZONES = {"start": range(30), "middle": range(30, 71), "end": range(71, 101)}
 
 
 def findings(seen: Sequence[Seen], threshold: float) -> list[Finding]:
-    read = [each for each in seen if each.read and each.has_evidence]
+    # A miss for want of time or output says nothing of what the model can find.
+    finished = [each for each in seen if not each.stopped]
+    read = [each for each in finished if each.read and each.has_evidence]
     explained = [*_blind_zones(read), *_length(read)]
     return [
         *_rejected(seen),
         *_ceiling(seen),
+        *_stopped(seen),
         *(explained or _weak_families(read, threshold)),
-        *_controls(seen),
+        *_controls(finished),
     ]
 
 
@@ -33,6 +36,16 @@ def _rejected(seen: Sequence[Seen]) -> Iterator[Finding]:
                 f"The server {outcome} {len(hit)} of {len(seen)} contexts, from {first.length:,} tokens on "
                 f"({shorten(first.detail, 240, placeholder='…')}). They are not counted as misses.",
             )
+
+
+def _stopped(seen: Sequence[Seen]) -> Iterator[Finding]:
+    if stopped := [each for each in seen if each.stopped]:
+        reasons = ", ".join(sorted({str(each.stop_reason) for each in stopped}))
+        yield Finding(
+            "stopped",
+            f"In {len(stopped)} of {len(seen)} contexts it was stopped before a right answer ({reasons}). "
+            "They count as misses in the rates, and in no other finding.",
+        )
 
 
 def _ceiling(seen: Sequence[Seen]) -> Iterator[Finding]:

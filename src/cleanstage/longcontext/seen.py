@@ -18,6 +18,7 @@ class Seen(NamedTuple):
     needle: NeedleRecord
     calls: Sequence[ModelCall]
     """The agent's successful requests."""
+    stop_reason: str | None = None
 
     @property
     def read(self) -> bool:
@@ -27,6 +28,11 @@ class Seen(NamedTuple):
     @property
     def hit(self) -> bool:
         return self.needle.outcome == "hit"
+
+    @property
+    def stopped(self) -> bool:
+        """A miss in which the agent met a limit."""
+        return self.needle.outcome == "miss" and self.stop_reason not in (None, "done")
 
     @property
     def has_evidence(self) -> bool:

@@ -29,6 +29,8 @@ class Trial(Protocol):
     @property
     def agent(self) -> str: ...
     @property
+    def stop_reason(self) -> str | None: ...
+    @property
     def model_calls(self) -> Sequence[ModelCall]: ...
     @property
     def needle(self) -> NeedleRecord | None: ...
@@ -79,7 +81,8 @@ def summarise(trials: Iterable[Trial], groups: Mapping[str, str | None]) -> dict
     for trial in trials:
         if trial.needle and trial.needle.outcome:
             calls = [call for call in trial.model_calls if call.role == "agent" and not call.error]
-            seen[trial.agent].append(Seen(trial.task, groups.get(trial.task), trial.needle, calls))
+            group = groups.get(trial.task)
+            seen[trial.agent].append(Seen(trial.task, group, trial.needle, calls, trial.stop_reason))
     return {agent: _agent(own) for agent, own in seen.items()}
 
 
