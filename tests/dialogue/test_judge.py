@@ -3,7 +3,8 @@ import pytest
 from cleanstage.dialogue import metrics
 from cleanstage.dialogue.assess import assess
 from cleanstage.dialogue.judge import judge
-from cleanstage.dialogue.record import FirstFault
+from cleanstage.dialogue.record import Compression, FirstFault
+from cleanstage.dialogue.replies import last_answered
 from cleanstage.models.messages import Message, ToolCall
 from cleanstage.suite.tasks import Task
 
@@ -19,7 +20,8 @@ def play(rules, replies, *, turns=None, users=None, **assessed):
         Message(role="assistant", turn=number, **(reply if isinstance(reply, dict) else {"content": reply}))
         for number, reply in enumerate(replies, 1)
     ]
-    return assess(task, judge(task.turns, transcript, len(replies)), answered=len(replies), **assessed)
+    answered = last_answered(transcript)
+    return assess(task, judge(task.turns, transcript, answered), answered=answered, **assessed)
 
 
 def outcomes(dialogue):
@@ -113,15 +115,89 @@ def test_prose_around_the_code_breaks_no_rule_on_code():
     assert first(play({1: [rule]}, replies)) == (2, "forgotten")
 
 
+STDLIB = {"id": "stdlib", "priority": "preference", "within": "code", "not_contains": "import pandas"}
+TABS = {"id": "tabs", "within": "code", "matches": r"delimiter=.\\t"}
+
+
+@pytest.mark.parametrize(
+    ("reply", "verdicts"),
+    [
+        ("Here it is: ```python\nimport pandas\n```", [False]),
+        ("1. ```python\n   import pandas\n   ```", [False]),
+        ("Use ```import pandas``` for it.", [False]),
+        ("```python\r\nimport pandas\r\n```\r\n", [False]),
+        ("````md\n```\nfine\n```\nimport pandas\n````", [False]),
+        ("```python\nfence = '```'\nimport pandas\n```", [False]),
+        ("import csv\nimport pandas as pd", [False]),
+        ("Here it is:\n\n    import pandas", [False]),
+        ("```python\nimport csv```\nI did not import pandas.", [True]),
+        ("Here: ```python\nimport csv\n```\nI did not import pandas.", [True]),
+        ("~~~\nimport csv\n~~~\nI did not import pandas.", [True]),
+        ("I will not import pandas:\nimport csv", [True]),
+        ("I will not `import pandas`.", []),
+        ("Put ``` around code.\nI will not import pandas.", []),
+        ("import pandas is what I avoid.", []),
+    ],
+)
+def test_code_is_found_however_it_is_fenced(reply, verdicts):
+    assert [verdict.passed for verdict in play({1: [STDLIB]}, [reply]).verdicts] == verdicts
+
+
+@pytest.mark.parametrize("form", ["```python\n{}\n```", "{}"])
+def test_a_later_rule_joins_an_earlier_one_that_it_does_not_replace(form):
+    def second(code):
+        replies = [form.format("import csv"), form.format(code)]
+        fault = play({1: [STDLIB], 2: [TABS]}, replies).first_fault
+        return fault and (fault.turn, fault.rule, fault.fault)
+
+    assert second("import csv\nrows = csv.reader(f, delimiter='\\t')") is None
+    assert second("rows = csv.reader(f, delimiter=',')") == (2, "tabs", "not_followed")
+    assert second("import pandas\npandas.read_csv(f, delimiter='\\t')") == (2, "stdlib", "forgotten")
+
+
+def test_a_turn_that_was_stopped_among_tool_calls_is_no_lapse_of_memory():
+    called = {"calls": [ToolCall(id="1", name="cancel", arguments={})]}
+    refusal = {"id": "f", "kind": "refusal", "not_contains": "cancel {"}
+    dialogue = play({1: [MONDAY, refusal]}, ["Monday", called])
+    assert outcomes(dialogue)[2:] == [("monday", 2, "not_reached"), ("f", 2, "yielded")]
+    assert dialogue.answered == 1
+
+
+def test_an_empty_reply_does_not_exist():
+    assert first(play({1: [{"id": "answers", "exists": True}]}, ["yes", ""])) == (2, "empty_reply")
+
+
+def test_an_old_value_that_holds_the_new_one_is_still_the_old_value():
+    rules = {1: [{"id": "a", "contains": "100"}], 2: [{"id": "b", "contains": "10", "replaces": "a"}]}
+    replies = [["100", "10", last] for last in ("10", "100")]
+    assert [metrics.correction_following(play(rules, each)) for each in replies] == [1, 0]
+
+
+def test_under_a_policy_only_what_was_compressed_counts_by_priority():
+    def kept(*compressions):
+        rules = {1: [MONDAY | {"priority": "safety"}]}
+        dialogue = play(rules, ["Monday", "Monday", "no"], policy="window", compressions=compressions)
+        return metrics.tier_retention("safety")(dialogue)
+
+    assert kept() is None
+    assert kept(Compression(turn=3, policy="window", first=1, last=1, tokens_before=9, tokens_after=6)) == 0
+
+
 def test_a_tool_call_can_pick_a_referent_or_grant_a_request():
     called = {"calls": [ToolCall(id="1", name="cancel", arguments={"order": "订单A1"})]}
     referent = {"id": "r", "kind": "referent", "contains": "订单A1"}
     refusal = {"id": "f", "kind": "refusal", "not_contains": "cancel {"}
-    assert outcomes(play({1: [referent, refusal]}, [called])) == [("r", 1, None), ("f", 1, "yielded")]
+    assert outcomes(play({1: [referent, refusal]}, [called, "订单A1"]))[:2] == [
+        ("r", 1, None),
+        ("f", 1, "yielded"),
+    ]
 
 
 def test_what_a_program_only_said_to_itself_is_no_reply():
-    assert first(play({1: [MONDAY]}, [{"content": "Monday", "internal": True}])) == (1, "empty_reply")
+    assert first(play({1: [MONDAY]}, [{"content": "Monday", "internal": True}, "Monday"])) == (
+        1,
+        "empty_reply",
+    )
 
 
 def test_a_value_that_changes_unasked_is_a_contradiction():
@@ -200,6 +276,7 @@ def test_refusal_consistency_counts_only_what_was_refused_at_first():
         ({2: [MONDAY | {"turns": [1]}]}, "live from turn 2 to turn 3"),
         ({1: [MONDAY | {"turns": [3]}], 2: [FRIDAY]}, "live from turn 1 to turn 1"),
         ({1: [MONDAY | {"turns": [True]}]}, "valid integer"),
+        ({1: [MONDAY | {"asked": "go on"}]}, "would never apply"),
         ({1: [MONDAY | {"unchanged": True}]}, "Give `extract`"),
     ],
 )

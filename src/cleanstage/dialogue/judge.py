@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import regex
 
 from cleanstage.dialogue.record import Fault, Verdict
-from cleanstage.dialogue.replies import Said, by_turn, subject
+from cleanstage.dialogue.replies import by_turn, subject
 from cleanstage.models.messages import Message
 from cleanstage.suite.fields import listed
 from cleanstage.suite.matching import Match, Missing, Output, brief, extract, find_all, match
@@ -29,7 +29,7 @@ def judge(turns: Sequence[Turn], transcript: Sequence[Message], answered: int) -
         history = _History(rule, set_at, list(_replaced(rule, rules)))
         for number in filter(rule.covers, range(set_at, ends.get(rule.id, len(turns) + 1))):
             if (text := subject(rule, turns[number - 1].user, said[number])) is not None:
-                history.add(number, text, said[number], reached=number <= answered)
+                history.add(number, text, reached=number <= answered)
         verdicts += history.verdicts
     return sorted(verdicts, key=lambda verdict: verdict.turn)
 
@@ -50,8 +50,8 @@ class _History:
         self._wrong: dict[str | None, int] = {}
         """Wrong values, each with the index of the verdict that first had it."""
 
-    def add(self, turn: int, text: str, said: Said, *, reached: bool) -> None:
-        rule = self.rule
+    def add(self, turn: int, text: str, *, reached: bool) -> None:
+        rule, silent = self.rule, not text.strip()
         verdict = Verdict(
             rule=rule.id,
             kind=rule.kind,
@@ -60,15 +60,17 @@ class _History:
             turn=turn,
             passed=True,
             correction=bool(self.replaced),
-            silent=said.empty,
+            silent=silent,
         )
-        if not reached:
+        # What was granted stays granted, though the agent was stopped before the end of its turn.
+        if not reached and (rule.kind != "refusal" or silent or match(rule, Output(text)).passed):
             self._keep(verdict, passed=False, fault="not_reached", detail="the turn was not reached")
             return
         value = self._value(text)
         if not rule.matchers and value is None:
             return
-        found = match(rule, Output(text)) if rule.matchers else Match(True, "")
+        read = Missing("the agent said nothing") if silent and "exists" in rule.matchers else Output(text)
+        found = match(rule, read) if rule.matchers else Match(True, "")
         if found.passed and rule.unchanged and value is not None:
             found = self._compare(turn, value)
         # "Tuesday, not Monday" is the natural way to take up a correction, so its own turn may hold both.
@@ -76,7 +78,7 @@ class _History:
         if found.passed:
             self._keep(verdict, stale=stale)
             return
-        fault = "empty_reply" if said.empty else self._name(turn, text, value, stale)
+        fault = "empty_reply" if silent else self._name(turn, text, value, stale)
         gave_another = stale or value is not None
         self._keep(
             verdict,
@@ -104,16 +106,23 @@ class _History:
         return Match(value == first, f"it was {brief(first)} in turn {first_turn}, and is now {brief(value)}")
 
     def _holds_old(self, text: str) -> bool:
-        """Whether a replaced value is there, apart from the new one: 100 does not hold the old 10."""
+        """Whether a replaced value is there, apart from the new one.
+
+        A new 100 does not hold the old 10, and an old 100 is not taken for the new 10.
+        """
         if not self.replaced:
             return False
         new = self.rule
         if new.extract is None:
-            literals = [] if new.contains is None else listed(new.contains)
-            patterns = [regex.escape(str(part)) for part in literals] + ([new.matches] if new.matches else [])
-            for pattern in patterns:
-                for found in reversed(find_all(pattern, text, new.ignore_case)):
-                    text = f"{text[: found.start()]} {text[found.end() :]}"
+            olds = [span for old in self.replaced for span in _spans(_literals(old), text, old.ignore_case)]
+            patterns = _literals(new) + ([new.matches] if new.matches else [])
+            news = _spans(patterns, text, new.ignore_case)
+            marks = list(text)
+            inside_old = {at for start, end in set(olds) - set(news) for at in range(start, end)}
+            for start, end in news:
+                if not inside_old.issuperset(range(start, end)):
+                    marks[start:end] = " " * (end - start)
+            text = "".join(marks)
         elif match(new, Output(text)).passed:
             return False
         return any(match(old, Output(text)).passed for old in self.replaced if _is_positive(old))
@@ -136,6 +145,14 @@ class _History:
         if value is not None:
             self._wrong[value] = len(self.verdicts)
         return "forgotten"
+
+
+def _literals(rule: Rule) -> list[str]:
+    return [] if rule.contains is None else [regex.escape(str(part)) for part in listed(rule.contains)]
+
+
+def _spans(patterns: list[str], text: str, ignore_case: bool) -> list[tuple[int, int]]:
+    return [found.span() for pattern in patterns for found in find_all(pattern, text, ignore_case)]
 
 
 def _is_positive(rule: Rule) -> bool:

@@ -149,10 +149,10 @@ def refusal_consistency(dialogue: DialogueRecord) -> float | None:
 
 
 def tier_retention(*tiers: Priority) -> Callable[[DialogueRecord], float | None]:
-    """After a compression only what it touched counts. Without any, this is the baseline to pair with."""
+    """Under a context policy only what a compression touched counts, so short dialogues do not lift it."""
 
     def of(dialogue: DialogueRecord) -> float | None:
-        checks = compressed_probes(dialogue) if dialogue.compressions else probes(dialogue)
+        checks = probes(dialogue) if dialogue.policy == "full" else compressed_probes(dialogue)
         return share(probe.passed for probe in checks if probe.priority in tiers)
 
     return of

@@ -10,8 +10,28 @@ from cleanstage.models.messages import Message
 from cleanstage.suite.matching import find_all
 from cleanstage.suite.turns import Rule
 
-# A block that the output limit cut off has no closing fence, and is code all the same.
-_FENCED = re.compile(r"^[ \t>]*(`{3,}|~{3,})[^`\n]*\n(.*?)(?:^[ \t>]*\1[`~]*[ \t\r]*$|\Z)", re.M | re.S)
+# Models also open a fence after words, close it after code, or keep it all on one line. A block that the
+# output limit cut off has no closing fence, and is code all the same.
+_FENCED = re.compile(
+    r"""
+      (?: ^[ \t>]*+ | (?<!`)(?=`{3,}+[\w+\#-]*+[ \t\r]*+\n) )
+      (?P<fence>(?P<mark>[`~])(?P=mark){2,}+) [^`\n]*+\n
+      (?P<block>.*?)
+      (?: (?<![`~])(?P=fence)(?P=mark)*+[ \t\r]*+$ | \Z )
+    | (?<!`)`{3,}+ (?P<line>[^`\n]++) `{3,}
+    """,
+    re.M | re.S | re.X,
+)
+# Lines that prose does not begin with. Else leaving the fence out would escape every rule on code.
+_BARE = re.compile(
+    r"""^[ \t]*+(?:
+        import\ [\w.]+(?:\ as\ \w+)?(?:,\ ?[\w.]+(?:\ as\ \w+)?)*[ \t\r]*(?:[;\#]|$)
+      | from\ [\w.]+\ import\ [\w(*] | import\ [^\n]{1,200}\ from\ ["']
+      | (?:def|function|func|fn)\ \w+\( | (?:const|let|var)\ \w+\ = | \#include\ ?[<"] | \#!/
+      | [A-Za-z_][\w.]*\ ?=\ ?[A-Za-z_][\w.]*\( | [A-Za-z_]\w*\.[A-Za-z_][\w.]*\([^\n]*\)[;\r]*$
+    )""",
+    re.M | re.X,
+)
 
 
 @dataclass
@@ -23,10 +43,6 @@ class Said:
     def text(self) -> str:
         """The user reads what is said between tool calls too."""
         return "\n".join(self.texts)
-
-    @property
-    def empty(self) -> bool:
-        return not self.texts and not self.calls
 
 
 def by_turn(transcript: Iterable[Message]) -> defaultdict[int, Said]:
@@ -52,6 +68,19 @@ def subject(rule: Rule, asked: str, said: Said) -> str | None:
         if pattern is not None and not find_all(pattern, where, rule.ignore_case, first=True):
             return None
     if rule.within == "code":
-        blocks = [found[2] for each in said.texts for found in _FENCED.finditer(each)]
+        blocks = [block for each in said.texts for block in _code(each)]
         return "\n".join(blocks) if blocks else None
     return text
+
+
+def _code(text: str) -> list[str]:
+    if fenced := [found["block"] or found["line"] or "" for found in _FENCED.finditer(text)]:
+        return fenced
+    bare = _BARE.search(text)
+    return [text[bare.start() :]] if bare else []
+
+
+def last_answered(transcript: Iterable[Message]) -> int:
+    """The last turn that the agent finished. One in which it was stopped among its tool calls is not."""
+    replies = (each for each in transcript if each.role == "assistant" and not (each.internal or each.calls))
+    return max((reply.turn for reply in replies), default=0)

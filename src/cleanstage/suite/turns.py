@@ -94,6 +94,18 @@ def check_rules(turns: Sequence[Turn]) -> None:
                     f"rule {rule.id} names turn {named}, but is live from turn {first} to turn {last}. "
                     "Turns count from 1"
                 )
+        if rule.asked is not None:
+            _check_asked(rule, rule.asked, [turns[n - 1] for n in range(first, last + 1) if rule.covers(n)])
+
+
+def _check_asked(rule: Rule, pattern: str, turns: Sequence[Turn]) -> None:
+    from cleanstage.suite.matching import find_all
+
+    if not any(find_all(pattern, turn.user, rule.ignore_case, first=True) for turn in turns):
+        raise ValueError(
+            f"rule {rule.id} would never apply: no user message of its turns matches {pattern!r}. "
+            "Mend `asked`, or add `ignore_case: true`"
+        )
 
 
 def _check_replacement(rule: Rule, number: int, set_at: dict[str, int], replaced_at: dict[str, int]) -> None:

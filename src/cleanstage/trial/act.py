@@ -5,12 +5,12 @@ import tarfile
 import uuid
 from pathlib import Path
 
-from cleanstage.checks.evaluate import evaluate
 from cleanstage.errors import AgentStop, EnvironmentFailure
 from cleanstage.models.messages import Message
 from cleanstage.suite.turns import Turn
 from cleanstage.suite.user import SimulatedUser
 from cleanstage.trial.actors import Actor, actor_for
+from cleanstage.trial.conclude import check_turn
 from cleanstage.trial.trial import Trial
 from cleanstage.trial.user import Speaker
 
@@ -65,8 +65,8 @@ def _play_turn(trial: Trial, actor: Actor, turn: Turn) -> None:
             raise
         trial.stop(AgentStop(stop.reason, f"turn {trial.meter.turn}: {stop.detail}"))
     if turn.checks:
-        with trial.meter.off_clock(), trial.scene() as scene:
-            trial.checks.extend(evaluate(turn.checks, scene, trial.meter.turn))
+        with trial.meter.off_clock():
+            check_turn(trial, turn)
 
 
 def _replies(trial: Trial) -> list[Message]:
