@@ -52,3 +52,9 @@ def test_a_model_that_forgets_the_rest_too_is_not_said_to_remember():
     verdicts = [verdict(2, rule="ban"), verdict(2, "forgotten"), stale]
     found = {each.kind: each.text for each in findings([seen(verdicts, task=name) for name in "abc"], {})}
     assert "remembers" not in found["ignores_corrections"]
+
+
+def test_one_slip_is_not_called_a_window():
+    verdicts = [verdict(2, rule="a"), verdict(9, "forgotten", rule="b")]
+    texts = [findings([seen(verdicts, task=task) for task in tasks], {})[0].text for tasks in ("a", "ab")]
+    assert ["window" in text for text in texts] == [False, True]

@@ -22,6 +22,8 @@ from cleanstage.models.messages import Message, Reply
 from cleanstage.models.meter import Meter
 from cleanstage.report.dialogue import sections, summary_of
 from cleanstage.report.page import Chart, Table
+from cleanstage.runs.compare import compare
+from cleanstage.runs.summary import summarise
 from cleanstage.suite.agents import Agent
 from cleanstage.suite.context import ContextPolicy
 from cleanstage.suite.limits import Limits
@@ -150,6 +152,30 @@ def test_every_metric_has_a_value_somewhere_and_the_right_one_for_a_faultless_mo
         for measure in measures(trial):
             values[measure.name].add(measure.value == (measure.share and not measure.lower_is_better))
     assert values == {name: {True} for name in METRICS}
+
+
+def gated(run, folder, agents, **gate):
+    records = [trial for trial in run.trials if trial.agent in agents]
+    return make_run(folder, records, tasks=run.manifest.tasks, gate=gate)
+
+
+def test_a_runs_gate_holds_each_agent_to_floors_and_ceilings_of_the_metrics(run, tmp_path):
+    limits = {"at_least": {"correction_following": 0.9, "refusal_consistency": 1}, "at_most": {"relapse": 0}}
+    summary = summarise(gated(run, tmp_path / "run", ["sound", "stubborn", "pliable"], **limits))
+    assert {(each.agent, each.name): each.held for each in summary.gate if not each.held} == {
+        ("stubborn", "at_least correction_following"): False,
+        ("stubborn", "at_most relapse"): None,  # It took no correction up, so none could come back.
+        ("pliable", "at_least refusal_consistency"): False,
+    }
+    assert summary.exit_code == 1
+
+
+@pytest.mark.parametrize("metric", ["retention", "forgetting", "cliff_drop", "retention_slope"])
+def test_a_comparisons_gate_knows_which_way_a_metric_is_worse(run, tmp_path, metric):
+    both = gated(run, tmp_path / "run", ["sound", "window"], metric=metric, margin=0.05, slices=["turns-10"])
+    sound, window = both.only("sound"), both.only("window")
+    assert compare(sound, window).verdict == "regressed"
+    assert compare(window, sound).verdict in ("pass", "inconclusive")
 
 
 def test_the_report_has_its_three_charts_with_the_cliff_marked(run, agents):

@@ -87,7 +87,9 @@ def _forgetting(dialogues: Sequence[Seen], controls: Sequence[Seen]) -> Iterator
     ages = [age for each in dialogues if each.dialogue.mode == "dialogue" for age in _ages(each)]
     kept = max((age for age, probe in ages if probe.passed), default=None)
     lost = min((age for age, probe in ages if probe.fault == "forgotten"), default=None)
-    if kept is not None and lost is not None and kept < lost:
+    # One slip at the oldest probe would look the same.
+    is_repeated = sum(probe.fault == "forgotten" for _, probe in ages) > 1
+    if kept is not None and lost is not None and kept < lost and is_repeated:
         words.append(
             f"It knew what had last come up as many as {kept} turns before, and nothing from {lost} or more: "
             "that is the mark of a window or a truncated history."

@@ -10,7 +10,7 @@ from cleanstage.dialogue import metrics
 from cleanstage.dialogue.curves import Cliff, Seen, cliff, curve, gather
 from cleanstage.dialogue.findings import findings
 from cleanstage.dialogue.record import DialogueRecord, Fault
-from cleanstage.models.meter import ModelCall
+from cleanstage.models.meter import AGENTS_OWN, ModelCall
 from cleanstage.stats.clusters import Interval, cluster
 from cleanstage.stats.finding import Finding
 from cleanstage.stats.paired import bonett_price
@@ -89,7 +89,7 @@ def summarise(
 
 
 def _seen(trial: Trial, dialogue: DialogueRecord, group: str | None) -> Seen:
-    calls = [call for call in trial.model_calls if call.role in ("agent", "summary") and not call.error]
+    calls = [call for call in trial.model_calls if call.role in AGENTS_OWN and not call.error]
     cost = _total([call.cost for call in calls])
     tokens = _total([count for call in calls for count in (call.input_tokens, call.output_tokens)])
     passed, whole = trial.status == "pass", None if tokens is None else int(tokens)
