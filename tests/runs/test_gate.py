@@ -3,6 +3,7 @@ from pydantic import ValidationError
 
 from cleanstage.errors import InputError
 from cleanstage.models.meter import ModelCall
+from cleanstage.report.run import run_cases, run_page
 from cleanstage.runs.gate import check_plan
 from cleanstage.runs.summary import summarise
 from cleanstage.suite.gate import Gate
@@ -109,3 +110,19 @@ def test_a_must_pass_outside_the_selection_is_a_warning():
 def test_a_gate_that_cannot_mean_what_it_says_is_refused(gate, message):
     with pytest.raises(ValidationError, match=message):
         Gate(**gate)
+
+
+@pytest.mark.parametrize(
+    ("gate", "held", "case"),
+    [
+        ({"min_pass_rate": 0.25}, True, "passed"),
+        ({"min_pass_rate": 0.75}, None, "error"),
+        ({"min_pass_rate": 0.8}, False, "failure"),
+        ({"at_most": {"pass_rate": 0.5}}, None, "error"),
+    ],
+)
+def test_an_outage_neither_fails_nor_meets_a_bound_that_it_leaves_open(tmp_path, gate, held, case):
+    summary = summarise(make_run(tmp_path, trials("a", {"t": "PFEE"}), gate=gate))
+    assert (summary.gate[0].held, list(run_cases(summary))[-1].outcome) == (held, case)
+    assert "between 0.25 and 0.75" in summary.gate[0].detail
+    assert ("The gate failed" in run_page(summary).headline[-1].text) == (held is False)

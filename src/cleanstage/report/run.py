@@ -98,8 +98,10 @@ def headline(summary: Summary) -> Iterator[Text]:
         yield Text("This is one shard, so only must_pass is judged. `merge` judges the whole gate.", "muted")
     if summary.gate_held:
         yield Text("The gate held.", "good")
-    elif missed := [f"{each.name} ({each.agent})" for each in summary.gate if not each.held]:
+    if missed := [f"{each.name} ({each.agent})" for each in summary.gate if each.held is False]:
         yield Text(f"The gate failed: {', '.join(missed)}.", "bad")
+    if unknown := [f"{each.name} ({each.agent})" for each in summary.gate if each.held is None]:
+        yield Text(f"The gate is not met, as it cannot judge {', '.join(unknown)}.", "warn")
 
 
 def _label(status: str, stop_reason: str | None) -> str:

@@ -17,6 +17,9 @@ from cleanstage.suite.tasks import Task
 SLACK = 1e-9
 UNKNOWN_COST = "the cost is unknown: the model has no price, or its server sent no usage"
 
+Reach = tuple[float | None, float | None]
+"""The least and the most that a metric can be. They differ where unscored trials count."""
+
 
 class Condition(NamedTuple):
     agent: str
@@ -27,7 +30,7 @@ class Condition(NamedTuple):
 
 
 def judge_agent(
-    gate: Gate, agent: str, trials: Sequence[Outcome], metrics: Mapping[str, float | None]
+    gate: Gate, agent: str, trials: Sequence[Outcome], metrics: Mapping[str, Reach]
 ) -> Iterator[Condition]:
     for pattern in gate.must_pass:
         if matching := [trial for trial in trials if _matches(trial.task, pattern)]:
@@ -95,10 +98,11 @@ def _must_pass(agent: str, pattern: str, trials: Sequence[Outcome]) -> Condition
     )
 
 
-def _bounded(agent: str, name: str, value: float | None, limit: float, *, floor: bool) -> Condition:
-    if value is None:
+def _bounded(agent: str, name: str, reach: Reach | None, limit: float, *, floor: bool) -> Condition:
+    least, most = reach or (None, None)
+    if least is None or most is None:
         return Condition(agent, name, None, "no trial measured it")
-    held = value >= limit - SLACK if floor else value <= limit + SLACK
-    return Condition(
-        agent, name, held, f"is {value:.4g}, and must be at {'least' if floor else 'most'} {limit:g}"
-    )
+    ends = {value >= limit - SLACK if floor else value <= limit + SLACK for value in (least, most)}
+    value = f"{least:.4g}" if least == most else f"between {least:.4g} and {most:.4g}"
+    detail = f"is {value}, and must be at {'least' if floor else 'most'} {limit:g}"
+    return Condition(agent, name, ends.pop() if len(ends) == 1 else None, detail)

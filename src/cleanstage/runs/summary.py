@@ -130,8 +130,11 @@ def summarise(run: Run | str | PathLike[str]) -> Summary:
     for name, agent in agents.items():
         # An agent borrowed from another suite is the baseline: its faults must not block their own mend.
         if manifest.gate and trials[name] and not manifest.agents[name].borrowed_from:
-            values = {each.name: each.value.estimate for each in agent.metrics if each.bucket is None}
-            values[PASS_RATE] = agent.overall.rate.estimate
+            whole = {each.name: each.value for each in agent.metrics if each.bucket is None}
+            whole[PASS_RATE] = agent.overall.rate
+            values = {metric: (each.estimate, each.estimate) for metric, each in whole.items()}
+            if manifest.policy.unscored == "count":
+                values[PASS_RATE] = agent.overall.worst, agent.overall.best
             # Rates and costs mean nothing on a part of the tasks: `merge` judges them.
             gate = Gate(must_pass=manifest.gate.must_pass) if manifest.shard else manifest.gate
             conditions += judge_agent(gate, name, trials[name], values)
