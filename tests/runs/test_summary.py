@@ -76,3 +76,11 @@ def test_a_shard_without_tasks_has_a_summary(tmp_path):
     summary = summarise(run)
     assert (summary.exit_code, summary.agents["a"].overall.rate.estimate) == (0, None)
     assert any("0 trials" in line.text for line in run_page(summary).headline)
+
+
+def test_attempts_that_were_replaced_are_told_with_what_they_cost(tmp_path):
+    records = trials("a", {"t1": "E", "t2": "E"}, cost=2) + trials("a", {"t1": "P"}, cost=0.5, attempt=2)
+    summary = summarise(make_run(tmp_path, records))
+    assert summary.document()["earlier_attempts"] == {"count": 1, "cost": 2}
+    assert summary.agents["a"].cost == 2.5
+    assert "run again: 1. Their cost, counted apart: $2.00" in run_page(summary).headline[-1].text

@@ -94,6 +94,9 @@ def headline(summary: Summary) -> Iterator[Text]:
     unscored = counts["planned"] - counts["pass"] - counts["fail"]
     scored = f"{counts['pass']:,} passed, {counts['fail']:,} failed"
     yield Text(f"{count(counts['planned'], 'trial')}: {scored}, {unscored:,} unscored.")
+    if (earlier := summary.earlier).count:
+        spent = "" if earlier.cost == 0 else f" Their cost, counted apart: {money(earlier.cost)}."
+        yield Text(f"Unscored attempts that were run again: {earlier.count:,}.{spent}", "muted")
     if manifest.shard and manifest.gate:
         yield Text("This is one shard, so only must_pass is judged. `merge` judges the whole gate.", "muted")
     if summary.gate_held:

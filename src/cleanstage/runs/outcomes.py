@@ -11,6 +11,7 @@ from cleanstage.longcontext import measures as needles
 from cleanstage.models.meter import AGENTS_OWN
 from cleanstage.runs.folder import Run
 from cleanstage.runs.manifest import TaskFacts
+from cleanstage.runs.policy import RULES
 from cleanstage.stats.clusters import Clusters, cluster
 from cleanstage.stats.measure import Measure
 from cleanstage.trial.record import Record, Status
@@ -43,7 +44,7 @@ class Outcome(NamedTuple):
 
     @property
     def scored(self) -> bool:
-        return self.status in ("pass", "fail")
+        return RULES[self.status].scored
 
 
 def outcome(record: Record) -> Outcome:

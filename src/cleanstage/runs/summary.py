@@ -74,11 +74,20 @@ class AgentSummary:
 
 
 @dataclass(frozen=True)
+class EarlierAttempts:
+    """Those that a later one replaced. No other figure has them."""
+
+    count: int
+    cost: float | None
+
+
+@dataclass(frozen=True)
 class Summary:
     run: Run
     outcomes: dict[str, list[Outcome]]
     agents: dict[str, AgentSummary]
     gate: list[Condition]
+    earlier: EarlierAttempts
 
     @property
     def counts(self) -> dict[str, int]:
@@ -104,7 +113,8 @@ class Summary:
     def document(self) -> dict[str, Any]:
         """What `--json` holds beside the counts and the trials."""
         gate = {"held": self.gate_held, "conditions": plain(self.gate)} if self.gate else None
-        return {"agents": plain(self.agents), "gate": gate, **self._diagnoses()}
+        figures = {"agents": plain(self.agents), "gate": gate, "earlier_attempts": plain(self.earlier)}
+        return figures | self._diagnoses()
 
     def _diagnoses(self) -> dict[str, Any]:
         if not self.has_metrics:
@@ -138,7 +148,14 @@ def summarise(run: Run | str | PathLike[str]) -> Summary:
             # Rates and costs mean nothing on a part of the tasks: `merge` judges them.
             gate = Gate(must_pass=manifest.gate.must_pass) if manifest.shard else manifest.gate
             conditions += judge_agent(gate, name, trials[name], values)
-    return Summary(run, trials, agents, conditions)
+    return Summary(run, trials, agents, conditions, _earlier(run))
+
+
+def _earlier(run: Run) -> EarlierAttempts:
+    retried = (trial for trial in run.manifest.trials if len(run.attempt_numbers(trial.id)) > 1)
+    found = [outcomes.outcome(record) for trial in retried for record in run.attempts(trial)[:-1]]
+    costs = (cost for each in found for cost in (each.cost, each.harness_cost))
+    return EarlierAttempts(len(found), known_sum(costs))
 
 
 def summarise_agent(trials: Sequence[Outcome], manifest: Manifest) -> AgentSummary:
