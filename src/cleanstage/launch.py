@@ -15,7 +15,7 @@ from cleanstage.errors import CleanstageError, InputError
 from cleanstage.models.gateway import Gateway
 from cleanstage.runs import drift, plan
 from cleanstage.runs.capacity import Demand, calls_model, hardware
-from cleanstage.runs.cast import Cast, cast
+from cleanstage.runs.cast import Cast, cast, supporting
 from cleanstage.runs.execute import Interrupted, SpecFor, Watcher, execute, unfinished
 from cleanstage.runs.folder import MANIFEST, MARK, Run, open_run
 from cleanstage.runs.gate import check_plan
@@ -185,6 +185,8 @@ def _prepare(
     capped = next((limits for task in tasks if (limits := suite.limits_of(task)).cost), None)
     for name, agent in players.agents.items():
         gateway.verify(name, agent, capped)
+    for name, agent in supporting(suite, tasks, players.agents).items():
+        gateway.verify(name, agent)
     preparer = Preparer(suite, manifest.run_id, progress=watcher.doing, start_check=manifest.start_check)
     preparer.warm(tasks, players.agents)
     return preparer

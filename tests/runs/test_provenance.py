@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from cleanstage import launch
 from cleanstage.errors import InputError
 from cleanstage.runs import drift, files
 from cleanstage.runs.cast import cast
@@ -58,6 +59,8 @@ def manifest_of(folder, names=("m", "p", "reference")):
         ("s/suite.yaml", "Be brief.", "Be kind.", "the system prompt"),
         ("s/suite.yaml", "[files]", "[files, shell]", "the tools"),
         ("s/suite.yaml", "temperature: 0", "temperature: 1", "`temperature` of the agent m (0.0 → 1.0)"),
+        ("s/suite.yaml", "vllm 0.9", "vllm 0.9, model_revision: b", "`about.model_revision` of the agent m"),
+        ("s/suite.yaml", "- id: t2", "- id: t2\n    dialogue: {bucket: long}", "the checks of t2"),
         ("s/suite.yaml", "opaque-one", "opaque-two", "`env` of the agent p"),
         ("agent/main.py", "a", "b", "`files` of the agent p"),
         ("s/suite.yaml", "say: hi", "say: hi there", "`script` of the agent reference"),
@@ -154,3 +157,16 @@ def test_a_bad_list_of_agents_is_refused(tmp_path, monkeypatch, names, message):
     monkeypatch.chdir(write_files(tmp_path, FILES))
     with pytest.raises(InputError, match=message):
         manifest_of(tmp_path, names)
+
+
+def test_a_judge_with_a_moving_name_is_warned_of(tmp_path):
+    written = SUITE.replace("openai/j", "openai/j-latest")
+    suite, agents, _ = cast(load(write_files(tmp_path, FILES | {"s/suite.yaml": written}) / "s"), ["noop"])
+    [warning] = moving_names(suite, suite.tasks, agents)
+    assert "openai/j-latest" in warning
+
+
+def test_a_judge_that_a_budget_cannot_count_is_refused_before_any_trial(tmp_path):
+    with pytest.raises(InputError, match="judge, which has no prices"):
+        launch.run(write_files(tmp_path, FILES) / "s", "noop", budget=1, out=tmp_path / "run")
+    assert not (tmp_path / "run").exists()

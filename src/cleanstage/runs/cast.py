@@ -1,7 +1,7 @@
 """The agents of a run, from the names on its command line."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from cleanstage.errors import InputError
 from cleanstage.suite.agents import BUILT_IN, Agent, resolve
 from cleanstage.suite.load import load
 from cleanstage.suite.model import Suite
+from cleanstage.suite.tasks import Task
 
 
 class Cast(NamedTuple):
@@ -45,6 +46,14 @@ def cast(suite: Suite, names: Sequence[str]) -> Cast:
         agents[name], borrowed[name] = agent, f"{lender.path.absolute()}:{theirs}"
         suite = suite.model_copy(update={"sources": [*suite.sources, *lender.sources]})
     return Cast(suite, agents, borrowed)
+
+
+def supporting(suite: Suite, tasks: Sequence[Task], agents: Mapping[str, Agent]) -> dict[str, Agent]:
+    """The judges and simulated users that these trials call. A script needs no user."""
+    names = [check.judge.model for task in tasks for check in task.all_checks if check.judge]
+    if any(agent.kind != "script" for agent in agents.values()):
+        names += [task.user.model for task in tasks if task.user]
+    return {name: resolve(suite.agents, name) for name in dict.fromkeys(names)}
 
 
 def _lender(written: str) -> tuple[Suite, str]:

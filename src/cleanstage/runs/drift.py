@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from cleanstage.runs.manifest import Manifest
+from cleanstage.runs.manifest import UNKNOWN, AgentFacts, Manifest
 from cleanstage.runs.policy import OPERATIONAL
+
+_WEIGHTS = ("served_model", "model_revision", "tokenizer_revision", "chat_template", "dtype", "quantisation")
 
 
 def of_setup(old: Manifest, new: Manifest) -> Iterator[str]:
@@ -28,8 +30,8 @@ def of_setup(old: Manifest, new: Manifest) -> Iterator[str]:
         if not same:
             yield name
     for name in sorted(old.agents.keys() & new.agents.keys()):
-        was, now = old.agents[name].settings, new.agents[name].settings
-        for key in sorted((was.keys() | now.keys()) - OPERATIONAL):
+        was, now = _decisive(old.agents[name]), _decisive(new.agents[name])
+        for key in sorted(was.keys() | now.keys()):
             if was.get(key) != now.get(key):
                 yield f"`{key}` of the agent {name} ({_brief(was.get(key))} → {_brief(now.get(key))})"
 
@@ -66,6 +68,12 @@ def of_images(old: Manifest, new: Manifest) -> Iterator[str]:
 def some(names: Iterable[str], most: int = 5) -> str:
     listed = list(names)
     return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
+
+
+def _decisive(agent: AgentFacts) -> dict[str, Any]:
+    """What decides its answers. One name may serve other weights, which only `about` tells."""
+    settings = {key: value for key, value in agent.settings.items() if key not in OPERATIONAL}
+    return settings | {f"about.{key}": agent.about.get(key, UNKNOWN) for key in _WEIGHTS}
 
 
 def _brief(value: Any) -> str:

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel
 
 from cleanstage.models.endpoint import base_url_of
+from cleanstage.runs.cast import supporting
 from cleanstage.runs.manifest import (
     UNKNOWN,
     AgentFacts,
@@ -30,7 +31,7 @@ from cleanstage.suite.model import Suite
 from cleanstage.suite.tasks import Task
 from cleanstage.trial.spec import trial_id
 
-_CHECK_KEYS = ("requires", "checks", "may_change", "ignore", "keep_alive")
+_CHECK_KEYS = ("requires", "checks", "may_change", "ignore", "keep_alive", "alternatives", "dialogue")
 # Every other key of a task counts as its prompt, so that a new one is compared without a change here.
 _NOT_PROMPT = {
     *_CHECK_KEYS,
@@ -43,7 +44,6 @@ _NOT_PROMPT = {
     "limits",
     "reference",
     "turns",
-    "dialogue",
 }
 _SECRET = re.compile(
     r"(^|[_-])(key|apikey|token|secret|password|authorization|headers)$|^env$", re.IGNORECASE
@@ -118,8 +118,9 @@ def describe_worlds(
 
 def moving_names(suite: Suite, tasks: Sequence[Task], agents: Mapping[str, Agent]) -> list[str]:
     """Warnings of names that may mean something else tomorrow."""
-    names = [("model", agent.model) for agent in agents.values()]
-    names += [("model revision", agent.about.model_revision) for agent in agents.values()]
+    called = [*agents.values(), *supporting(suite, tasks, agents).values()]
+    names = [("model", agent.model) for agent in called]
+    names += [("model revision", agent.about.model_revision) for agent in called]
     for world in (suite.world, *(task.world for task in tasks if task.world)):
         if isinstance(world.image, str) and world.image != "base":
             tagged = ":" in world.image.rpartition("/")[2]
