@@ -64,6 +64,7 @@ def run(
     _check_numbers(isolation, repeats, budget)
     check_options(isolation, jobs, ray)
     if out is not None:
+        out = os.path.expanduser(out)
         check_unused(Path(out))
     players = cast(suite if isinstance(suite, Suite) else load(Path(suite)), _listed(agents))
     suite, split = players.suite, "holdout" if holdout else "open"
@@ -127,23 +128,27 @@ def resume(
 ) -> Run:
     """Runs what a run lacks: trials that never ran, met an environment error or had an invalid start.
 
+    `RUN:AGENT` finishes one agent alone.
     `suite` is needed only if it has moved, or was made in Python. `budget` replaces the run's.
     """
     watcher = watcher or Watcher()
-    folder = (run if isinstance(run, Run) else open_run(run)).dir
+    asked = run if isinstance(run, Run) else open_run(run)
+    folder = asked.dir
     with writing(folder) as writer:
         opened = open_run(folder)
+        part = Run(folder, asked.manifest)
         manifest = opened.manifest
         _check_numbers(manifest.isolation, manifest.repeats, budget)
         check_options(manifest.isolation, jobs, ray)
-        if not unfinished(opened):
+        if not unfinished(part):
             if manifest.resumable and (suite or Path(manifest.suite.path).exists()):
                 # Or the old verdicts would pass for those of an edited suite.
                 _recast(opened, suite, watcher)
             watcher.note("Nothing is left to run.")
-            return opened
+            return part
         _check_resumable(opened)
         players, chosen, now = _recast(opened, suite, watcher)
+        players = players._replace(agents={name: players.agents[name] for name in part.manifest.agents})
         spent = sum(c.cost or 0 for t in manifest.trials for r in opened.attempts(t) for c in r.model_calls)
         budget = manifest.budget if budget is None else budget
         with _resumable(folder), Gateway(budget, spent, on_wait=watcher.waiting) as gateway:
@@ -152,7 +157,7 @@ def resume(
             _refuse(opened, list(drift.of_images(manifest, now.model_copy(update={"worlds": worlds}))))
             demand = Demand.of(map(players.suite.world_of, chosen), players.agents.values())
             with open_place(manifest.run_id, gateway, demand, jobs=jobs, ray=ray, note=watcher.note) as place:
-                return execute(writer, manifest, _spec_for(preparer, players), place, watcher)
+                return execute(writer, part.manifest, _spec_for(preparer, players), place, watcher)
 
 
 class ControlsFailed(CleanstageError):

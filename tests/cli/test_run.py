@@ -78,3 +78,12 @@ def test_kill_resume_kill_resume_records_each_trial_once(tmp_path):
     assert (counts["pass"], counts["fail"], len(record_files(tmp_path))) == (5, 5, 10)
     assert all(path.read_bytes() == content for path, content in seen.items())
     eventually(lambda: not containers_of(tmp_path), 30)
+
+
+def test_resume_of_one_agent_runs_no_other(tmp_path):
+    cleanstage_json("run", write_suite(tasks=[SOLVED]), *BOTH, "--out", tmp_path)
+    for path in record_files(tmp_path):
+        path.unlink()
+    document = cleanstage_json("resume", f"{tmp_path}:noop")
+    assert [trial["agent"] for trial in document["trials"]] == ["noop"]
+    assert [trial.status for trial in open_run(tmp_path).trials] == ["not_run", "fail"]

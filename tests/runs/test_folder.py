@@ -66,6 +66,8 @@ def test_what_is_no_run_is_told_apart(tmp_path):
     make_run(tmp_path / "one", [record("t1")])
     with pytest.raises(InputError, match="no such run"):
         open_run(tmp_path / "two")
+    with pytest.raises(InputError, match="no such run"):
+        open_run("~no-such-user/two")
     with pytest.raises(InputError, match=r"newest run in it is .*one"):
         open_run(tmp_path)
     edit(tmp_path / "one/manifest.json", tasks={})

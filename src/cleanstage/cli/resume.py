@@ -9,7 +9,7 @@ from cleanstage.cli.run import Budget, Jobs, Json, Junit, Markdown, Ray
 
 
 def command(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="The run's folder.")],
+    run: Annotated[str, typer.Argument(metavar="RUN", help="The run's folder, or RUN:AGENT.")],
     suite: Annotated[
         Path | None, typer.Option("--suite", metavar="SUITE", help="Where the suite is now, if it has moved.")
     ] = None,

@@ -187,7 +187,7 @@ def _check_plan(manifest: Manifest) -> None:
 def _split(written: str) -> tuple[Path, str | None]:
     # Folders and model names (llama3:8b) may both hold a colon, so the disk decides which one divides.
     for cut in (len(written), *(at for at, letter in enumerate(written) if letter == ":")):
-        folder = Path(written[:cut]).expanduser()
+        folder = Path(os.path.expanduser(written[:cut]))
         if folder.name == MANIFEST:
             folder = folder.parent
         if os.path.isfile(folder / MANIFEST):

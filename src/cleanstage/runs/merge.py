@@ -17,7 +17,7 @@ from cleanstage.runs.writer import writing
 def merge(shards: Sequence[str | os.PathLike[str]], out: str | os.PathLike[str]) -> Run:
     """Copies every attempt of every shard into a new run. Unfinished shards can be finished by `resume`."""
     runs = _in_order([open_run(shard) for shard in shards])
-    folder = Path(out).absolute()
+    folder = Path(os.path.expanduser(out)).absolute()
     with writing(folder, new=True) as writer:
         copies = [
             (record_path(run.dir, trial.id, number), record_path(folder, trial.id, number))
