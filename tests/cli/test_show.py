@@ -98,3 +98,10 @@ def test_a_trial_is_found_by_any_of_its_names(run):
     ]
     with pytest.raises(InputError, match="Did you mean `a/refund`"):
         run.find("a/refnd")
+
+
+def test_json_holds_no_number_that_json_lacks(tmp_path, capsysbinary):
+    change = {"path": "memory/k", "kind": "added", "after": {"value": [float("nan"), float("-inf"), 1.5]}}
+    show_run(make_run(tmp_path, [record("t", changes=[change])]), json=True, full=False)
+    [trial] = json.loads(capsysbinary.readouterr().out, parse_constant=pytest.fail)["trials"]
+    assert trial["changes"][0]["after"] == {"value": ["NaN", "-Infinity", 1.5]}

@@ -6,6 +6,7 @@ import pandas
 import pytest
 from markdown_it import MarkdownIt
 
+from cleanstage.cli.outcome import watch
 from cleanstage.cli.pages import print_page
 from cleanstage.cli.summary import conclude
 from cleanstage.errors import InputError
@@ -14,6 +15,7 @@ from cleanstage.report.csv import write_csv
 from cleanstage.report.figures import percent
 from cleanstage.report.markdown import markdown
 from cleanstage.report.page import Code, Page, Section, Table, Text
+from cleanstage.report.transcripts import write_transcripts
 from cleanstage.runs.rows import rows
 from tests.support.commands import cleanstage
 from tests.support.results import HOSTILE, trials
@@ -136,3 +138,15 @@ def test_a_column_too_wide_for_the_terminal_goes_below_its_row_unbroken(capsys):
         "    a",
         "    b",
     ]
+
+
+@pytest.mark.parametrize("target", ["", "file/junit.xml"])
+def test_an_output_that_cannot_be_written_is_refused_before_the_run(tmp_path, target):
+    (tmp_path / "file").touch()
+    with pytest.raises(InputError, match="cannot be written"):
+        watch(lambda _: pytest.fail("the run began"), json=True, junit=tmp_path / target)
+
+
+def test_exported_transcripts_are_marked(run, tmp_path):
+    [path] = write_transcripts(run, tmp_path / "transcripts")
+    assert "NOT ISOLATED" in json.loads(path.read_text())["marks"][0]

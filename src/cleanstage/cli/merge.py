@@ -17,6 +17,8 @@ def command(
 ) -> None:
     """Join the runs of --shard I/N into one, and apply the gate to it."""
     from cleanstage.cli.outcome import finish
+    from cleanstage.report.output import check_outputs
     from cleanstage.runs.merge import merge
 
+    check_outputs(junit, markdown)
     finish(merge(runs, out), json=json, junit=junit, markdown=markdown)

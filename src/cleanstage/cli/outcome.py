@@ -6,7 +6,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterable
-from json import dumps
+from json import dumps, loads
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -17,6 +17,7 @@ from cleanstage.cli.summary import conclude
 from cleanstage.cli.terminal import console, printable
 from cleanstage.cli.trials import TrialPrinter, trial_line
 from cleanstage.errors import ExitCode
+from cleanstage.report.output import check_outputs
 from cleanstage.runs.execute import Interrupted, Watcher
 from cleanstage.runs.files import plain
 from cleanstage.runs.folder import Run, open_run
@@ -35,6 +36,7 @@ def watch(
     work: Callable[[Watcher], Run], *, json: bool, junit: Path | None = None, markdown: Path | None = None
 ) -> NoReturn:
     """Shows the progress of `work`, then finishes. After Ctrl-C it says how to go on."""
+    check_outputs(junit, markdown)
     try:
         with LiveProgress() as progress:
             _take_signals(progress)
@@ -120,7 +122,11 @@ def print_document(summary: Summary, trials: Iterable[Record], *, whole: bool = 
 
 
 def _encoded(value: Any, indent: int | None = None) -> str:
-    return dumps(value, ensure_ascii=False, indent=indent, default=plain)
+    try:
+        return dumps(value, ensure_ascii=False, indent=indent, default=plain, allow_nan=False)
+    except ValueError:
+        # JSON has no NaN or Infinity, and most readers refuse the whole document for one.
+        return _encoded(loads(dumps(value, default=plain), parse_constant=str), indent)
 
 
 def _write(text: str) -> None:

@@ -1,5 +1,6 @@
 """Writing a file that the user named."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
@@ -9,24 +10,39 @@ from typing import TextIO
 from cleanstage.errors import InputError
 from cleanstage.runs.folder import MARK, TRIALS
 
+_MEND = "Name a file, in a folder that you may write to."
+
+
+def check_outputs(*paths: str | PathLike[str] | None) -> None:
+    """Refuses a bad name before the work that is to fill it. Nothing is made."""
+    for path in filter(None, paths):
+        target = Path(os.path.expanduser(path)).absolute()
+        if _is_a_result(Path(os.path.realpath(target))):
+            raise InputError(
+                "this holds results, and is not written over", file=path, mend="Name another file."
+            )
+        nearest = next(each for each in (target, *target.parents) if os.path.exists(each))
+        if nearest == target and target.is_dir():
+            raise InputError("cannot be written: it is a folder", file=path, mend=_MEND)
+        if nearest != target and not nearest.is_dir():
+            raise InputError(f"cannot be written: {nearest} is no folder", file=path, mend=_MEND)
+        if not os.access(nearest, os.W_OK):
+            raise InputError(f"cannot be written: {nearest} is read-only", file=path, mend=_MEND)
+
 
 @contextmanager
 def output(path: str | PathLike[str], *, append: bool = False, encoding: str = "utf-8") -> Iterator[TextIO]:
     """Opens it in place, so that a pipe or /dev/stdout serves too, and makes its folder."""
-    target = Path(path).expanduser()
+    target = Path(os.path.expanduser(path))
     try:
-        if _is_a_result(target.resolve()):
-            raise InputError(
-                "this holds results, and is not written over", file=path, mend="Name another file."
-            )
+        check_outputs(target)
         target.parent.mkdir(parents=True, exist_ok=True)
         with target.open(
             "a" if append else "w", encoding=encoding, errors="backslashreplace", newline=""
         ) as file:
             yield file
     except OSError as error:
-        mend = "Name a file, in a folder that you may write to."
-        raise InputError(f"cannot be written: {error.strerror}", file=path, mend=mend) from None
+        raise InputError(f"cannot be written: {error.strerror}", file=path, mend=_MEND) from None
 
 
 def _is_a_result(path: Path) -> bool:
