@@ -136,6 +136,17 @@ def test_runs_with_no_task_in_common_are_refused_even_so(tmp_path):
     [
         ({"agents": {"a": {"settings": {"temperature": 1}}}}, "agent.temperature", True),
         ({"agents": {"a": {"settings": {"max_tokens": 9}}}}, "agent.max_tokens", False),
+        (
+            {"agents": {"a": {"settings": {"extra_body": {"max_completion_tokens": 9}}}}},
+            "agent.extra_body.max_completion_tokens",
+            False,
+        ),
+        (
+            {"agents": {"a": {"settings": {"extra_body": {"reasoning": {"effort": "high"}}}}}},
+            "agent.extra_body.reasoning.effort",
+            False,
+        ),
+        ({"agents": {"a": {"about": {"max_tokens": "unknown", "dtype": "int8"}}}}, "agent.dtype", True),
         ({"tasks": {"t1": {"limits": {"steps": 60}}}}, "limits.steps (task t1)", False),
         ({"suite": {"name": "shop", "system": "Be brief."}}, "suite.system", True),
     ],
@@ -222,3 +233,15 @@ def test_a_margin_that_no_share_could_miss_is_refused(tmp_path):
     run = make_run(tmp_path, dialogues("old") + dialogues("new"), gate={"metric": "retention", "margin": 5})
     with pytest.raises(InputError, match="lets everything pass"):
         compare(run)
+
+
+def test_the_slice_that_the_verdict_names_reads_regressed_in_every_output(tmp_path):
+    # The loss is established but within its margin, and the other slice is too small to pass.
+    found = compare(paired_run(tmp_path, {"refund": (300, 0, 8, 0), "lookup": (3, 0, 0, 0)}, gate=GATE))
+    verdicts = {each["name"]: each["verdict"] for each in found.document()["slices"]}
+    assert (found.verdict, verdicts["refund"], verdicts["lookup"]) == (
+        "regressed",
+        "regressed",
+        "inconclusive",
+    )
+    assert "slice refund" in [case.name for case in comparison_cases(found) if case.outcome == "failure"]

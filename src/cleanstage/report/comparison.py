@@ -79,7 +79,7 @@ def comparison_cases(comparison: Comparison, *, warn_if_inconclusive: bool = Fal
             yield Case(
                 "gate",
                 f"slice {each.name}",
-                "passed" if each.within_margin else "skipped" if soft else "failure",
+                "passed" if each.verdict == "pass" else "skipped" if soft else "failure",
                 message,
             )
     for case in map(condition_case, comparison.costs):
@@ -133,7 +133,7 @@ def _verdict(comparison: Comparison) -> Iterator[Text]:
         "strong" if verdict == "not_established" else _TONES[verdict],
     )
     for each in comparison.slices:
-        if verdict == "regressed" and each.established_loss:
+        if each.blamed:
             yield Text(f"The slice {each.name} regressed: {_sentence(each)}.", "bad")
         elif verdict == "inconclusive" and each.verdict == "inconclusive":
             text = f"The slice {each.name} is not shown to be within its margin: {_sentence(each)}."

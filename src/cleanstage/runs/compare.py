@@ -158,13 +158,16 @@ def compare(
         worst, best = (_slices(replace(pairing, unscored=fills), gate) for fills in ((1, 0), (0, 1)))
         unscored_range = worst[0].difference.estimate, best[0].difference.estimate
         slices = list(map(Slice.bounded_by, slices, worst, best))
+    verdict = _verdict(slices, costs)
+    if verdict == "regressed":
+        slices = [replace(each, blamed=each.established_loss) for each in slices]
     scored = replace(pairing, unscored=(None, None)).means()
     moves = sorted((Move(task, *pair) for task, pair in scored.items()), key=lambda m: -abs(m.new - m.old))
     sign = -1 if kind.lower_is_better else 1
     return Comparison(
         old=sides[0],
         new=sides[1],
-        verdict=_verdict(slices, costs),
+        verdict=verdict,
         method=method,
         slices=[each for each in slices if each.tasks or each.margin is not None or each.name == ALL],
         other_metrics=[replace(pairing, kind=other).slice() for other in others],

@@ -4,11 +4,19 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from cleanstage.runs.manifest import Manifest
+from cleanstage.runs.manifest import UNKNOWN, Manifest
 
 _PARTS = {"prompt": "prompt", "checks": "checks", "seed": "seed files"}
 # An agent's settings that bound what it may spend or see.
-_BUDGETS = ("max_tokens", "context", "limits", "reasoning_effort", "thinking")
+_BUDGETS = (
+    "max_tokens",
+    "max_completion_tokens",
+    "max_output_tokens",
+    "context",
+    "limits",
+    "reasoning",
+    "thinking",
+)
 
 
 class Setting(NamedTuple):
@@ -62,7 +70,8 @@ def _settings(manifest: Manifest) -> dict[str, Any]:
     data = manifest.model_dump(mode="json", exclude=incidental | {"agents", "tasks", "trials", "worlds"})
     (agent,) = manifest.agents.values()
     del data["suite"]["path"]
-    data["agent"] = {"kind": agent.kind, "model": agent.model} | agent.settings | agent.about
+    told = {key: value for key, value in agent.about.items() if value != UNKNOWN}
+    data["agent"] = {"kind": agent.kind, "model": agent.model} | agent.settings | told
     for key in ("image_id", "fingerprint", "cache"):
         data[f"worlds.{key}"] = sorted({getattr(world, key) for world in manifest.worlds.values()})
     return data

@@ -41,6 +41,8 @@ class Slice:
     established_loss: bool
     tasks_needed: int | None
     """How many tasks like these would settle an open result, four times in five."""
+    blamed: bool = False
+    """The gate did not pass, and this slice's loss is established, within its margin or not."""
 
     def bounded_by(self, worst: Self, best: Self) -> Self:
         """Keeps only what holds however the unscored trials would have ended: an outage is no result."""
@@ -58,7 +60,7 @@ class Slice:
     def verdict(self) -> str:
         if self.margin is None:
             return self.direction
-        return "pass" if self.within_margin else "regressed" if self.established_loss else "inconclusive"
+        return "regressed" if self.blamed else "pass" if self.within_margin else "inconclusive"
 
 
 @dataclass(frozen=True)
