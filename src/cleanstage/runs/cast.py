@@ -52,7 +52,13 @@ def supporting(suite: Suite, tasks: Sequence[Task], agents: Mapping[str, Agent])
     """The judges and simulated users that these trials call. A script needs no user."""
     names = [check.judge.model for task in tasks for check in task.all_checks if check.judge]
     if any(agent.kind != "script" for agent in agents.values()):
-        names += [task.user.model for task in tasks if task.user]
+        names += [task.user.model for task in tasks if task.user and task.user.model]
+    if "user" in names and "user" not in suite.agents:
+        raise InputError(
+            "a task has a simulated user, and no model plays it",
+            file=suite.path,
+            mend="Add an agent named `user` to the suite, as in `user: {model: openai/MODEL}`.",
+        )
     return {name: resolve(suite.agents, name) for name in dict.fromkeys(names)}
 
 
