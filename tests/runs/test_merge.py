@@ -52,3 +52,12 @@ def test_a_foreign_shard_is_named_wherever_it_stands(tmp_path, difference, named
     with pytest.raises(InputError, match=named) as caught:
         merge(shards, tmp_path / "all")
     assert caught.value.file.name == "stranger"
+
+
+def test_shards_whose_seed_baked_differently_are_warned_of(tmp_path):
+    shards = [
+        shard(tmp_path, index, worlds={"s": {"image": "i", "image_id": mark, "fingerprint": mark}})
+        for index, mark in enumerate("aab", 1)
+    ]
+    [warning] = merge(shards, tmp_path / "all").warnings
+    assert "bakes differently each time" in warning

@@ -84,3 +84,10 @@ def test_attempts_that_were_replaced_are_told_with_what_they_cost(tmp_path):
     assert summary.document()["earlier_attempts"] == {"count": 1, "cost": 2}
     assert summary.agents["a"].cost == 2.5
     assert "run again: 1. Their cost, counted apart: $2.00" in run_page(summary).headline[-1].text
+
+
+def test_waits_for_a_rate_limit_are_shown_although_no_reply_ever_came(tmp_path):
+    calls = [ModelCall(model="m", waited_seconds=90, error="429")]
+    page = run_page(summarise(make_run(tmp_path, trials("a", {"t": "E"}, model_calls=calls))))
+    [table] = next(section for section in page.sections if section.title == "Cost and latency").blocks
+    assert dict(zip(table.head, table.rows[0], strict=True))["Rate-limit waits"] == "90 s"

@@ -181,8 +181,10 @@ def rates_section(summary: Summary) -> Section:
 
 
 def _paid(agents: dict[str, AgentSummary]) -> dict[str, AgentSummary]:
-    """Those that called a model."""
-    return {name: agent for name, agent in agents.items() if agent.overall.latency_median is not None}
+    """Those that called a model, even if all they did was wait for it."""
+    return {
+        name: of for name, of in agents.items() if of.overall.latency_median is not None or of.waited_seconds
+    }
 
 
 def _tags(agents: dict[str, AgentSummary]) -> list[Block]:
