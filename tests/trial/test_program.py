@@ -134,12 +134,33 @@ def test_an_outage_is_not_scored_even_if_the_program_apologises_for_it(answer, f
     assert (record.status, record.fatal, record.stop_reason) == ("env_error", fatal, None)
 
 
-def test_a_program_that_gives_up_during_a_retry_is_not_scored():
-    code = "import client\ndef reply(messages): return client.ask(messages, timeout=0.1)"
+@pytest.mark.parametrize("then", ["raise", "return 'Sorry.'"])
+def test_a_program_that_gives_up_during_a_retry_is_not_scored(then):
+    code = f"""
+        import client
+        def reply(messages):
+            try:
+                return client.ask(messages, timeout=0.5)
+            except TimeoutError:
+                {then}
+    """
     with ModelServer(in_order(Http(429, "", {"retry-after": "2"}), "Hi")) as server:
         record = run_agent(FUNCTION | on(server), code=code)
     assert record.status == "env_error"
     assert "longer timeout" in record.detail
+
+
+def test_a_call_in_the_background_is_not_taken_for_one_that_was_given_up():
+    code = """
+        import client, threading, time
+        def reply(messages):
+            threading.Thread(target=client.ask, args=[messages]).start()
+            time.sleep(0.3)
+            return "Noted."
+    """
+    with ModelServer(lambda _: Http(429, "", {"retry-after": "20"})) as server:
+        record = run_agent(FUNCTION | on(server), code=code, limits={"settle_seconds": 0})
+    assert (record.status, record.stop_reason) == ("fail", "done")
 
 
 def test_a_limit_stops_a_program():

@@ -1,5 +1,6 @@
 """The host's end of a `command` or `python` agent: its gateway, its MCP server and its clock."""
 
+import itertools
 import threading
 from typing import Any
 
@@ -7,6 +8,7 @@ from cleanstage.errors import AgentStop, CleanstageError, EnvironmentFailure
 from cleanstage.guest import wire
 from cleanstage.models.mcp import McpServer
 from cleanstage.models.messages import Message, ToolCall
+from cleanstage.models.meter import ModelCall
 from cleanstage.models.relay import Relay
 from cleanstage.models.serving import Answer, Request, serve
 from cleanstage.models.witness import Witness
@@ -25,7 +27,9 @@ class Program:
         self._mcp = McpServer(trial.tools, self._run_tool)
         self._moved = threading.Condition()
         self._in_turn = False
-        self._in_flight = 0
+        self._numbers = itertools.count()
+        self._in_flight: dict[int, wire.Channel] = {}
+        self._newest_to_model = -1
         self._stop: Exception | None = None
         with trial.meter.off_clock():
             self._install()
@@ -107,14 +111,11 @@ class Program:
 
     def _raise_what_went_wrong(self, outcome: dict[str, Any]) -> None:
         """A program that an outage brought down, or that hid one behind an apology, is not scored."""
-        failed, gave_up = "stop" in outcome, False
-        with self._moved:
-            if failed and self._in_flight and not self._stop:
-                self._moved.wait_for(lambda: not self._in_flight)
-                gave_up = any(call.waited_seconds for call in self._trial.meter.calls[-1:])
+        failed = "stop" in outcome
+        waited = any(call.waited_seconds for call in self._finish_abandoned(failed))
         if self._stop:
             raise self._stop
-        if gave_up and outcome["stop"][0] == "agent_error":
+        if waited and (not failed or outcome["stop"][0] == "agent_error"):
             raise EnvironmentFailure(
                 "the agent gave up on a request while the gateway was retrying it or waiting to send it",
                 mend="Give the agent's own HTTP client a longer timeout.",
@@ -126,22 +127,38 @@ class Program:
         if failed:
             raise AgentStop(*outcome["stop"])
 
-    def _serve(self, channel: wire.Channel) -> None:
-        serve(channel.read, channel.write, self._answer)
-
-    def _answer(self, request: Request) -> Answer:
+    def _finish_abandoned(self, failed: bool) -> list[ModelCall]:
+        """Waits for the calls that the program gave up on, as only their end shows whose fault that was."""
+        calls = self._trial.meter.calls
         with self._moved:
-            self._in_flight += 1
+            if self._stop or not (failed or _has_hung_up(self._in_flight.get(self._newest_to_model))):
+                return []
+            before, abandoned = len(calls), set(self._in_flight)
+            self._moved.wait_for(lambda: abandoned.isdisjoint(self._in_flight))
+        # Their replies reached nobody, and are no part of the next turn.
+        self._witness.take()
+        return calls[before:]
+
+    def _serve(self, channel: wire.Channel) -> None:
+        serve(channel.read, channel.write, lambda request: self._answer(request, channel))
+
+    def _answer(self, request: Request, channel: wire.Channel) -> Answer:
+        to_model = request.path.rstrip("/") != "/mcp"
+        with self._moved:
+            number = next(self._numbers)
+            self._in_flight[number] = channel
+            if to_model:
+                self._newest_to_model = number
         try:
             if self._stop is None:
-                return (self._mcp if request.path.rstrip("/") == "/mcp" else self._relay).answer(request)
+                return (self._relay if to_model else self._mcp).answer(request)
         except Exception as error:
             # A fault of the environment outranks a limit that the agent met at the same time.
             if self._stop is None or (isinstance(self._stop, AgentStop) and not isinstance(error, AgentStop)):
                 self._stop = error
         finally:
             with self._moved:
-                self._in_flight -= 1
+                del self._in_flight[number]
                 self._moved.notify_all()
         # It is stopped before it hears of this, so it cannot act on an error that is not its own.
         with self._moved:
@@ -161,3 +178,17 @@ class Program:
             )
         self._witness.returned(call, result)
         return result
+
+
+def _has_hung_up(channel: wire.Channel | None) -> bool:
+    """Tells an unanswered request that was given up from one that background work still waits for."""
+    if channel is None:
+        return False
+    # The end of the connection may arrive just after the end of the turn.
+    usual, channel.timeout = channel.timeout, 0.25
+    try:
+        return not channel.read()
+    except TimeoutError:
+        return False
+    finally:
+        channel.timeout = usual
