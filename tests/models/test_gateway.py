@@ -2,6 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 from email.utils import formatdate
 
 import pytest
@@ -51,9 +52,10 @@ def test_http_200_without_a_completion_is_a_typed_error_that_quotes_the_body(pro
         Http(529, {"error": {"type": "overloaded_error"}}),
         Http(400, {"error": {"type": "overloaded_error"}}),
         Http(200, [{"type": "error", "error": {"type": "overloaded_error"}}]),
+        Http(200, [{"error": {"code": 500, "message": "Context size has been exceeded."}}]),
         Cut(call("pay", amount=1)),
     ],
-    ids=["429", "500", "529", "overload-400", "overload-in-stream", "cut"],
+    ids=["429", "500", "529", "overload-400", "overload-in-stream", "500-in-stream", "cut"],
 )
 def test_a_passing_fault_is_retried_and_its_call_is_given_once(provider, stream, fault):
     with talking(in_order(*[fault] * 5, call("pay", amount=2)), provider, stream=stream) as talk:
@@ -74,6 +76,7 @@ def test_an_outage_ends_after_the_retries_and_is_not_fatal():
     "answer",
     [
         Http(401, "who are you"),
+        Http(401, "Bad key. Failed requests count against your rate limit."),
         Http(402, "pay first"),
         Http(429, {"error": {"code": "insufficient_quota"}}),
         Http(400, {"error": {"message": "Your credit balance is too low"}}),
@@ -240,6 +243,7 @@ def test_a_local_model_needs_no_key_and_a_hosted_one_is_refused_without():
         Http(401, f"bad key {KEY}"),
         Http(500, "x" * 490 + KEY),
         Http(500, KEY.replace("/", "\\/") + KEY.replace("/", "%2F")),
+        Http(500, KEY.replace("/", "\\u002F") + KEY.replace("/", "&#x2f;") + KEY.replace("/", "%2f")),
         Http(200, f"<html>{KEY}</html>"),
         Answer(f"your key is {KEY}"),
     ],
@@ -357,3 +361,53 @@ def test_a_limit_on_cost_without_prices_is_refused():
     for gateway, limits in ((Gateway(), Limits(cost=1)), (Gateway(budget=1), Limits())):
         with pytest.raises(InputError, match="no prices"):
             gateway.verify("a", agent, limits)
+
+
+def test_a_key_in_the_base_urls_query_is_sent_but_not_shown():
+    path = "/v1?api-version=1&api-key=hidden"
+    with talking(Http(404, "no"), path=path) as talk, pytest.raises(FatalFailure) as caught:
+        talk.reply()
+    assert "/v1/chat/completions?api-version=1&api-key=[key] " in str(caught.value)
+    assert Endpoint.of(talk.agent, "openai").url("x").endswith("api-key=hidden")
+
+
+def test_a_key_that_is_streamed_in_pieces_is_in_no_recording(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    pieces = [{"choices": [{"delta": {"content": piece}}]} for piece in (KEY[:9], KEY[9:])]
+    with talking(Http(200, [*pieces, "[DONE]"]), stream=True) as talk:
+        reply = talk.gateway.model(talk.agent, talk.meter, "judge").reply(HELLO, [])
+    assert reply.message.content == "[key]"
+    assert "plain" not in talk.meter.calls[0].model_dump_json()
+
+
+@pytest.mark.parametrize(
+    ("provider", "events"),
+    [
+        ("openai", [{"choices": [{"delta": {"content": "Hi"}}]}, "[DONE]"]),
+        (
+            "anthropic",
+            [
+                {"type": "content_block_start", "content_block": {"type": "text", "text": "Hi"}},
+                {"type": "message_stop"},
+            ],
+        ),
+    ],
+)
+def test_a_stream_ends_at_its_last_event_though_the_connection_stays_open(provider, events):
+    with talking(Http(200, [*events, 30.0]), provider, stream=True, timeout=5, retries=0) as talk:
+        assert talk.reply().message.content == "Hi"
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"base_url": "http://a..b/v1"}, {"timeout": 1e300}, {"extra_body": {"day": date(2025, 1, 1)}}],
+)
+def test_settings_that_no_request_can_carry_are_refused_at_load(settings):
+    with pytest.raises(ValueError, match=next(iter(settings))):
+        Agent(model="openai/m", **settings)
+
+
+@pytest.mark.parametrize("name", ["seconds", "command_seconds", "settle_seconds"])
+def test_a_time_that_no_clock_can_wait_for_is_refused_at_load(name):
+    with pytest.raises(ValueError, match=name):
+        Limits(**{name: float("inf")})

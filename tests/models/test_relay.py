@@ -15,6 +15,7 @@ from cleanstage.models.gateway import Gateway
 from cleanstage.models.mcp import McpServer
 from cleanstage.models.messages import Message, ToolCall, ToolSchema
 from cleanstage.models.meter import Meter
+from cleanstage.models.playback import Playback
 from cleanstage.models.relay import Relay
 from cleanstage.models.serving import Request, serve
 from cleanstage.models.witness import Witness
@@ -141,6 +142,23 @@ def test_a_programs_bad_request_is_its_own_to_handle_but_an_outage_ends_the_tria
         with pytest.raises(EnvironmentFailure):
             on.post()
     assert (refused.status, refused.body) == (400, "no such option, [key]")
+
+
+def test_a_plain_body_in_place_of_a_stream_is_not_passed_on_as_an_empty_reply():
+    with relaying(Http(200, {"choices": [{"message": {"content": "Hi"}}]})) as on:
+        assert on.post().status == 200
+        with pytest.raises(EnvironmentFailure, match="for a stream"):
+            on.post(stream=True)
+
+
+def test_a_request_that_names_its_conversation_does_not_diverge_in_a_replay():
+    with relaying("Hi") as on:
+        first = on.post(user=on.meter.conversation)
+    meter = Meter(Limits())
+    relay = Relay(Playback(on.meter.calls, None, Gateway()), Agent(command="true"), meter, Witness())
+    body = json.dumps({"model": "m", "messages": HELLO, "user": meter.conversation}).encode()
+    assert relay.answer(Request("POST", "/v1/chat/completions", {}, body)) == first
+    assert meter.warnings == []
 
 
 def test_bytes_that_are_no_request_get_a_400():

@@ -1,11 +1,11 @@
 """Where an agent's calls go, and with which key."""
 
-import json
+import html
 import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 from cleanstage.errors import FatalFailure, InputError
 from cleanstage.suite.agents import Agent, url_problem
@@ -60,6 +60,12 @@ class Endpoint:
             base += "/v1"
         return parts._replace(path=f"{base}/{path}", fragment="").geturl()
 
+    def shown(self, path: str) -> str:
+        """The URL for messages and records. Some gateways take their key in the query."""
+        return re.sub(
+            r"(?i)([?&][\w-]*(?:key|token|secret|sig|code)[\w-]*=)[^&]+", r"\1[key]", self.url(path)
+        )
+
     @property
     def lacks_key(self) -> bool:
         """Only the providers' own hosts are known to need one."""
@@ -88,9 +94,7 @@ class Endpoint:
         """Takes the key out of what the server sent, as it is or escaped."""
         if not self.key or (len(self.key) < _SHORTEST_SECRET and not error):
             return text
-        escaped = json.dumps(self.key)[1:-1]
-        forms = {self.key, escaped, escaped.replace("/", "\\/"), quote(self.key, safe="")}
-        pattern = "|".join(map(re.escape, sorted(forms, key=len, reverse=True)))
+        pattern = "".join(map(_spellings, self.key))
         if len(self.key) < _SHORTEST_SECRET:
             pattern = rf"(?<![\w-])(?:{pattern})(?![\w-])"
         return re.sub(pattern, "[key]", text)
@@ -105,3 +109,11 @@ class Endpoint:
         if not found or urllib.request.proxy_bypass(parts.netloc):
             return None
         return re.sub(r"[^/]*@", "", found)
+
+
+def _spellings(character: str) -> str:
+    """A pattern for the character, and for what JSON, a URL or HTML may write in its place."""
+    if character.isalnum():
+        return character
+    code, plain, named = ord(character), re.escape(character), re.escape(html.escape(character))
+    return rf"(?:(?i:\\{{1,2}}u{code:04x}|%{code:02x}|&#x0*{code:x};|&#0*{code};)|{named}|\\{{0,3}}{plain})"

@@ -54,21 +54,24 @@ def refusal(endpoint: Endpoint, url: str, status: int, headers: Mapping[str, str
     """The meaning of an error, which may have come under HTTP 200 or in the middle of a stream."""
     body = endpoint.redact(body)
     text = body.lower()
+    # A stream has sent its 200 before it fails, so llama.cpp and gateways put the true status in the error.
+    inner = re.search(r'"code": ?"?([45]\d\d)\b', text) if status < 300 else None
+    code = int(inner[1]) if inner else status
 
     def failure(fault: Fault, mend: str | None = None, retries: float = 0) -> Failure:
         cause = f"{url} answered HTTP {status}{' with an error' if status < 300 else ''}: {quoted(body)}"
         return Failure(fault, cause, mend, status, body, retries, retry_after(headers))
 
-    if status == 402 or _QUOTA.search(text):
+    if code == 402 or _QUOTA.search(text):
         return failure("quota", "The account's quota is spent. Raise it, then resume the run.")
-    if status in (408, 409, 425, 429) or _BUSY.search(text):
+    if code in (408, 409, 425, 429) or (code != 401 and _BUSY.search(text)):
         return failure("outage", "Set `requests_per_minute`, or lower --jobs.", math.inf)
     # Under 5xx it is the server that has no room, as when its slots share one context.
-    if status == 413 or (status < 500 and _CONTEXT.search(text)):
+    if code == 413 or (code < 500 and _CONTEXT.search(text)):
         return failure("context", "Give the server a longer context, or the agent a shorter one.")
-    if status < 500 and _FILTER.search(text):
+    if code < 500 and _FILTER.search(text):
         return failure("filter")
-    if status in (401, 403) or (status < 500 and _KEY.search(text)):
+    if code in (401, 403) or (code < 500 and _KEY.search(text)):
         state = "Check the key in" if endpoint.key else "No key was sent. Export"
         return failure("key", f"{state} {endpoint.key_env}. `cleanstage ping` tells more.")
     if 300 <= status < 400:
@@ -76,11 +79,11 @@ def refusal(endpoint: Endpoint, url: str, status: int, headers: Mapping[str, str
         return failure(
             "address", f"It redirects to {target}, where the key is not sent. Correct the base URL."
         )
-    if status in (404, 405, 407, 501):
+    if code in (404, 405, 407, 501):
         return failure("address", "Check the base URL and the model's name. `cleanstage ping` tells more.")
-    if 400 <= status < 500:
+    if 400 <= code < 500:
         return failure("request")
-    return failure("outage", retries=math.inf if status >= 500 or "server_error" in text else 3)
+    return failure("outage", retries=math.inf if code >= 500 or "server_error" in text else 3)
 
 
 def error_in(body: Any) -> bool:

@@ -123,7 +123,7 @@ class Gateway:
                 if record and failure.status:
                     facts["recording"] = Recording(
                         api=api.path,
-                        request=digests(request),
+                        request=digests(request, meter.conversation),
                         response=failure.body[:10_000],
                         status=failure.status,
                     )
@@ -132,7 +132,9 @@ class Gateway:
             if role in AGENTS_OWN:
                 meter.charge(response.seconds)
         if record:
-            facts["recording"] = Recording(api=api.path, request=digests(request), response=response.text)
+            facts["recording"] = Recording(
+                api=api.path, request=digests(request, meter.conversation), response=response.text
+            )
         self._account(agent, meter, api, response, facts)
         return response
 
@@ -155,7 +157,7 @@ class Gateway:
         while True:
             self._wait(pause, f"to retry: {facts['retried'][-1]}" if pause else "")
             queued = self.allowance.reserve(queue, agent.requests_per_minute)
-            self._wait(queued, f"for the rate limit of {queue}")
+            self._wait(queued, f"for the rate limit of {endpoint.shown('')}")
             facts["waited_seconds"] += pause + queued
             sent, facts["adaptations"] = self._adaptations.apply(queue, request, adapt)
             try:

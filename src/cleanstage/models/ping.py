@@ -75,7 +75,7 @@ def ping(agent: Agent) -> Diagnosis:
         def found(finding: Finding, detail: str, mend: str | None, evidence: str | None = None) -> Diagnosis:
             return Diagnosis(
                 finding=finding,
-                url=endpoint.url(api.path),
+                url=endpoint.shown(api.path),
                 detail=detail,
                 mend=mend,
                 evidence=evidence,

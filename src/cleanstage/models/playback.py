@@ -51,7 +51,7 @@ class Playback(Gateway):
     ) -> Response:
         if role in AGENTS_OWN:
             meter.check()
-        sent = digests(request)
+        sent = digests(request, meter.conversation)
         with self._taking:
             self._asked += role == "agent"
             fitting = [entry for entry in self._left if (entry[0].role, entry[1].api) == (role, api.path)]

@@ -9,7 +9,8 @@ DIFFERS = "Replay:"
 """How a warning begins that says where a trial left its recording."""
 
 
-def digests(request: Mapping[str, Any]) -> dict[str, str]:
+def digests(request: Mapping[str, Any], conversation: str) -> dict[str, str]:
+    """The conversation's id is left out, as a replay has a new one."""
     parts: dict[str, Any] = {}
     for key, value in request.items():
         if key in ("messages", "input") and isinstance(value, list):
@@ -17,7 +18,9 @@ def digests(request: Mapping[str, Any]) -> dict[str, str]:
         else:
             parts[key] = value
     return {
-        place: hashlib.sha256(json.dumps(part, sort_keys=True).encode()).hexdigest()[:12]
+        place: hashlib.sha256(
+            json.dumps(part, sort_keys=True).replace(conversation, "").encode()
+        ).hexdigest()[:12]
         for place, part in parts.items()
     }
 

@@ -4,7 +4,7 @@ import json
 import threading
 from collections.abc import Sequence
 
-from cleanstage.errors import AgentStop
+from cleanstage.errors import AgentStop, EnvironmentFailure
 from cleanstage.models.apis import APIS
 from cleanstage.models.apis.base import SHAPE_ERRORS, Api, Json, well_formed
 from cleanstage.models.endpoint import Endpoint
@@ -105,6 +105,12 @@ class Relay:
             self.refusal = failure
             # A redirect is not passed on as one: the program could not follow it.
             return Answer(max(failure.status, 400), failure.body, headers={"x-should-retry": "false"})
+        if body.get("stream") and not is_stream(response.text):
+            # The official clients would read it as a stream without events, and so as an empty reply.
+            raise EnvironmentFailure(
+                f"the agent asked {api.path} for a stream, and the answer cannot be given to it as one",
+                mend="Check that the endpoint streams, or have the agent ask without `stream`.",
+            )
         self.refusal = None
         if reply := api.reply(response.body):
             self.finish = reply.finish

@@ -50,12 +50,12 @@ def attempt(
     clock: float = math.inf,
 ) -> Response:
     """Raises `Failure`, or `AgentStop` if the model is still writing after `clock` seconds."""
-    url = endpoint.url(api.path)
+    url = endpoint.shown(api.path)
     began = time.monotonic()
     try:
         with client.stream(
             "POST",
-            url,
+            endpoint.url(api.path),
             content=json.dumps(request, separators=(",", ":")).encode(),
             headers={**endpoint.headers(), **headers},
             timeout=timeout,
@@ -67,8 +67,12 @@ def attempt(
                     told = json.dumps(body) if reading.streamed else reading.text()
                     raise refusal(endpoint, url, answer.status_code, answer.headers, told)
                 text = endpoint.redact(reading.text(), error=False)
-                body = json.loads(endpoint.redact(json.dumps(well_formed(body)), error=False))
+                whole = endpoint.redact(json.dumps(well_formed(body)), error=False)
+                body = json.loads(whole)
                 api.reply(body)
+                if "[key]" in whole and reread(api, text).body != body:
+                    # The key came in pieces, which only the assembled body shows.
+                    text = whole
             except SHAPE_ERRORS as error:
                 what = str(error) if isinstance(error, Garbled) else "a body that is not this API's JSON"
                 text = endpoint.redact(reading.text())
@@ -134,6 +138,10 @@ class _Reading:
             if error_in(event):
                 return event
             seen.append(event)
+            # Some servers leave the connection open after the stream's end.
+            if self._api.is_last(event):
+                self._pieces.append("\n\n")
+                break
             if self._api.is_token(event):
                 self._progress = time.monotonic()
                 self.first_token = self.first_token or self._progress - self._began

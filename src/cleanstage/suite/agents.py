@@ -3,15 +3,16 @@
 import difflib
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
+from pydantic import Field, JsonValue, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from cleanstage.errors import InputError
 from cleanstage.suite.about import About
 from cleanstage.suite.context import Context, ContextPolicy, ServerHistory
 from cleanstage.suite.fields import Frozen, SuitePath, Text
+from cleanstage.suite.limits import LONGEST
 from cleanstage.suite.packages import Packages
 from cleanstage.suite.steps import Step
 
@@ -53,7 +54,7 @@ class Agent(Frozen):
     """The name of the variable that holds the key, in place of OPENAI_API_KEY or ANTHROPIC_API_KEY."""
     key_header: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")] | None = None
     """The header that carries the key, such as api-key. Authorization sends it as a bearer token."""
-    timeout: Positive = 120
+    timeout: Annotated[Positive, Field(le=LONGEST)] = 120
     """Seconds for which the endpoint may be silent."""
     retries: NonNegativeInt = 7
     requests_per_minute: Positive | None = None
@@ -72,7 +73,7 @@ class Agent(Frozen):
     seed: int | None = None
     max_tokens: PositiveInt | None = None
     stream: bool = False
-    extra_body: dict[str, Any] = Field(default_factory=dict)
+    extra_body: dict[str, JsonValue] = Field(default_factory=dict)
     """Further fields of each request, such as reasoning_effort or thinking."""
     context: Context = ContextPolicy()
     conversation: ServerHistory | None = None
@@ -165,7 +166,9 @@ def url_problem(url: str) -> str | None:
     """Why this is no base URL. The URL itself is not repeated, as it may hold a password."""
     try:
         parts = urlsplit(url.strip())
-        whole = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        whole = (
+            parts.scheme in ("http", "https") and (parts.hostname or "").encode("idna") and parts.port != 0
+        )
     except ValueError:
         whole = False
     if not whole or re.search(r"[\s\x00-\x1f]", url.strip()):

@@ -1,18 +1,21 @@
 """What an agent may spend in one trial."""
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from cleanstage.suite.fields import Frozen
+
+# In seconds. The system's own waits overflow at about twice this.
+LONGEST = 1_000_000
 
 
 class Limits(Frozen):
     steps: PositiveInt = 30
     """Model replies in one turn."""
-    seconds: PositiveFloat = 300
+    seconds: PositiveFloat = Field(default=300, le=LONGEST)
     """The agent's time in the whole trial. Waits for a rate limit do not count."""
-    command_seconds: PositiveFloat = 120
+    command_seconds: PositiveFloat = Field(default=120, le=LONGEST)
     """The time of one tool call, or of one check."""
-    settle_seconds: NonNegativeFloat = 2
+    settle_seconds: NonNegativeFloat = Field(default=2, le=LONGEST)
     """How long background work may go on after the last reply."""
     tokens: PositiveInt | None = None
     cost: PositiveFloat | None = None

@@ -70,6 +70,9 @@ class AnthropicMessages(ChatApi):
     def is_token(self, event: Json) -> bool:
         return event.get("type") == "content_block_delta"
 
+    def is_last(self, event: Json) -> bool:
+        return event.get("type") == "message_stop"
+
     def assemble(self, events: Sequence[Json]) -> Json:
         body: Json = {}
         usage: Json = {}

@@ -42,6 +42,9 @@ class Api(ABC):
         """Whether a stream's event carries output."""
         return False
 
+    def is_last(self, event: Json) -> bool:
+        return event is DONE
+
     def history(self, request: Json) -> list[Message]:
         """The conversation that a program sent."""
         return []

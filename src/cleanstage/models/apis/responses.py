@@ -34,9 +34,12 @@ class Responses(Api):
     def is_token(self, event: Json) -> bool:
         return str(event.get("type")).endswith(".delta")
 
+    def is_last(self, event: Json) -> bool:
+        return event.get("type") in ("response.completed", "response.incomplete", "response.failed")
+
     def assemble(self, events: Sequence[Json]) -> Json:
         for event in events:
-            if event.get("type") in ("response.completed", "response.incomplete", "response.failed"):
+            if self.is_last(event):
                 return dict(event["response"])
         raise Cut("a stream that was cut before its end")
 
