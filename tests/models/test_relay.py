@@ -19,7 +19,7 @@ from cleanstage.models.playback import Playback
 from cleanstage.models.relay import Relay
 from cleanstage.models.serving import Request, serve
 from cleanstage.models.witness import Witness
-from cleanstage.suite.agents import Agent
+from cleanstage.suite.agents import Agent, resolve
 from cleanstage.suite.limits import Limits
 from tests.support.model_server import Answer, Cut, Http, ModelServer, call, in_order
 
@@ -136,6 +136,12 @@ def test_a_programs_own_headers_stay_behind_and_its_model_loses_the_providers_na
     assert "x-to" not in request.headers
 
 
+def test_a_program_without_a_model_can_be_given_one_by_name():
+    assert resolve({"mine": Agent(command="true")}, "mine/openai/m") == Agent(
+        command="true", model="openai/m"
+    )
+
+
 def test_a_programs_bad_request_is_its_own_to_handle_but_an_outage_ends_the_trial():
     with relaying(Http(400, f"no such option, {KEY}"), Http(500, "down"), retries=0) as on:
         refused = on.post()
@@ -210,6 +216,20 @@ def test_a_call_that_the_model_asks_for_and_the_program_makes_over_mcp_counts_on
         ("x", "true unasked"),
         ("b", "told b"),
     ]
+
+
+@pytest.mark.parametrize("id", ["", "same"])
+def test_a_programs_results_pair_up_under_blank_or_repeated_ids(id):
+    calls = [{"id": id, "type": "function", "function": {"name": n, "arguments": "{}"}} for n in "abc"]
+    asked = {"role": "assistant", "tool_calls": calls}
+    told = [{"role": "tool", "tool_call_id": id, "content": f"told {name}"} for name in "abc"]
+    with relaying(Http(200, {"choices": [{"message": asked}]})) as on:
+        on.post()
+        ran = on.witness.calling(ToolCall(id="x", name="a"))
+        on.witness.returned(ran, Message(role="tool", content="true a"))
+        on.post(messages=[*HELLO, asked, *told])
+    results = [(m.name, m.content) for m in on.witness.take() if m.role == "tool"]
+    assert results == [("a", "true a"), ("b", "told b"), ("c", "told c")]
 
 
 def test_the_official_mcp_client_lists_and_calls_tools():

@@ -39,11 +39,14 @@ class Witness:
     def requested(self, history: Sequence[Message]) -> None:
         with self._lock:
             newest = max((n for n, message in enumerate(history) if message.role == "assistant"), default=0)
-            for result in (message for message in history[newest:] if message.role == "tool"):
-                asked = [entry for entry in self._open if not entry.running]
-                if found := next(
-                    (e for e in asked if e.sent_id == result.call_id or not result.call_id), None
-                ):
+            results = [message for message in history[newest:] if message.role == "tool"]
+            ids = [result.call_id or "" for result in results]
+            if results and len(history[newest].calls) == len(ids) > len(set(ids) - {""}):
+                # Blank or repeated ids pair up by their order.
+                ids = [call.id for call in history[newest].calls]
+            for id_, result in zip(ids, results, strict=True):
+                asked = (entry for entry in self._open if not entry.running)
+                if found := next((entry for entry in asked if entry.sent_id == id_ or not id_), None):
                     self._close(found.call, result)
 
     def replied(self, message: Message) -> None:

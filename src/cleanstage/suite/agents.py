@@ -191,7 +191,7 @@ def resolve(agents: Mapping[str, Agent], name: str) -> Agent:
     prefix, _, model = name.partition("/")
     if model.strip() and prefix in PROVIDERS:
         return Agent(model=name)
-    if model.strip() and (base := agents.get(prefix)) and base.model:
+    if model.strip() and (base := agents.get(prefix)) and base.kind != "script":
         named = f"{base.provider}/{model}" if base.provider else model
         if named == base.model:
             return base
