@@ -27,7 +27,10 @@ def test_every_command_and_flag_that_a_page_shows_exists(page):
         command, words = app, shlex.split(re.split(r" [|>&]", line)[0], comments=True)[1:]
         while words and hasattr(command, "commands") and not words[0].startswith("-"):
             command = command.commands[words.pop(0)]
-        known = {"--help", *(name for option in command.params for name in option.opts + option.secondary_opts)}
+        known = {
+            "--help",
+            *(name for option in command.params for name in option.opts + option.secondary_opts),
+        }
         assert {word.split("=")[0] for word in words if word.startswith("--")} <= known, line
 
 

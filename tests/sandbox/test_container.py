@@ -53,12 +53,11 @@ def test_a_container_that_cannot_start_is_removed():
 
 @pytest.mark.docker
 def test_a_busy_guest_exits_when_its_stream_closes():
-    with life.opened(spec_of()) as trial:
-        with trial.container.open("files.run", command="sleep 600"):
-            trial.container.call("trial.logs")
-            gone = daemon.client().api.wait
-            threading.Timer(0.2, trial.container.close).start()
-            assert gone(trial.container.id, timeout=60, condition="removed")["StatusCode"] == 0
+    with life.opened(spec_of()) as trial, trial.container.open("files.run", command="sleep 600"):
+        trial.container.call("trial.logs")
+        gone = daemon.client().api.wait
+        threading.Timer(0.2, trial.container.close).start()
+        assert gone(trial.container.id, timeout=60, condition="removed")["StatusCode"] == 0
 
 
 @pytest.mark.docker
@@ -83,3 +82,12 @@ def test_no_docker_is_one_message_with_a_mend(monkeypatch, tmp_path):
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none.sock")
     with pytest.raises(EnvironmentFailure, match=r"cannot reach Docker at .*none.sock.*\nMend: Start Docker"):
         daemon.client()
+
+
+@pytest.mark.docker
+def test_a_command_may_be_silent_for_longer_than_any_timeout_of_the_connection(monkeypatch):
+    with life.opened(spec_of(shell("sleep 1.5; echo awake"))) as trial:
+        monkeypatch.setattr(containers, "PATIENCE", 0.5)
+        trial.container._socket.settimeout(0.5)
+        life.play(trial)
+    assert "awake" in trial.transcript[-2].content

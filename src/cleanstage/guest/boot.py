@@ -40,6 +40,6 @@ def boot(library: str) -> None:
     sys.path.insert(0, library)
     try:
         with open(f"{library}/bundle", "rb", buffering=0) as file:
-            sys.meta_path.insert(0, Bundle(marshal.loads(file.read())))  # type: ignore[arg-type]
+            sys.meta_path.insert(0, Bundle(marshal.loads(file.read())))
     except FileNotFoundError:
         return  # this is the bake

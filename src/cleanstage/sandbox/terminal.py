@@ -16,9 +16,9 @@ from cleanstage.sandbox.container import Container
 def attach(container: Container, command: str | None = None) -> int:
     """Returns the shell's exit code."""
     interactive = sys.stdin.isatty() and sys.stdout.isatty()
-    options = {"command": command, "size": _size() if interactive else None, "term": "xterm-256color"}
+    size = _size() if interactive else None
     with (
-        container.open("terminal.attach", **options) as channel,
+        container.open("terminal.attach", command=command, size=size, term="xterm-256color") as channel,
         _raw(container) if interactive else contextlib.nullcontext(),
     ):
         channel.timeout = None
