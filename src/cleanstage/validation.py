@@ -15,9 +15,11 @@ from cleanstage.stores.seeds.sources import sources
 from cleanstage.suite.content import unreadable
 from cleanstage.suite.document import read_yaml
 from cleanstage.suite.fields import Frozen
-from cleanstage.suite.load import load
+from cleanstage.suite.load import load_with_doubts
 from cleanstage.suite.model import Suite
 from cleanstage.suite.tables import read_table
+
+_MAX_DOUBTS = 10
 
 
 class Validation(Frozen):
@@ -33,7 +35,7 @@ class Validation(Frozen):
 
 def validate(path: str | os.PathLike[str]) -> Validation:
     """Loads the suite, reads its seeds, and parses its Python files. A fault is an `InputError`."""
-    suite = load(path)
+    suite, doubts = load_with_doubts(path)
     try:
         warnings = check_plan(suite.gate, suite.tasks, suite.tasks)
     except InputError as error:
@@ -46,7 +48,7 @@ def validate(path: str | os.PathLike[str]) -> Validation:
         tasks=[task.id for task in suite.tasks],
         agents=list(suite.agents),
         seeds=seeds,
-        warnings=[*warnings, *_warnings(suite)],
+        warnings=[*warnings, *_doubts(doubts), *_warnings(suite)],
     )
 
 
@@ -105,6 +107,13 @@ def _parse(file: Path) -> set[str]:
         cause, line = f"not valid Python: {getattr(error, 'msg', error)}", getattr(error, "lineno", None)
         raise InputError(cause, mend="Correct it, and save it as UTF-8.", file=file, line=line) from None
     return {getattr(node, field, "") for node in ast.walk(tree) for field in ("name", "asname", "id")}
+
+
+def _doubts(doubts: list[InputError]) -> Iterator[str]:
+    for doubt in doubts[:_MAX_DOUBTS]:
+        yield f"{doubt.file}:{doubt.line}: {doubt.cause}. {doubt.mend}"
+    if len(doubts) > _MAX_DOUBTS:
+        yield f"{len(doubts) - _MAX_DOUBTS} more name(s) point at nothing."
 
 
 def _warnings(suite: Suite) -> Iterator[str]:

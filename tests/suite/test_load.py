@@ -3,6 +3,7 @@ import pytest
 from cleanstage.errors import InputError
 from cleanstage.suite import load as loader
 from cleanstage.suite.load import load
+from cleanstage.validation import validate
 from tests.support.commands import EXAMPLES, write_files
 
 SUITE = """\
@@ -93,7 +94,16 @@ def test_every_example_loads(file):
         ("sqlite/ledger/", "sqlite/leger/", 22, "no store `sqlite/leger`", "`sqlite/ledger`"),
         ("model: small}", "model: fixed}", 23, "`fixed` is no model", "small"),
         ("[postgres/orders/o1]", "[orders/o1]", 24, "no store `orders`", "postgres"),
-        ("[postgres/log]", "[mail/*]", 7, "no store `mail`", "files"),
+        ("[postgres/log]", "[postgress/log]", 7, "no store `postgress`", "`postgres`"),
+        ("    tags:", "    dialogue: {control_of: refund-o1}\n    tags:", 16, "no other task", "Add that"),
+        ("[sql, tools", "[{builtin: nope}, tools", 5, "no tool", "mcp"),
+        (
+            "judge: {rubric: Polite., model: small}",
+            "tests: {files: ., command: a, seconds: 1e30}",
+            23,
+            "less",
+            "Correct",
+        ),
         ("- write_file", "- writefile", 26, "no tool `writefile`", "`write_file`"),
         ("[{refund:", "[{refnud:", 12, "no tool `refnud`", "`refund`"),
         ('{"refund-*": [', '{"return-*": [', 12, "`return-*` matches no task", "refund-o1"),
@@ -120,7 +130,6 @@ def test_a_mistake_is_told_with_file_line_cause_and_mend(tmp_path, right, wrong,
         ({"name": "a", "tasks": [7]}, "not a task"),
         ({"name": "a", "tasks": "tasks/*.yaml"}, "no file of tasks matches"),
         ({"name": "a", "tasks": [{"id": "a", "prompt": "b"}]}, "no checks"),
-        ({"name": "a", "tools": ["sql"], "tasks": [TASK | {"id": "a"}]}, "needs postgres or sqlite"),
         ({"name": "a", "tasks": [TASK | {"id": "a", "requires": [{"sql": "a", "count": 1}]}]}, "database"),
         ({"name": "a", "tasks": [TASK | {"id": "a", "checks": [{"same_as_reference": True}]}]}, "reference"),
         (
@@ -168,8 +177,39 @@ def test_a_missing_suite_points_to_init(tmp_path):
 def test_a_store_of_one_tasks_own_world_is_known_to_that_task_alone(tmp_path):
     own = TASK | {"id": "a", "world": {"postgres": []}, "may_change": ["postgres/t"]}
     assert load(write_files(tmp_path, {"suite.yaml": {"name": "a", "tools": ["sql"], "tasks": [own]}}))
-    other = TASK | {"id": "b", "may_change": ["postgres/t"]}
+    other = TASK | {"id": "b", "checks": [{"changed": "postgres/t", "count": 0}]}
     assert "no store" in refusal(tmp_path, {"suite.yaml": {"name": "a", "tasks": [own, other]}}).cause
+
+
+def test_a_store_that_the_world_lacks_is_a_warning_where_it_can_let_no_agent_pass(tmp_path):
+    suite = """name: a
+tools: [sql]
+ignore: [mail/*]
+tasks:
+  - {id: a, prompt: b, checks: [{reply: last, equals: c}], reference: [],
+     may_change: [sqlite/ledger/t, files/absent/*]}
+"""
+    warnings = validate(write_files(tmp_path, {"suite.yaml": suite})).warnings
+    assert [warning.partition("suite.yaml:")[2][:18] for warning in warnings] == [
+        "6: `sqlite/ledger/",
+        "2: the tool `sql` ",
+        "3: `mail/*` can ma",
+    ]
+
+
+def test_a_control_must_name_another_task(tmp_path):
+    def suite(named):
+        tasks = [TASK | {"id": "short", "dialogue": {"control_of": named}}, TASK | {"id": "long"}]
+        return {"suite.yaml": {"name": "a", "tasks": tasks}}
+
+    assert load(write_files(tmp_path, suite("long"))).tasks[0].dialogue.control_of == "long"
+    assert refusal(tmp_path, suite("lnog")).mend == "Did you mean `long`?"
+
+
+def test_a_tasks_world_that_clashes_with_the_suites_is_told_with_its_line(tmp_path):
+    suite = SUITE.replace("  sqlite:", "  folders: {/a: []}\n  sqlite:") + "    world: {workdir: /a}\n"
+    error = refusal(tmp_path, FILES | {"suite.yaml": suite})
+    assert (error.file, error.line) == (tmp_path / "suite.yaml", 28)
 
 
 def test_tasks_come_from_lists_globs_and_lines_in_the_order_written(tmp_path):

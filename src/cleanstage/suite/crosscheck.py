@@ -1,10 +1,12 @@
 """Finds names that point at nothing: a store, tool, agent, task or tag that the suite does not have.
 
-Such a name seldom fails by itself. `{called: refnud, count: 0}` holds for every agent.
+Such a name seldom fails by itself. `{called: refnud, count: 0}` holds for every agent. Where the name is
+well formed and can let no agent pass, such as a store under `may_change` that this world lacks, it is a
+doubt: `validate` warns of it, and the suite runs.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from fnmatch import fnmatchcase
 from itertools import starmap
 from pathlib import Path
@@ -21,6 +23,7 @@ from cleanstage.suite.steps import Step
 from cleanstage.suite.tasks import Task
 from cleanstage.suite.world import World
 
+_STORES = ("postgres", "sqlite", "files", "memory", "index", "objects", "mail", "payments", "http")
 _BUILT_IN = {tool: toolset for toolset, tools in TOOLSETS.items() for tool in tools}
 # The sets of tools that are of no use without one of these stores.
 _NEEDS = {
@@ -29,22 +32,50 @@ _NEEDS = {
 }
 
 
-def crosscheck(suite: Suite, document: Document, written: Sequence[Document]) -> None:
-    """`written` holds each task as it stands in its file."""
+def crosscheck(suite: Suite, document: Document, written: Sequence[Document]) -> list[InputError]:
+    """Raises the first fault, and returns the doubts. `written` holds each task as it stands in its file."""
+    doubts: list[InputError] = []
     tools = _Tools(suite)
     shared = _stores(suite.world)
     anywhere = set(shared)
+    ids = {task.id: None for task in suite.tasks}
     for task, place in zip(suite.tasks, written, strict=True):
-        stores = _stores(suite.world_of(task)) if task.world else shared
+        stores = _stores(_world_of(suite, task, place)) if task.world else shared
         anywhere |= stores
         _check_task(suite, task, place, stores, tools)
+        _check_control(task, ids, place)
+        doubts += _idle_globs(task.may_change or [], stores, place, "may_change")
+        doubts += _idle_globs(task.ignore, stores, place, "ignore")
     for index, source in enumerate(suite.tools):
+        if isinstance(entry := document.data["tools"][index], dict) and "mcp" not in entry:
+            mend = "Write a built-in tool's name, a .py file, or {mcp: COMMAND}."
+            raise document.error("this is no tool", mend, "tools", index)
         if (needed := _NEEDS.get(source.builtin or "")) and not needed & anywhere:
             cause = f"the tool `{source.builtin}` needs {' or '.join(sorted(needed))}, which the world lacks"
-            raise document.error(cause, "Add it to `world`, or remove the tool.", "tools", index)
-    _check_globs(suite.ignore, anywhere, document, "ignore")
+            doubts.append(document.error(cause, "Add it to `world`, or remove the tool.", "tools", index))
+    doubts += _idle_globs(suite.ignore, anywhere, document, "ignore")
     _check_agents(suite, document, tools)
     _check_gate(suite, document)
+    return doubts
+
+
+def _world_of(suite: Suite, task: Task, place: Document) -> World:
+    try:
+        return suite.world_of(task)
+    except InputError as error:
+        raise place.error(error.cause, error.mend or "Correct it.", "world") from None
+
+
+def _check_control(task: Task, ids: Collection[str], place: Document) -> None:
+    named = task.dialogue.control_of if task.dialogue else None
+    if named is not None and (named == task.id or named not in ids):
+        others = [name for name in ids if name != task.id]
+        mend = (
+            suggest(named, others, "The other tasks are") if others else "Add that task, or remove the key."
+        )
+        raise place.error(
+            f"`control_of` names `{named}`, which is no other task", mend, "dialogue", "control_of"
+        )
 
 
 def _stores(world: World) -> set[str]:
@@ -98,13 +129,12 @@ def _hides_names(file: Path, code: str) -> bool:
 
 
 def _check_task(suite: Suite, task: Task, place: Document, stores: set[str], tools: _Tools) -> None:
-    _check_globs(task.may_change or [], stores, place, "may_change")
-    _check_globs(task.ignore, stores, place, "ignore")
     for keys, check in _checks(task):
         if check.sql is not None:
             _check_database(check.db, stores, place, *keys)
         if check.changed is not None:
-            _check_globs([check.changed], stores, place, *keys, "changed")
+            for fault in _idle_globs([check.changed], stores, place, *keys, "changed"):
+                raise fault
         if check.called is not None and not tools.programs_bring_more:
             tools.check(check.called, place, *keys, "called")
         if check.tests and keys[0] != "checks":
@@ -117,7 +147,8 @@ def _check_task(suite: Suite, task: Task, place: Document, stores: set[str], too
         if isinstance(check.same_as_reference, SameAsReference):
             # A bare name is a column of any table.
             paths = [glob if "/" in glob else "*" for glob in check.same_as_reference.ignore]
-            _check_globs(paths, stores, place, *keys, "same_as_reference", "ignore")
+            for fault in _idle_globs(paths, stores, place, *keys, "same_as_reference", "ignore"):
+                raise fault
     tools.check_steps(task.reference or (), place, "reference")
     for number, steps in enumerate(task.alternatives):
         tools.check_steps(steps, place, "alternatives", number)
@@ -150,7 +181,10 @@ def _check_database(db: str | None, stores: set[str], place: Document, *keys: st
         raise place.error(f"the world has no SQLite database `{db}`", mend, *keys, "db")
 
 
-def _check_globs(globs: Sequence[str], stores: set[str], place: Document, *keys: str | int) -> None:
+def _idle_globs(
+    globs: Sequence[str], stores: set[str], place: Document, *keys: str | int
+) -> Iterator[InputError]:
+    """Those that name a store which the world lacks. One that is no record's path in any world is raised."""
     for index, glob in enumerate(globs):
         segments = glob.rstrip("/").split("/")
         for depth in (1, 2) if segments[0] in ("sqlite", "http") and len(segments) > 1 else (1,):
@@ -158,7 +192,11 @@ def _check_globs(globs: Sequence[str], stores: set[str], place: Document, *keys:
             known = sorted(store for store in stores if store.count("/") == depth - 1)
             if not any(fnmatchcase(store, start) for store in known):
                 cause = f"`{glob}` can match nothing: the world has no store `{start}`"
-                raise place.error(cause, suggest(start, known, "A path starts with one of"), *keys, index)
+                fault = place.error(cause, suggest(start, known, "A path starts with one of"), *keys, index)
+                if segments[0] not in _STORES:
+                    raise fault
+                yield fault
+                break
 
 
 def _check_model(suite: Suite, name: str, place: Document, *keys: str | int) -> None:

@@ -25,6 +25,11 @@ class TextFile(Frozen):
 
 def load(path: str | os.PathLike[str]) -> Suite:
     """The suite in a folder or file. Whatever is wrong with it is an `InputError` with file and line."""
+    return load_with_doubts(path)[0]
+
+
+def load_with_doubts(path: str | os.PathLike[str]) -> tuple[Suite, list[InputError]]:
+    """Also gives what looks like a mistake, but does not stop the suite from running."""
     document = _read(_locate(Path(os.path.abspath(path))))
     head = _head(document)
     sources = {document.file: None}
@@ -33,8 +38,7 @@ def load(path: str | os.PathLike[str]) -> Suite:
     _check_ids(tasks, written)
     sources |= dict.fromkeys(_files_of_checks(tasks))
     suite = head.model_copy(update={"tasks": tasks, "path": document.file, "sources": list(sources)})
-    crosscheck(suite, document, written)
-    return suite
+    return suite, crosscheck(suite, document, written)
 
 
 def _locate(path: Path) -> Path:

@@ -1,8 +1,9 @@
 """The settings of a `tests` check."""
 
-from pydantic import PositiveFloat, field_validator
+from pydantic import Field, PositiveFloat, field_validator
 
 from cleanstage.suite.fields import Frozen, SuitePath
+from cleanstage.suite.limits import LONGEST
 
 
 class Tests(Frozen):
@@ -13,7 +14,7 @@ class Tests(Frozen):
     command: str
     reward: bool = False
     """Whether the verdict is the reward that the command leaves in /logs/verifier, not its exit code."""
-    seconds: PositiveFloat | None = None
+    seconds: PositiveFloat | None = Field(default=None, le=LONGEST)
     """The command's time. The default is `limits.command_seconds`."""
 
     @field_validator("command")
