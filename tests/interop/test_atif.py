@@ -74,3 +74,10 @@ def test_a_file_in_place_of_the_folder_is_refused(tmp_path):
     (tmp_path / "out").touch()
     with pytest.raises(InputError, match="cannot write"):
         export_atif([record()], tmp_path / "out", "run")
+
+
+def test_every_file_carries_the_marks_of_its_run(tmp_path):
+    [file] = export_atif([record()], tmp_path, "run", ["NOT ISOLATED", "START NOT CHECKED"])
+    made = json.loads(file.read_text())
+    assert made["extra"]["marks"] == made["notes"].splitlines() == ["NOT ISOLATED", "START NOT CHECKED"]
+    assert "notes" not in trajectory(record(), "run")

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -22,8 +22,8 @@ _METRICS = {
 }
 
 
-def export_atif(records: Iterable[Record], out: Path, session: str) -> list[Path]:
-    """Writes TRIAL.json into the folder `out` for each trial in which an agent ran."""
+def export_atif(records: Iterable[Record], out: Path, session: str, marks: Sequence[str] = ()) -> list[Path]:
+    """Writes TRIAL.json into the folder `out` for each trial in which an agent ran. `marks` are the run's."""
     written = []
     try:
         out.mkdir(parents=True, exist_ok=True)
@@ -31,14 +31,15 @@ def export_atif(records: Iterable[Record], out: Path, session: str) -> list[Path
             if record.transcript:
                 written.append(out / f"{record.id}.json")
                 # Escaped, so that a reader needs to know no encoding.
-                written[-1].write_text(json.dumps(trajectory(record, session), indent=2) + "\n", "ascii")
+                text = json.dumps(trajectory(record, session, marks), indent=2)
+                written[-1].write_text(text + "\n", "ascii")
     except OSError as error:
         mend = "Give --out a folder that you can write to."
         raise InputError(f"cannot write there: {error.strerror}", mend=mend, file=error.filename) from None
     return written
 
 
-def trajectory(record: Record, session: str) -> dict[str, Any]:
+def trajectory(record: Record, session: str, marks: Sequence[str] = ()) -> dict[str, Any]:
     calls = [call for call in record.model_calls if call.role in ("agent", "summary") and not call.error]
     steps = _steps(record.transcript, [call for call in calls if call.role == "agent"])
     if record.started:
@@ -50,9 +51,11 @@ def trajectory(record: Record, session: str) -> dict[str, Any]:
         "session_id": session,
         "trajectory_id": record.id,
         "agent": {"name": record.agent, "version": f"cleanstage {__version__}", **model},
+        **({"notes": "\n".join(marks)} if marks else {}),
         "steps": steps,
         "final_metrics": totals | {"total_steps": len(steps)},
         "extra": {
+            "marks": list(marks),
             "task": record.task,
             "repeat": record.repeat,
             "status": record.status,
