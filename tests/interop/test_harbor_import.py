@@ -21,7 +21,7 @@ TASK = {
 def imported(tmp_path, files=None, **options):
     write_files(tmp_path / "source/a", TASK | (files or {}))
     report = import_harbor(tmp_path / "source", tmp_path / "out", **options)
-    return load(tmp_path / "out").tasks[0], {note.feature for note in report.notes}
+    return load(tmp_path / "out").tasks[0], {note.feature for note in report.notes} - {"background processes"}
 
 
 def test_instruction_limits_and_resources_carry_over(tmp_path):
@@ -94,6 +94,29 @@ def test_what_is_left_out_is_listed_by_task(tmp_path):
     assert features - {"root", "network"} == expected
 
 
+def test_the_import_says_that_the_agents_processes_are_stopped_unless_they_are_kept(tmp_path):
+    write_files(tmp_path / "a", TASK)
+    for out, kept in (("stopped", []), ("kept", ["*"])):
+        notes = import_harbor(tmp_path / "a", tmp_path / out, keep_alive=kept).notes
+        assert ("background processes" in {note.feature for note in notes}) == (not kept)
+
+
+def test_networks_of_compose_and_the_patience_of_a_health_check_are_listed(tmp_path):
+    compose = "version: '3'\nnetworks: {n: {}}\nservices: {main: {healthcheck: {disable: true, retries: 9}}}"
+    files = {
+        "task.toml": "[environment.healthcheck]\ncommand = 'own'\nstart_period_sec = 600",
+        "environment/Dockerfile": "FROM a\nWORKDIR /app\nHEALTHCHECK CMD disabled\n",
+        "environment/docker-compose.yaml": compose,
+    }
+    task, features = imported(tmp_path, files)
+    assert task.requires[0].command == "own"
+    assert features - {"root", "network"} == {
+        "compose.networks",
+        "compose.healthcheck.retries",
+        "environment.healthcheck.start_period_sec",
+    }
+
+
 @pytest.mark.parametrize(
     ("files", "feature"),
     [
@@ -102,6 +125,7 @@ def test_what_is_left_out_is_listed_by_task(tmp_path):
         ({"task.toml": "[environment]\nos = 'windows'"}, "a system other than Linux"),
         ({"task.toml": "[verifier]\nenvironment_mode = 'separate'"}, "a separate verifier"),
         ({"environment/docker-compose.yaml": "services: {db: {image: a}}"}, "further Compose services"),
+        ({"environment/docker-compose.yaml": "include: [db.yaml]\nservices: {}"}, "compose.include"),
     ],
 )
 def test_a_task_that_would_mean_something_else_is_skipped(tmp_path, files, feature):

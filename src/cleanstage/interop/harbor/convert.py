@@ -57,6 +57,11 @@ def import_harbor(
             mend = "See docs/harbor.md for what is supported."
             raise InputError(f"no task can be imported: {causes}", mend=mend, file=source)
         notes += [Note(feature=f"--map-image {pattern}", detail="matches no image") for pattern in unused]
+        if not keep_alive:
+            detail = "Harbor leaves the agent's running for the tests, and this suite stops them"
+            notes.append(
+                Note(feature="background processes", detail=f"{detail}. Give --keep-alive for a server")
+            )
         suite = {
             "name": Path(source).resolve().name,
             "world": {"setup": ["mkdir -p -m 777 /logs/agent /logs/artifacts /logs/verifier /solution"]},
@@ -64,7 +69,7 @@ def import_harbor(
             "limits": {"steps": 1000, "seconds": 3600, "command_seconds": 3600},
             "tasks": tasks,
         }
-        listed = [f"{note.task}: {note.feature}: {note.detail}" for note in notes if note.task]
+        listed = [": ".join(filter(None, (note.task, note.feature, note.detail))) for note in notes]
         write_yaml(folder / "suite.yaml", suite, "\n".join(["Imported from Harbor's format.", *listed]))
     return Imported(out=Path(out), tasks=[task["id"] for task in tasks], skipped=skipped, notes=notes)
 

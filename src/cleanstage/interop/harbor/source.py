@@ -23,6 +23,7 @@ from cleanstage.suite.fields import Size, Text
 NetworkMode = Literal["no-network", "public", "allowlist"]
 # A line that marks benchmark data, to keep it out of training sets. Harbor does not show it to agents.
 _CANARY = re.compile(r"\A(?:[ \t]*(?:<!--.*canary.*-->|#.*canary.*)[ \t]*\n)*\s*", re.IGNORECASE)
+_INERT = re.compile(r"services|version|name|x-.*")
 
 
 def _words(written: Any) -> Any:
@@ -63,12 +64,9 @@ class Solution(_Open):
 
 class Healthcheck(_Open):
     command: str
-    # A trial asks often, and waits a fixed time.
+    # A trial asks often in any case. How long it waits is its own, so those keys are listed as left out.
     interval_sec: Any = None
-    timeout_sec: Any = None
-    start_period_sec: Any = None
     start_interval_sec: Any = None
-    retries: Any = None
 
 
 class Environment(_Open):
@@ -137,6 +135,8 @@ class SourceTask:
     config: Config
     main: MainService
     other_services: list[str]
+    compose_keys: list[str]
+    """What the Compose file sets beside its services, such as `include` and `networks`."""
 
     def instruction(self) -> str:
         return _CANARY.sub("", read_text(self.folder / "instruction.md"))
@@ -183,13 +183,14 @@ def _read(task_id: str, folder: Path) -> SourceTask:
         # The TOML parser keeps no lines, and the cause names the key.
         raise InputError(error.cause, mend=error.mend, file=file) from None
 
-    main, others = MainService(), []
+    main, others, keys = MainService(), [], []
     compose = folder / "environment" / "docker-compose.yaml"
     for document in read_yaml(compose) if compose.exists() else ():
         services = document.data.get("services") if isinstance(document.data, dict) else None
         if not isinstance(services, dict):
             raise document.error("a Compose file needs a mapping of `services`", "Add it.")
         others += [name for name in services if name != "main"]
+        keys += [key for key, value in document.data.items() if value and not _INERT.fullmatch(key)]
         if services.get("main"):
             main = validate(MainService, document.at("services").at("main"))
-    return SourceTask(task_id, folder, config, main, others)
+    return SourceTask(task_id, folder, config, main, others, keys)

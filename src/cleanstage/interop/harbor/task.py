@@ -18,7 +18,7 @@ from cleanstage.suite.document import read_text
 # Without these a verdict would mean something else, so a task that has one is skipped.
 _ESSENTIAL = re.compile(
     r"steps|environment\.(gpus|tpu|mcp_servers)|verifier\.environment"
-    r"|compose\.(volumes|privileged|cap_add|devices|secrets|configs|env_file|extends)"
+    r"|compose\.(volumes|privileged|cap_add|devices|secrets|configs|env_file|extends|include)"
 )
 _HOST_VARIABLE = re.compile(r"\$\{(\w+)(?::?-([^}]*))?\}")
 _IDLE = re.compile(r"((/bin/)?(ba)?sh -c )?(sleep infinity|tail -f /dev/null)")
@@ -43,7 +43,8 @@ class Conversion:
         file = self.environment / "Dockerfile"
         self.dockerfile = read_dockerfile(read_text(file), options.map_image) if file.is_file() else None
         self.stage = self.dockerfile.last if self.dockerfile else Stage()
-        self.unread = [*self.config.unread(), *self.main.unread("compose.")]
+        beside = (f"compose.{key}" for key in source.compose_keys)
+        self.unread = list(dict.fromkeys([*self.config.unread(), *self.main.unread("compose."), *beside]))
 
     def note(self, feature: str, detail: str) -> None:
         self.notes.append(Note(task=self.source.id, feature=feature, detail=detail))
@@ -72,6 +73,8 @@ class Conversion:
         """Copies the task's files to `place` in the suite's folder, and returns the task."""
         for feature in self.unread:
             self.note(feature, "not supported, and left out")
+        for key in sorted(self.main.healthcheck.keys() & {"timeout", "start_period", "retries"}):
+            self.note(f"compose.healthcheck.{key}", "not supported, and left out")
         if any(self.source.folder.glob("**/.harborignore")):
             self.note(".harborignore", "not read: all of tests/ and solution/ is used")
         _copy(self.source.folder / "tests", suite / place / "tests", keep_links=False)
@@ -200,7 +203,8 @@ class Conversion:
         return [{key: value for key, value in service.items() if value}]
 
     def healthcheck(self) -> str:
-        test = self.main.healthcheck.get("test", ["CMD", *self.stage.healthcheck])
+        compose = self.main.healthcheck
+        test = ["NONE"] if compose.get("disable") else compose.get("test", ["CMD", *self.stage.healthcheck])
         kind, *words = map(str, test) if isinstance(test, list) and test else ("CMD-SHELL", str(test or ""))
         own = self.config.environment.healthcheck
         commands = [shlex.join(words) if kind == "CMD" else " ".join(words), own.command if own else ""]
