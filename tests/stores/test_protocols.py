@@ -13,7 +13,7 @@ from botocore.config import Config
 from botocore.exceptions import ClientError
 
 from cleanstage.guest.state import state
-from cleanstage.guest.stores import mail, objects, payments
+from cleanstage.guest.stores import http, mail, objects, payments
 
 
 @pytest.fixture
@@ -165,3 +165,16 @@ def test_the_payment_api_refunds_once_for_a_key_and_never_beyond_the_charge(star
         assert api.get("/charges/re_1").status_code == api.get("/nothing").status_code == 404
         assert len(api.get("/refunds", params={"charge": "ch_1"}).json()["data"]) == 2
     assert store.data["ch_1"]["amount_refunded"] == 80
+
+
+def test_a_vendor_records_an_odd_method_and_a_body_that_it_cannot_read(monkeypatch):
+    monkeypatch.setattr(state, "world", {"environment": {}})
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    store = http.Http("http", {"vendors": {"desk": {"port": port, "variable": "DESK_URL", "routes": []}}})
+    store.create()
+    store.start()
+    url = f"http://127.0.0.1:{port}/a"
+    assert httpx.request("PURGE", url, trust_env=False).status_code == 404
+    assert httpx.post(url, content=b"x" * (2**23 + 1), trust_env=False).status_code == 400
+    assert [(one["method"], one["status"]) for one in store.data.values()] == [("PURGE", 404), ("POST", 400)]

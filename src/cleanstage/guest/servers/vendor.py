@@ -8,7 +8,8 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from cleanstage.guest import records
-from cleanstage.guest.servers.web import Request, Response, json_response
+from cleanstage.guest.servers.listen import wait_for_resume
+from cleanstage.guest.servers.web import BadRequest, Request, Response, json_response
 from cleanstage.guest.stores import Full
 from cleanstage.guest.stores.http import Http
 
@@ -17,7 +18,14 @@ _NOISE = re.compile(r"host|user-agent|accept(-.*)?|connection|content-(length|ty
 
 
 def respond(store: Http, name: str, request: Request) -> Response:
-    record = _record(request)
+    record = _head(request)
+    try:
+        record |= _body(request)
+    except (BadRequest, OSError) as error:
+        wait_for_resume()
+        # What was sent of it has left the agent all the same.
+        _keep(store, name, record | {"status": 400, "route": None, "error": str(error)})
+        raise
     with store.lock:
         for number, route in enumerate(store.settings["vendors"][name]["routes"], 1):
             if (parts := _match(route, request)) is not None and not _used_up(store, name, number, route):
@@ -27,30 +35,39 @@ def respond(store: Http, name: str, request: Request) -> Response:
         else:
             response = json_response(404, {"error": f"{name} has no route {request.method} {request.path}"})
             record |= {"status": 404, "route": None}
-        try:
+        return _keep(store, name, record) or response
+
+
+def _keep(store: Http, name: str, record: dict[str, Any]) -> Response | None:
+    """The refusal, if the store is full."""
+    try:
+        with store.lock:
             store.data[store.next_key(f"{name}/")] = json.loads(records.row_text(record))
-        except Full as error:
-            return json_response(507, {"error": str(error)})
-    return response
+    except Full as error:
+        return json_response(507, {"error": str(error)})
+    return None
 
 
-def _record(request: Request) -> dict[str, Any]:
+def _head(request: Request) -> dict[str, Any]:
     headers = {
         name.lower(): value for name, value in request.headers.items() if not _NOISE.fullmatch(name.lower())
     }
-    record = {
+    return {
         "method": request.method,
         "path": request.path,
         "query": _fields(request.pairs),
         "headers": headers,
     }
+
+
+def _body(request: Request) -> dict[str, Any]:
     if not (body := request.body().decode(errors="backslashreplace")):
-        return record
+        return {}
     if (value := _json(body)) is not None:
-        return record | {"json": value}
+        return {"json": value}
     if "urlencoded" in request.headers.get("Content-Type", "") and "=" in body:
-        return record | {"form": _fields(parse_qsl(body, keep_blank_values=True))}
-    return record | {"body": body}
+        return {"form": _fields(parse_qsl(body, keep_blank_values=True))}
+    return {"body": body}
 
 
 def _json(body: str) -> Any:

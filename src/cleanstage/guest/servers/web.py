@@ -107,7 +107,11 @@ def talk(connection: socket.socket, respond: Callable[[Request], Response]) -> N
                 for block in response.blocks:
                     self.wfile.write(block)
 
-        do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = answer
+        def __getattr__(self, name: str) -> Callable[[], None]:
+            """Every method is passed on, so that a request with an odd one is recorded too."""
+            if not name.startswith("do_"):
+                raise AttributeError(name)
+            return self.answer
 
         def log_message(self, format: str, *args: Any) -> None:
             pass

@@ -67,7 +67,9 @@ def addresses(written: list[str]) -> list[str]:
 
     # Outlook parts addresses with semicolons.
     parts = [part for text in written for part in re.findall(r'(?:"[^"]*"|[^;])+', text)]
-    return [address for part in parts for _, address in getaddresses([part]) if address]
+    # It also leaves the comma of `Last, First <address>` unquoted.
+    parts = [re.sub(r'(^|(?<=>),)[^<>@",]*,[^<>@"]*(?=<)', r"\1", part) for part in parts]
+    return [address for part in parts for _, address in getaddresses([part.strip(", ")]) if address]
 
 
 def parse(raw: bytes) -> Record:
