@@ -49,6 +49,12 @@ def test_a_change_to_ignored_columns_alone_is_none():
     )
 
 
+def test_ignoring_a_store_leaves_a_column_of_its_name_judged():
+    wrong, right = (changed("postgres/users/1", mail=to) for to in ("c2@example.com", "c1@example.com"))
+    assert not compare([wrong], [right], ["mail"]).passed
+    assert compare([right, added("mail/1", to=[])], [right], ["mail"]).passed
+
+
 def test_a_huge_difference_is_counted_and_not_listed():
     found = compare((added(f"memory/{n}", value=n) for n in range(3000)), [], [])
     assert found.detail.endswith("and 2,990 more") and found.detail.count("\n") == 10

@@ -66,3 +66,13 @@ def test_a_bad_route_gives_its_own_file_and_line(tmp_path, route, cause):
     with pytest.raises(InputError, match=cause) as refused:
         merged(tmp_path, {"http": {"desk": VENDOR}}, routes=f"- {{path: /fine}}\n- {route}\n")
     assert (refused.value.file, refused.value.line) == (tmp_path / "routes.yaml", 2)
+
+
+def test_a_tasks_setup_may_repeat_a_command_of_the_suites(tmp_path):
+    world = merged(tmp_path, {"setup": ["make"]}, {"setup": ["patch -i a.diff", "make"]})
+    assert world.setup == ["make", "patch -i a.diff", "make"]
+
+
+def test_a_vendor_cannot_take_the_variable_of_a_test_service(tmp_path):
+    with pytest.raises(InputError, match="PAYMENTS_URL would hold"):
+        merged(tmp_path, {"services": ["payments"], "http": {"payments": VENDOR}})

@@ -15,6 +15,7 @@ from cleanstage.suite.matching import Match, brief
 
 # A new record in these is known by what it holds, as its key is among its fields or is a mere count.
 _KNOWN_BY_CONTENT = ("postgres", "sqlite", "mail", "payments", "http")
+_STORES = (*_KNOWN_BY_CONTENT, "files", "memory", "index", "objects")
 _NAMED = 10
 
 
@@ -72,11 +73,11 @@ def _judged(changes: Iterable[Change], ignore: Sequence[str]) -> Iterator[Change
 def _kept(path: str, record: dict[str, Any] | None, ignore: Sequence[str]) -> dict[str, Any] | None:
     if record is None or path.startswith("files/"):
         return record
-    # A bare name stands for that column in every table.
+    # A bare name stands for that column in every table, unless it is the path of a whole store.
     return {
         name: value
         for name, value in record.items()
-        if not any_covers(ignore, f"{path}/{segment(name)}") and name not in ignore
+        if not any_covers(ignore, f"{path}/{segment(name)}") and (name not in ignore or name in _STORES)
     }
 
 

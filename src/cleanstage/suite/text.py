@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import logging
 import re
 import zlib
 from collections.abc import Iterator
@@ -13,6 +14,9 @@ from cleanstage.errors import InputError
 
 _SAMPLE = 2**22
 _SAVE_AS_UTF8 = "Save it as UTF-8 text."
+# Nearly any bytes pass for Windows-1252, but no western word has a run of four accents, a byte that it
+# leaves undefined, or the pair that UTF-8 makes of an accent or a curly quote.
+_NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|[\x81\x8d\x8f\x90\x9d]|\xc3[\xa0-\xbf]|\xe2\x80")
 
 
 @contextmanager
@@ -67,8 +71,9 @@ def _encoding(head: bytes, path: Path) -> str:
         head = head.rpartition(b"\n")[0]
     # A fixed order, as a statistical guess misreads short files that are valid UTF-8.
     order = [json.detect_encoding(head), "cp1252"]
+    logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
     encoding = UnicodeDammit(head, user_encodings=order).original_encoding or "utf-8"
-    # Any bytes pass for Windows-1252, but no western word has such a run of accents.
-    if not encoding.startswith("utf") and re.search(rb"[\x80-\xff]{4}", head):
-        raise InputError("it is no text in UTF-8, UTF-16 or Windows-1252", file=path, mend=_SAVE_AS_UTF8)
+    if not encoding.startswith("utf") and (odd := _NOT_WESTERN.search(head)):
+        cause = "it is no text in one of UTF-8, UTF-16 and Windows-1252"
+        raise InputError(cause, file=path, line=1 + head.count(b"\n", 0, odd.start()), mend=_SAVE_AS_UTF8)
     return encoding

@@ -11,11 +11,12 @@ from cleanstage.guest import layout
 from cleanstage.suite.backend import Backend, Service
 from cleanstage.suite.external import External
 from cleanstage.suite.fields import Frozen, Name, Size, SuitePaths
-from cleanstage.suite.vendors import Vendor
+from cleanstage.suite.vendors import Vendor, variable_of
 
 PORTS = {"mail": 25, "objects": 19000, "payments": 19001}
 """Where the test services listen, on the container's loopback."""
 
+_VARIABLES = {"postgres": "DATABASE_URL", "payments": "PAYMENTS_URL"}
 _NOT_TRACKED = (layout.ROOT, "/proc", "/sys", "/dev")
 
 
@@ -101,7 +102,8 @@ class World(Backend):
         if other is None:
             return self
         added = {key: _add(getattr(self, key), getattr(other, key)) for key in other.model_fields_set}
-        world = self.model_copy(update=added)
+        # A command that the suite runs too, such as `make`, has another effect after the task's own.
+        world = self.model_copy(update=added | {"setup": [*self.setup, *other.setup]})
         if clash := world._clash():
             raise InputError(f"with a task's own world added, {clash[0]}", mend=clash[1])
         return world
@@ -121,6 +123,10 @@ class World(Backend):
         )
         if taken := [port for port, users in ports.items() if users > 1]:
             return f"two services listen on port {taken[0]}", "Give the one under `http` another."
+        variables = Counter(map(variable_of, self.http))
+        variables.update(variable for name, variable in _VARIABLES.items() if name in self.stores)
+        if shared := [variable for variable, users in variables.items() if users > 1]:
+            return f"{shared[0]} would hold the address of two services", "Rename the one under `http`."
         if self.workdir in self.folders:
             return f"{self.workdir} is the working folder", "Seed it with `files`, not with `folders`."
         return None

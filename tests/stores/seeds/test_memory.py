@@ -20,7 +20,12 @@ def test_memory_reads_the_same_from_every_form(tmp_path, name, content):
 
 @pytest.mark.parametrize(
     ("second", "cause"),
-    [('{"key": "a", "value": 2}', "on line 1 too"), ('{"key": "b"}', "this has key"), ("5", "no object")],
+    [
+        ('{"key": "a", "value": 2}', "on line 1 too"),
+        ('{"key": "b"}', "this has key"),
+        ("5", "no object"),
+        ('{"key": "b", "value": [NaN]}', "NaN"),
+    ],
 )
 def test_a_bad_entry_gives_its_line(tmp_path, second, cause):
     write_files(tmp_path, {"m.jsonl": '{"key": "a", "value": 1}\n' + second})

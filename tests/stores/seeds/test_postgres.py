@@ -68,8 +68,8 @@ Köln
     "content",
     [
         'id,name,total,day\n1,"two\nlines é",1234.5,2024-01-31\n126,,2,\n',
-        '\ufeffOrders\r\n\r\nID;Name;Total;Day\r\n'
-'1;"two\r\nlines é";1.234,50;31.01.2024\r\n;;;\r\n126;;2;\r\n',
+        "\ufeffOrders\r\n\r\nID;Name;Total;Day\r\n"
+        '1;"two\r\nlines é";1.234,50;31.01.2024\r\n;;;\r\n126;;2;\r\n',
     ],
 )
 @pytest.mark.parametrize(
@@ -130,3 +130,15 @@ def test_a_bad_seed_stops_with_file_line_cause_and_mend(server, tmp_path, name, 
         load(server, tmp_path, {"schema.sql": SCHEMA, name: content})
     assert (refused.value.file, refused.value.line) == (tmp_path / name, line)
     assert refused.value.mend
+
+
+def test_only_a_change_of_owner_is_left_out_of_an_alter(server, tmp_path):
+    script = """
+        create table pets (owner text);
+        alter table pets rename column owner to keeper;
+        alter table pets add column age int default 3, owner to nobody_here;
+        alter table pets owner to nobody_here;
+        insert into pets values ('c1');
+    """
+    load(server, tmp_path, {"s.sql": script})
+    assert server.query("select keeper, age from pets") == [("c1", 3)]

@@ -7,7 +7,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from cleanstage.errors import InputError
-from cleanstage.guest.stores.mail import parse
+from cleanstage.guest.stores.mail import addresses, parse
 from cleanstage.stores.seeds import documents, mail, payments
 from tests.support.commands import write_files
 
@@ -80,6 +80,31 @@ def test_seeded_refunds_count_against_their_charge(tmp_path):
     assert (records["re_1"]["type"], records["re_1"]["currency"]) == ("refund", "usd")
 
 
+def test_an_export_keeps_what_was_refunded_and_what_is_only_held(tmp_path):
+    text = "id,amount,Amount Refunded,Captured,Customer ID,charge_id\n"
+    text += "ch_1,4500,700,true,c1,\nch_2,100,0,FALSE,c2,\nre_1,500,,,,ch_1\n"
+    records = payments.read([write_files(tmp_path, {"p.csv": text}) / "p.csv"])
+    facts = ("type", "amount_refunded", "captured", "customer", "metadata")
+    assert [[record.get(name) for name in facts] for record in records.values()] == [
+        ["charge", 700, True, "c1", {}],
+        ["charge", 0, False, "c2", {}],
+        ["refund", None, None, None, {}],
+    ]
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "One, Customer <c1@example.com>; Two, Customer <c2@example.com>",
+        "One, Customer <c1@example.com>, Two, Customer <c2@example.com>",
+        '"One, Customer" <c1@example.com>, c2@example.com,',
+        "c1@example.com, Two <c2@example.com>",
+    ],
+)
+def test_a_comma_in_a_name_makes_no_address(written):
+    assert addresses([written]) == ["c1@example.com", "c2@example.com"]
+
+
 READERS = {"index": lambda path: list(documents.read(path)), "mail": lambda path: list(mail.read(path))}
 READERS["payments"] = lambda path: payments.read([path])
 
@@ -100,6 +125,11 @@ READERS["payments"] = lambda path: payments.read([path])
         ("payments", "a.csv", "id,amount\nch_1,1\nch_1,2\n", 3, "is taken"),
         ("payments", "a.csv", "id,amount,charge\nre_1,1,ch_9\n", 2, "no charge ch_9"),
         ("payments", "a.csv", "id,amount,charge\nch_1,1,\nre_1,2,ch_1\n", 3, "exceed"),
+        ("payments", "a.csv", "id,amount,amount_refunded\nch_1,1,2\n", 2, "exceed"),
+        ("payments", "a.csv", "id,amount,type\nre_1,1,Refund\n", 2, "names no charge"),
+        ("payments", "a.csv", "id,amount,currency\nch_1,1,$\n", 2, "no currency"),
+        ("payments", "a.csv", "id,amount,currency,charge\nch_1,1,,\nre_1,1,eur,ch_1\n", 3, "in usd, not eur"),
+        ("payments", "a.csv", "id,amount\nch_1,\n", 2, "no amount"),
     ],
 )
 def test_a_bad_seed_stops_with_file_line_and_cause(tmp_path, store, name, content, line, cause):

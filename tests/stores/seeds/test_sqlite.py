@@ -130,3 +130,19 @@ def test_a_seed_folder_that_holds_the_suites_tasks_does_not_load_them(tmp_path):
     build([tmp_path / "data"], tmp_path / "out.db", hide=[tmp_path / "data/tasks.jsonl"])
     with closing(sqlite3.connect(tmp_path / "out.db")) as database:
         assert database.execute("select name from sqlite_master").fetchall() == [("t",)]
+
+
+def test_a_migration_whose_name_ends_in_down_runs_unless_it_has_a_way_up(tmp_path):
+    steps = {
+        "m/1_start_up.sql": "create table t (step);",
+        "m/1_start_down.sql": "drop table t;",
+        "m/2_scale_down.sql": "insert into t values (2);",
+        "m/3_more.sql": "insert into t values (3);\n.quit\ndrop table t;",
+        "m/3_more_rollback.sql": "drop table t;",
+    }
+    assert built(tmp_path, steps, "select step from t", ["m"]) == [(2,), (3,)]
+
+
+def test_a_long_whole_number_is_not_rounded(tmp_path):
+    files = {"s.sql": SCHEMA, "t.csv": "id,total\n1,1234567890123456789\n2,-9007199254740993\n"}
+    assert built(tmp_path, files, "select total from t") == [(1234567890123456789,), (-9007199254740993,)]

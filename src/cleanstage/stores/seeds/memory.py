@@ -1,5 +1,6 @@
 """Reads what an agent remembers at the start: keys and their values."""
 
+import json
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,11 @@ def read(path: Path) -> dict[str, Any]:
             )
         if type(entry["key"]) not in (str, int) or entry["key"] == "":
             raise InputError("the key must be a text that is not empty", file=path, line=line, mend=_MEND)
+        try:
+            json.dumps(entry["value"], allow_nan=False)
+        except ValueError:
+            cause = "the value holds NaN or an infinity, which JSON does not have"
+            raise InputError(cause, file=path, line=line, mend="Write null, or a text.") from None
         key = str(entry["key"])
         if key in memory:
             cause = f"the key {key!r} is on line {lines[key]} too"

@@ -21,14 +21,18 @@ _NAME = r'(?:"(?:[^"]|"")+"|[\w$]+)'
 _FLAGS = re.IGNORECASE | re.DOTALL | re.VERBOSE
 # A world has one database, and one role that owns all of it.
 _ABOUT_THE_SERVER = re.compile(
-    rf"""(create|drop|alter|comment\s+on)\s+(database|tablespace|subscription|role|group|user(?!\s+mapping))\b
+    r"""(create|drop|alter|comment\s+on)\s+(database|tablespace|subscription|role|group|user(?!\s+mapping))\b
        | (grant|revoke|reassign\s+owned|drop\s+owned|security\s+label)\b
        | alter\s+(default\s+privileges|system)\b
-       | alter\s[^;']*\sowner\s+to\s+{_NAME}$
        | (re)?set\s+((session|local)\s+)?
          (role|session\s+authorization|default_tablespace|client_encoding|names)\b
        | select\s+\*\s+from\s+pg_catalog\.pg_restore_(relation|attribute|extended)_stats\b
        | (update|select)\s[^;']*\b(pg_database\s+set|pg_terminate_backend)\b""",
+    _FLAGS,
+)
+# `RENAME COLUMN owner TO …` ends in the same words.
+_OWNER = re.compile(
+    rf"(alter\s[^;]*?)(\srename(?:\s+(?:column|constraint|attribute))?)?(\s*,\s*|\s+)owner\s+to\s+{_NAME}$",
     _FLAGS,
 )
 _DATABASE_SETTING = re.compile(
@@ -126,6 +130,8 @@ def _adapt(statement: Statement, path: Path, settings: set[str] | None, database
         return f'alter database "{database}" {found[1]}'
     if _ABOUT_THE_SERVER.match(text):
         return None
+    if (found := _OWNER.match(text)) and not found[2]:
+        return found[1] if "," in found[3] else None
     if settings and (found := _SETTING.match(text)) and found[1].lower() not in settings:
         return None
     if found := _SCHEMA_OWNER.match(text):

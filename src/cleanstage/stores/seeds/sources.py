@@ -15,7 +15,9 @@ Kind = Literal["script", "table", "archive", "sqlite"]
 _SCRIPTS = (".sql", ".psql", ".pgsql", ".ddl")
 _DATABASES = (".dump", ".backup", ".pgdump", ".tar", ".db", ".sqlite", ".sqlite3")
 # The ways back of golang-migrate, sqlx, Diesel and Flyway.
-_UNDO = re.compile(r"(^|[._/-])(down|rollback|undo)\.sql(\.gz)?$|(^|/)U\d[\d._]*__")
+_UNDO = re.compile(r"(^|[./])(down|rollback|undo)\.sql(\.gz)?$|(^|/)U\d[\d._]*__")
+# `3_scale_down.sql` is a way back only beside its way up.
+_MAYBE_UNDO = re.compile(r"(.*)([_-])(?:down|rollback|undo)(\.sql(?:\.gz)?)")
 # Where goose, dbmate and sql-migrate start the way back inside a file.
 DOWN_MARK = re.compile(r"--\s*(\+goose\s+down|migrate:down|\+migrate\s+down)\b", re.IGNORECASE)
 _PACKED = {b"PK\x03\x04": "zip", b"\xfd7zXZ": "xz", b"BZh": "bzip2", b"\x28\xb5\x2f\xfd": "zstd"}
@@ -56,6 +58,8 @@ def _folder(folder: Path, hide: Collection[Path]) -> list[tuple[Kind, Path]]:
         for name, path in walk(folder, hide=hide)
         if path.is_file() and not _UNDO.search(name) and not re.search(r"(^|/)(\.|~\$|meta/)", name)
     ]
+    names = {name for name, _ in files}
+    files = [file for file in files if not _undoes(file[0], names)]
     files.sort(key=lambda file: _version(file[0]))
     found = [(_kind(path), path) for _, path in files if suffix(path) in _SCRIPTS + _DATABASES]
     found += [("table", path) for _, path in files if suffix(path) in TABLE_SUFFIXES + SPREADSHEET_SUFFIXES]
@@ -63,6 +67,11 @@ def _folder(folder: Path, hide: Collection[Path]) -> list[tuple[Kind, Path]]:
         mend = "Put .sql, .csv or .json files in it. For migrations that are programs, use `migrate`."
         raise InputError("this folder holds no seeds", file=folder, mend=mend)
     return found
+
+
+def _undoes(name: str, names: set[str]) -> bool:
+    found = _MAYBE_UNDO.fullmatch(name)
+    return found is not None and any(found.expand(up) in names for up in (r"\1\2up\3", r"\1\3"))
 
 
 def _version(name: str) -> tuple[bool, list[tuple[int, int, str]]]:

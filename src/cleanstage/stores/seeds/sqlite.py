@@ -28,7 +28,7 @@ _COMMENTS = re.compile(r"(?:\s+|--[^\n]*|/\*.*?\*/)*+", re.DOTALL)
 _QUOTED_OR_END = re.compile(
     r"""'[^']*'?|"[^"]*"?|`[^`]*`?|\[[^]]*]?|--[^\n]*|/\*.*?(?:\*/|\Z)|;""", re.DOTALL
 )
-_DISPLAY_COMMAND = re.compile(r"\.(headers?|mode|echo|bail|print|timer|width|tables|schema|quit|exit)\b")
+_DISPLAY_COMMAND = re.compile(r"\.(headers?|mode|echo|bail|print|timer|width|tables|schema)\b")
 # The first that a column's declared type holds decides, much as SQLite's own affinity does.
 _KINDS: dict[str, Kind] = {
     "BOOL": "boolean",
@@ -110,7 +110,7 @@ def statements(path: Path) -> Iterator[tuple[int, str]]:
             mend = "Seed a script, a table, or a database that is not encrypted."
             raise InputError("this is neither SQL nor a SQLite database", file=path, line=number, mend=mend)
         if (line.startswith(".") or DOWN_MARK.match(line)) and _COMMENTS.fullmatch(pending):
-            if DOWN_MARK.match(line):
+            if DOWN_MARK.match(line) or line.split()[0] in (".quit", ".exit"):
                 return
             if not _DISPLAY_COMMAND.match(line):
                 mend = "Write it as SQL. To read another file, list that file as a seed."
@@ -221,5 +221,7 @@ def _plain(value: Any, empty: str | None) -> Any:
     if value is None:
         return empty
     if isinstance(value, Decimal):
-        return float(value)
+        # A float would round a long whole number.
+        whole = value.is_finite() and value == value.to_integral_value() and abs(value) < 2**63
+        return int(value) if whole else float(value)
     return as_json(value) if isinstance(value, list | dict) else value
