@@ -1,10 +1,12 @@
 """Results of a task's audit, kept under the hash of all that could change them."""
 
+import ast
 import functools
 import hashlib
 import json
 import os
 import tempfile
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,7 @@ from cleanstage.settings import cache_dir
 from cleanstage.suite.content import digest
 from cleanstage.suite.model import Suite
 from cleanstage.suite.tasks import Task
+from cleanstage.trial.tool_files import ToolFiles
 
 
 class Cache:
@@ -23,7 +26,9 @@ class Cache:
         self._suite = suite
         self._worlds: dict[str, str] = {}
         shared = suite.model_dump(include={"system", "ignore", "limits"})
-        self._shared = digest([_own_code(), shared, suite.tools], hide=suite.sources)
+        self._checks: dict[Path, str] = {}
+        modules = ToolFiles.read([tool.file for tool in suite.tools if tool.file], suite.sources).sources
+        self._shared = digest([_own_code(), shared, suite.tools, modules], hide=suite.sources)
 
     def key(self, task: Task, options: Any) -> str | None:
         """None where the result rests on something outside the suite: an external service, or the network."""
@@ -33,7 +38,18 @@ class Cache:
         if (written := repr(world)) not in self._worlds:
             content = digest(world, hide=self._suite.sources, git=world.git_history)
             self._worlds[written] = content + _image_id(world.image)
-        return digest([self._shared, self._worlds[written], task, options])
+        code = [self._code(check.python.file) for check in task.all_checks if check.python]
+        return digest([self._shared, self._worlds[written], task, code, options])
+
+    def _code(self, file: Path) -> str:
+        """A check's file, the modules beside it that it imports, and the files that those name."""
+        if file not in self._checks:
+            found = ToolFiles.read([file], ())
+            named = [
+                path for name, text in found.sources.items() for path in _named(found.folder / name, text)
+            ]
+            self._checks[file] = digest([found.sources, named])
+        return self._checks[file]
 
     def get(self, key: str | None) -> TaskAudit | None:
         with suppress(OSError, ValueError):
@@ -53,6 +69,18 @@ class Cache:
             with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
                 file.write(encode(result))
             os.replace(file.name, folder / f"{key}.json")
+
+
+def _named(module: Path, source: str) -> Iterator[Path]:
+    """Such as the `expected.json` from which a check reads its values."""
+    with suppress(SyntaxError, ValueError, RecursionError):
+        for node in ast.walk(ast.parse(source.encode(errors="surrogateescape"))):
+            if (
+                isinstance(node, ast.Constant)
+                and isinstance(node.value, str)
+                and not os.path.isabs(node.value)
+            ):
+                yield from filter(os.path.isfile, [module.parent / node.value])
 
 
 def _image_id(image: object) -> str:
