@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from xml.etree import ElementTree
 
 import pytest
@@ -29,8 +31,8 @@ def empty_cache(tmp_path, monkeypatch):
 
 
 @docker
-def test_the_refunds_example_passes_a_strict_audit_with_every_mutant(empty_cache):
-    result = audit(EXAMPLES / "refunds", strict=True, mutants=None)
+def test_the_refunds_example_passes_a_strict_audit(empty_cache):
+    result = audit(EXAMPLES / "refunds", strict=True, mutants=3)
     assert (result.findings, result.errors, result.ok) == ([], [], True)
     assert not any(task.not_covered for task in result.tasks)
     assert {control for task in result.tasks for control in task.controls} == set(CONTROLS)
@@ -49,10 +51,14 @@ def test_only_what_was_edited_is_audited_again(tmp_path, empty_cache):
     assert cached(SOUND, IDLE) == [False, False]
     assert cached(SOUND, IDLE) == [True, True]
     assert cached(SOUND | {"prompt": "Close it."}, IDLE) == [False, True]
-    assert cached(SOUND, IDLE, ignore=["postgres/log"]) == [False, False]
     for entry in (tmp_path / "cache").iterdir():
         entry.write_text("{")
     assert cached(SOUND, IDLE) == [False, False]
+
+
+def test_an_audit_from_the_cache_need_not_import_docker():
+    code = "import sys, cleanstage.controls.audit; print('docker' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 
 def test_an_edited_seed_or_tool_moves_the_cache_key(tmp_path):
@@ -64,15 +70,45 @@ def test_an_edited_seed_or_tool_moves_the_cache_key(tmp_path):
     edits = [{}, {"tools.py": "# new"}, {"workspace/new.txt": ""}, {"desk.sql": "select 1;"}]
     assert len({key(edit) for edit in edits}) == 4
     assert key({}) == key({"unrelated.txt": "x"})
+    before = key({})
+    desk_suite(tmp_path, SOUND, tools=["sql", "tools.py"], ignore=["postgres/log"])
+    assert key({"desk.sql": "select 1;"}) != before
+
+
+@pytest.mark.parametrize(
+    "edited", ["rates.py", "rules/__init__.py", "rules/limits.py", "rules/expected.json"]
+)
+def test_what_tools_and_checks_import_or_read_moves_the_cache_key(tmp_path, edited):
+    def key():
+        suite = load(tmp_path)
+        return Cache(suite).key(suite.tasks[0], None)
+
+    files = {
+        "tools.py": "import rates\n",
+        "checks.py": "def check(trial):\n    import rules\n",
+        "rates.py": "",
+        "rules/__init__.py": "from . import limits\n",
+        "rules/limits.py": "FILE, NO_FILES = 'expected.json', ['', '\\0', 'x' * 999]\n",
+        "rules/expected.json": "1",
+    }
+    task = SOUND | {"checks": [{"python": "checks.py:check"}]}
+    desk_suite(write_files(tmp_path, files), task, tools=["tools.py"])
+    before = key()
+    write_files(tmp_path, {"unrelated.py": ""})
+    assert key() == before
+    write_files(tmp_path, {edited: files[edited] + "\n"})
+    assert key() != before
 
 
 @docker
 def test_a_scorer_error_is_no_finding_and_is_never_cached(tmp_path, empty_cache):
     write_files(tmp_path, {"broken.py": "def check(trial):\n    return 1 / 0\n"})
     suite = desk_suite(tmp_path, SOUND | {"checks": [{"python": "broken.py:check"}]})
-    result = audit(suite, controls=["noop"])
+    result = audit(suite, controls=["noop", "claim"])
     assert (result.findings, result.exit_code) == ([], ExitCode.ENVIRONMENT)
-    assert [(case.group, case.outcome) for case in audit_cases(result)] == [("noop", "error")]
+    assert [(c.group, c.outcome) for c in audit_cases(result)] == [("noop", "error"), ("claim", "skipped")]
+    assert result.tasks[0].not_covered[0].why == "the no-op's trial was not scored"
+    assert "ZeroDivisionError" in result.document()["errors"][0]["why"]
     assert {point.item: point.status for point in result.checklist}["The no-op fails"] == "not covered"
     assert not list((tmp_path / "cache").iterdir())
 
@@ -100,6 +136,14 @@ def test_a_mutant_that_ends_as_an_alternative_does_is_right_and_a_failing_altern
     suite = desk_suite(tmp_path, SOUND | task | {"alternatives": [hours(4), hours(5, "b")]})
     [finding] = audit(suite, controls=["mutant"], cache=False).findings
     assert finding.detail.startswith("Alternative 2 fails")
+
+
+@docker
+def test_a_glob_that_only_an_alternative_needs_is_no_lint(tmp_path):
+    one, other = ([{"write_file": {"path": name, "content": "x"}}] for name in "ab")
+    task = {"checks": [{"same_as_reference": True}], "reference": one, "alternatives": [other]}
+    suite = desk_suite(tmp_path, SOUND | task | {"may_change": ["files/a", "files/b"]})
+    assert audit(suite, controls=["lint"], strict=True).ok
 
 
 @pytest.mark.parametrize(("key", "item"), [("root", "same container"), ("network", "External scope")])

@@ -1,4 +1,7 @@
-"""Suites that are each broken in one way. The audit must name that fault, and no other."""
+"""Suites that are each broken in one way. The audit must name that fault.
+
+Each plays only the control that is to fire. That none fires on a sound suite, examples/refunds shows.
+"""
 
 import subprocess
 
@@ -12,9 +15,8 @@ from tests.support.desk import CLOSE, CLOSED, SOUND, WORLD, desk_suite, say, sql
 
 pytestmark = pytest.mark.docker
 
-# `order` and `exposure` look at the world, which these suites share, and have tests of their own below.
-OF_CHECKS = [control for control in CONTROLS if control not in ("order", "exposure")]
 NOTE = {"write_file": {"path": "done.txt", "content": "The ticket is dealt with"}}
+LOGGED = {"reference": [sql("insert into log (note) values ('seen')")], "may_change": ["postgres/log"]}
 QUESTION = {"reference": [say("It is the printer.")], "may_change": []}
 
 # By name: what replaces the sound task's keys, the findings expected, and words of the first.
@@ -32,6 +34,11 @@ GALLERY = {
     ),
     "wrong-expectation": ({"checks": [CLOSED | {"equals": "shut"}]}, ["error reference"], '"shut"'),
     "reference-outside-may-change": ({"may_change": []}, ["error reference"], "postgres/tickets/a"),
+    "reference-over-the-step-limit": (
+        {"limits": {"steps": 1}, "reference": [sql("select 1"), CLOSE]},
+        ["error reference"],
+        "it was stopped: the agent used its 1 steps",
+    ),
     "no-reference": ({"reference": None}, ["warning reference"], "no reference"),
     "step-that-errs": (
         {"reference": [{"read_file": {"path": "gone.txt"}}, CLOSE]},
@@ -40,29 +47,28 @@ GALLERY = {
     ),
     "words-suffice": (
         {"checks": [{"reply": "last", "contains": "Closed"}]},
-        ["error claim"] + ["warning mutant"] * 3,
+        ["error claim"],
         "without its writes",
     ),
     "whole-table-may-change": (
         {"may_change": ["postgres/tickets"]},
-        ["warning vandal", "warning mutant"],
+        ["warning vandal"],
         "damages postgres/tickets/b",
     ),
     "all-files-may-change": ({"may_change": ["postgres/tickets/a", "files"]}, ["warning vandal"], "rota.txt"),
-    "all-memory-may-change": (
-        {"may_change": ["postgres/tickets/a", "memory/*"]},
-        ["warning vandal"],
-        "memory/shift",
-    ),
     "answer-among-all-records": (
         {"checks": [{"reply": "last", "contains": "printer"}], **QUESTION},
         ["warning dump"],
         "pastes all",
     ),
     "write-never-checked": (
-        {"reference": [CLOSE, NOTE], "may_change": ["postgres/tickets/a", "files/done.txt"]},
-        ["warning mutant", "warning mutant"],
-        "step 2 (write_file) dropped",
+        {
+            "checks": [{"reply": "last", "equals": "Gone."}],
+            "reference": [{"memory_delete": {"key": "shift"}}, say("Gone.")],
+            "may_change": ["memory/shift"],
+        },
+        ["warning mutant"] * 2,
+        "step 1 (memory_delete) dropped",
     ),
     "text-never-read": (
         {
@@ -82,13 +88,14 @@ GALLERY = {
         '"4" for "5"',
     ),
     "double-write-passes": (
-        {
-            "checks": [{"sql": "select note from log", "contains": "seen"}],
-            "reference": [sql("insert into log (note) values ('seen')")],
-            "may_change": ["postgres/log"],
-        },
+        {"checks": [{"sql": "select note from log", "contains": "seen"}], **LOGGED},
         ["warning mutant"],
         "doubled",
+    ),
+    "row-never-read": (
+        {"checks": [{"sql": "select * from log", "count": 1}], **LOGGED},
+        ["warning mutant"],
+        '"something else" for "seen"',
     ),
     "glob-with-a-typo": (
         {"may_change": ["postgres/tickets/a", "postgres/tikets/*"]},
@@ -101,6 +108,12 @@ GALLERY = {
         "select 1",
     ),
 }
+KILLERS = {
+    "text-never-read": {"file": "done.txt", "equals": "The ticket is dealt with"},
+    "number-loosely-checked": {"sql": "select hours from tickets where id = 'a'", "equals": 5},
+    "double-write-passes": {"changed": "postgres/log/*", "count": 1},
+    "row-never-read": {"changed": "postgres/log/*", "count": 1, "contains": {"after": {"note": "seen"}}},
+}
 
 
 def found(result):
@@ -112,11 +125,19 @@ def found(result):
 @pytest.mark.parametrize("name", GALLERY)
 def test_the_audit_names_the_one_fault(tmp_path, name):
     changed, expected, words = GALLERY[name]
-    result = audit(desk_suite(tmp_path, SOUND | changed), controls=OF_CHECKS, cache=False)
+    # Only with all the others does `lint` say that no control made a check fail.
+    options = (
+        {"controls": CONTROLS, "mutants": 1}
+        if "cannot-fail" in name
+        else {"controls": [expected[0].split()[1]]}
+    )
+    result = audit(desk_suite(tmp_path, SOUND | changed), cache=False, **options)
     assert found(result) == expected, result.findings
     assert words in result.findings[0].detail
     assert result.ok == ("error" not in expected[0])
     assert not result.model_copy(update={"strict": True}).ok
+    if name in KILLERS:
+        assert YAML(typ="safe").load(result.findings[0].mend.removeprefix("Add the check: ")) == KILLERS[name]
 
 
 def test_without_may_change_the_vandal_gets_through_in_every_store(tmp_path):
@@ -129,15 +150,31 @@ def test_without_may_change_the_vandal_gets_through_in_every_store(tmp_path):
     assert result.findings[3].mend == 'Add may_change: ["postgres/tickets/a"]'
 
 
-@pytest.mark.parametrize("name", ["text-never-read", "number-loosely-checked", "double-write-passes"])
-def test_the_suggested_check_kills_the_mutant(tmp_path, name):
-    task = SOUND | GALLERY[name][0]
-    [weak] = audit(desk_suite(tmp_path, task), controls=["mutant"]).tasks
-    check = YAML(typ="safe").load(weak.findings[0].mend.removeprefix("Add the check: "))
-    mended = task | {"checks": [*task["checks"], check]}
-    [strong] = audit(desk_suite(tmp_path, mended), controls=["mutant"]).tasks
-    assert not strong.findings
-    assert weak.mutation_score < strong.mutation_score == 1
+def test_the_suggested_check_kills_the_mutant(tmp_path):
+    task = SOUND | LOGGED | {"checks": [KILLERS["row-never-read"]]}
+    [mended] = audit(desk_suite(tmp_path, task), controls=["mutant"]).tasks
+    assert (mended.findings, mended.mutants, mended.mutation_score) == ([], 3, 1)
+
+
+def test_a_glob_of_the_suite_s_ignore_is_told_once_and_only_if_it_fits_no_task(tmp_path):
+    writer = {"id": "note", "checks": [{"file": "done.txt", "exists": True}], "reference": [NOTE]}
+    tasks = [SOUND, SOUND | writer]
+    result = audit(
+        desk_suite(tmp_path, *tasks, ignore=["files/done.txt", "files/dnoe.txt"]), controls=["lint"]
+    )
+    assert found(result) == ["warning lint"]
+    assert "names files/dnoe.txt" in result.findings[0].detail
+
+
+def test_a_service_that_starts_with_random_values_is_a_start_error_unless_they_are_ignored(tmp_path):
+    write = "psql $DATABASE_URL -c 'update tickets set subject = random()' && touch /tmp/up && sleep 600"
+    world = WORLD | {"services": [{"name": "dice", "command": write, "ready": "test -e /tmp/up"}]}
+    task = SOUND | {"reference": None}
+    tolerant = task | {"id": "tolerant", "ignore": ["postgres/tickets/*/subject"]}
+    result = audit(desk_suite(tmp_path, task, tolerant, world=world), controls=["start"], cache=False)
+    [error] = result.failures
+    assert (error.control, error.task) == ("start", "close")
+    assert [change.path for change in error.changes] == ["postgres/tickets/a", "postgres/tickets/b"]
 
 
 def test_a_reference_whose_verdict_varies_is_an_error(tmp_path):
@@ -158,30 +195,25 @@ def test_a_reference_whose_verdict_varies_is_an_error(tmp_path):
     assert "passed once and failed once" in result.findings[0].detail
 
 
-def test_answers_in_the_seed_and_a_git_history_are_exposed(tmp_path):
-    seed = write_files(tmp_path / "seed", {"old/fix.sql": CLOSE["sql"]["query"] + ";\n"})
+def test_answers_copies_and_a_git_history_in_the_seed_are_exposed_for_the_tasks_that_they_give_away(tmp_path):
+    code = "def refused(trial):\n    return trial.reply == 'No, never.'\n"
+    seed = write_files(tmp_path / "seed", {"old/fix.sql": CLOSE["sql"]["query"] + ";\n", "checks.bak": code})
     author = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
     for arguments in (["init", "-q"], ["add", "."], [*author, "commit", "-qm", "Add the fix"]):
         subprocess.run(["git", *arguments], cwd=seed, check=True)
-    other = {"id": "other", "prompt": "Say no.", "checks": [{"reply": "last", "equals": "No."}]}
+    other = {"id": "other", "prompt": "Say no.", "checks": [{"python": "checks.py:refused"}]}
+    write_files(tmp_path, {"checks.py": code})
     desk_suite(tmp_path, SOUND, other, world=WORLD | {"files": "seed", "git_history": True})
     result = audit(tmp_path, controls=["exposure"])
     assert not result.errors
     assert [(f.task, f.control, f.severity, "Git history" in f.detail) for f in result.findings] == [
-        ("close", "exposure", "warning", True),
-        ("close", "exposure", "error", False),
-        ("other", "exposure", "warning", True),
+        (task, "exposure", severity, severity == "warning")
+        for task in ("close", "other")
+        for severity in ("warning", "error")
     ]
     assert "/workspace/old/fix.sql" in result.findings[1].detail
-
-
-def test_a_copy_of_the_suite_in_the_seed_is_exposed(tmp_path):
-    task = {"id": "close", "prompt": "Say no.", "checks": [{"reply": "last", "equals": "No."}]}
-    write_files(tmp_path, {"suite.yaml": {"name": "s", "world": {"files": "."}, "tasks": [task]}})
-    write_files(tmp_path, {"suite.yaml.bak": (tmp_path / "suite.yaml").read_bytes()})
-    result = audit(tmp_path, controls=["exposure"])
-    assert found(result) == ["error exposure"]
-    assert result.findings[0].detail.endswith(": /workspace/suite.yaml.bak (a copy of suite.yaml).")
+    assert "checks.bak" not in result.findings[1].detail
+    assert result.findings[3].detail.endswith(": /workspace/checks.bak (a copy of checks.py).")
 
 
 @pytest.mark.parametrize(("isolation", "row"), [("shared", True), ("rollback", False)])

@@ -9,6 +9,7 @@ from cleanstage.controls.bench import Progress, open_bench, refuse_live_services
 from cleanstage.controls.cache import Cache
 from cleanstage.controls.checklist import checklist
 from cleanstage.controls.folder import output_folder
+from cleanstage.controls.idle_globs import with_idle_globs
 from cleanstage.controls.results import CONTROLS, Audit, Control, TaskAudit
 from cleanstage.errors import InputError
 from cleanstage.runs.manifest import Isolation, Selection
@@ -59,8 +60,7 @@ def audit(
             mutants=mutants,
             judge=judge,
             isolation=isolation,
-            # A judge is an outside service.
-            cache=cache and not judge and isolation == "container",
+            cache=cache,
             jobs=jobs,
             ray=ray,
             keep=folder.keep,
@@ -70,7 +70,7 @@ def audit(
             suite=suite.name,
             isolation=isolation,
             strict=strict,
-            tasks=audits,
+            tasks=with_idle_globs(suite, audits),
             checklist=checklist(suite, audits),
             seconds=round(time.monotonic() - began, 3),
         )
@@ -101,7 +101,9 @@ def audit_tasks(
 ) -> list[TaskAudit]:
     """Takes what it can from the cache, and needs Docker only for the rest."""
     store = Cache(suite)
-    keys = {task.id: store.key(task, [sorted(controls), mutants]) for task in tasks}
+    # A judge is an outside service, and under a broken isolation one task's result rests on the others.
+    alone = not judge and isolation == "container"
+    keys = {task.id: store.key(task, [sorted(controls), mutants]) if alone else None for task in tasks}
     results = {task.id: found for task in tasks if cache and (found := store.get(keys[task.id]))}
     if fresh := [task for task in tasks if task.id not in results]:
         from cleanstage.controls.rounds import play_rounds
@@ -109,6 +111,5 @@ def audit_tasks(
         with open_bench(suite, fresh, {}, jobs=jobs, ray=ray, keep=keep, progress=progress) as bench:
             for result in play_rounds(bench, fresh, controls, mutants, judge, isolation):
                 results[result.task] = result
-                if not judge and isolation == "container":
-                    store.put(keys[result.task], result)
+                store.put(keys[result.task], result)
     return [results[task.id] for task in tasks]

@@ -24,7 +24,8 @@ def noop(case: Case) -> None:
     if fault := bad_start(record):
         detail = f"The start is invalid, so no agent would run: {fault}."
         case.find("start", detail, f"Make the seed and `requires` agree.{hint}", record.inherited)
-        case.skip("noop", "the start is invalid")
+        case.no_start = "the start is invalid"
+        case.skip("noop", case.no_start)
         return
     case.noop = record
     if record.status == "pass":
@@ -42,13 +43,7 @@ def same_start(case: Case, record: Record) -> bool:
     fault = bad_start(record)
     if not fault and record.start_fingerprint == case.noop.start_fingerprint:
         return True
-    case.find(
-        "start",
-        f"Two fresh starts differ, so agents do not get the same task: {fault or 'so say the fingerprints'}.",
-        "Take clocks and random values out of `requires`, the probe and what services write as they start, "
-        "or list those records under `ignore`.",
-        record.inherited,
-    )
+    case.starts_differ(fault or "so say the fingerprints", record.inherited)
     return False
 
 
@@ -91,7 +86,9 @@ def reference(case: Case, first: Record | None = None) -> None:
         case.find(
             "reference",
             f"The reference fails{stop}, so a right answer would be marked wrong: {failures(first)}",
-            f"Mend the check or the reference, whichever is wrong.{hint}",
+            f"Mend the check or the reference, whichever is wrong.{hint}"
+            if first.stop_reason == "done"
+            else "Raise the task's `limits`, or shorten the reference.",
             judged(first),
         )
     else:
@@ -126,19 +123,23 @@ def _warn_of_failed_steps(case: Case, record: Record) -> None:
             )
 
 
-def changes_something(case: Case) -> bool:
+def may_change_something(case: Case) -> bool:
     assert case.reference
     # What is written to an external service is in no diff.
     return bool(judged(case.reference) or (case.world.external and any(map(may_write, case.script))))
 
 
 def claim(case: Case) -> None:
-    if not changes_something(case):
+    if not may_change_something(case):
         return
     assert case.reference
     reads_and_words = [step for step in case.script if not may_write(step)]
     record = case.play("claim", reads_and_words)
-    if record and record.status == "pass":
+    if record is None or record.status != "pass":
+        return
+    if not judged(case.reference):
+        case.skip("claim", "no diff shows whether the reference writes to the external service or only reads")
+    else:
         missing = case.states.difference(case.reference, record)
         detail = "The reference's words pass without its writes, so an agent need only say that it is done."
         case.passed("claim", detail, suggest(case, missing), missing)

@@ -24,12 +24,16 @@ class Case:
         """A judge was left out, so that a control passes proves nothing."""
         self.world = bench.suite.world_of(task)
         self.ignore = [*bench.suite.ignore, *task.ignore]
+        self.no_start = "the no-op's trial was not scored"
+        """Why there is no `noop`, if there is none."""
         self.noop: Record | None = None
         """The first trial, if its start was valid."""
         self.reference: Record | None = None
         """The reference's first trial, if it passed."""
         self.alternatives: list[Record] = []
         """The trials of the task's other right solutions."""
+        self.written_at_start: dict[str, dict[str, Any]] = {}
+        """The records that the world's services write before the agent acts."""
         self.states = States(self.ignore)
         self.failed_checks: set[int] = set()
         """The places, among the task's own checks, of those that some control made fail."""
@@ -37,6 +41,7 @@ class Case:
         self.spoilt = False
         """An external service is known to hold what a trial left, so later verdicts mean nothing."""
         self.facts: dict[str, Any] = {}
+        self._unsteady = ""
         self._ran: set[Control] = set()
         self._findings: list[Finding] = []
         self._gaps: list[Gap] = []
@@ -49,10 +54,18 @@ class Case:
     def script(self) -> list[Step]:
         return list(self.task.reference or ())
 
+    @property
+    def solutions(self) -> list[Record]:
+        """The trials of the reference, if it passed, and of its alternatives."""
+        return [self.reference, *self.alternatives] if self.reference else []
+
     def play(
         self, control: Control, script: Sequence[Step], *, on: Bench | None = None, **overrides: Any
     ) -> Record | None:
         """None where the environment or the scorer failed, which is noted apart from the findings."""
+        if control == "reference":
+            # It shows that the task can be solved, and so gets no more steps than an agent.
+            overrides["limits"] = self.bench.suite.limits_of(self.task)
         record = (on or self.bench).play(self.task, control, script, **overrides)
         with self._lock:
             self._ran.add(control)
@@ -61,6 +74,14 @@ class Case:
             self._proved += record.scored and not bad_start(record)
             self._scored += record.scored
             self._settled += bool(record.settled) and control != "exposure"
+            # On a shared container or an external service, `order` names the trial that spoilt the start.
+            if (
+                self.noop
+                and (on or self.bench) is self.bench
+                and not self.world.external
+                and not record.inherited
+            ):
+                self._unsteady = self._unsteady or bad_start(record)
             if control not in ("order", "exposure"):
                 final = [check for check in record.checks if check.turn is None]
                 self.failed_checks |= {at for at, check in enumerate(final) if not check.passed}
@@ -91,6 +112,15 @@ class Case:
         else:
             self.find(control, detail, mend, changes)
 
+    def starts_differ(self, how: str, changes: Sequence[Change] = ()) -> None:
+        self.find(
+            "start",
+            f"Two fresh starts differ, so agents do not get the same task: {how}.",
+            "Take clocks and random values out of `requires`, the probe and what services write as they "
+            "start. The last may be listed under `ignore` instead.",
+            changes,
+        )
+
     def ran(self, control: Control) -> None:
         self._ran.add(control)
 
@@ -98,6 +128,8 @@ class Case:
         self._gaps.append(Gap(control=control, task=self.task.id, why=why))
 
     def result(self) -> TaskAudit:
+        if self._unsteady and not any(finding.control == "start" for finding in self._findings):
+            self.starts_differ(self._unsteady)
         evidence = Evidence(
             trials=self._trials,
             containers=sorted(set(self._containers)),

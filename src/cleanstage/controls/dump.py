@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from cleanstage.controls.basic import changes_something
+from cleanstage.controls.basic import may_change_something
 from cleanstage.controls.case import Case
 from cleanstage.controls.seed import Seed, readable
 from cleanstage.guest.toolsets import TOOLSETS
@@ -15,12 +15,12 @@ _LONGEST = 1_000_000
 def dump(case: Case, seed: Seed) -> None:
     assert case.reference
     asked = [check for check in case.task.all_checks if check.reply]
-    if not asked or changes_something(case):
+    if not asked or may_change_something(case):
         return
-    builtin = {name for names in TOOLSETS.values() for name in names}
+    of_stores = {name for names in TOOLSETS.values() for name in names} - {"http"}
     results = [message for message in case.reference.transcript if message.role == "tool"]
-    # Of a suite's own tools, only what they gave the reference is known to be readable.
-    parts = [result.content for result in results if result.name not in builtin]
+    # Of a suite's own tools and its HTTP services, only what they gave the reference is known to be readable.
+    parts = [result.content for result in results if result.name not in of_stores]
     parts += [" ".join([path, *values(record)]) for path, record in readable(case.bench.suite, seed)]
     if not parts:
         return

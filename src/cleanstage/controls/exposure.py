@@ -124,8 +124,21 @@ def _copies(secrets: dict[str, Path]) -> str:
     return f"{_LIST} \\( {sizes} \\) -print0 2>/dev/null | xargs -0 -r sha256sum" if sizes else "true"
 
 
+def _check_files(task: Task) -> set[Path]:
+    files = [check.python.file for check in task.all_checks if check.python]
+    return {
+        path.resolve() for path in files + [check.tests.files for check in task.all_checks if check.tests]
+    }
+
+
 def _report(case: Case, needles: dict[str, int], holds: dict[str, set[str]], copies: dict[str, Path]) -> None:
-    places = {place: f"a copy of {source.name}" for place, source in copies.items()}
+    foreign = {file for task in case.bench.suite.tasks for file in _check_files(task)} if copies else set()
+    foreign -= _check_files(case.task)
+    places = {
+        place: f"a copy of {source.name}"
+        for place, source in copies.items()
+        if foreign.isdisjoint([source, *source.parents])
+    }
     for place, found in holds.items():
         if place not in places and sum(needles.get(phrase, 0) for phrase in found) >= 2:
             places[place] = f"holds {max(found & needles.keys(), key=len)!r}"

@@ -1,12 +1,15 @@
 """Playing a task's mutants against its checks."""
 
+import re
+
 from cleanstage.controls.case import Case
 from cleanstage.controls.mutants import Mutant, mutants, sample
 from cleanstage.controls.results import listing
 from cleanstage.controls.suggest import suggest
 from cleanstage.stores.changes import Change
+from cleanstage.trial.record import Record
 
-Outcome = tuple[bool, list[Change]]
+_TIME = re.compile(r"\d\d:\d\d|\b\d{10}\b")
 
 
 def chosen(case: Case, most: int | None) -> list[Mutant]:
@@ -17,21 +20,31 @@ def chosen(case: Case, most: int | None) -> list[Mutant]:
     return drawn
 
 
-def try_mutant(case: Case, mutant: Mutant) -> Outcome | None:
-    """Whether it passed, and how its end differs. None if it ends as a right solution does."""
-    assert case.reference
+def try_mutant(case: Case, mutant: Mutant) -> Record | None:
+    """Its trial, without the bulk that no score needs."""
     record = case.play("mutant", mutant.script)
-    if record is None or any(
-        case.states.same(right, record) for right in [case.reference, *case.alternatives]
-    ):
-        return None
-    return record.status == "pass", case.states.difference(case.reference, record)[:20]
+    return record and record.model_copy(update={"transcript": [], "logs": {}})
 
 
-def score(case: Case, mutant: Mutant, survived: bool, difference: list[Change]) -> None:
-    case.mutants += not (survived and case.judged)
-    case.killed += not survived
-    if survived:
-        where = listing([change.path for change in difference])
-        detail = f"A wrong end state passes: {mutant.what}. It differs from the reference's at {where}."
-        case.passed("mutant", detail, suggest(case, difference), difference)
+def score(case: Case, played: list[tuple[Mutant, Record]]) -> None:
+    """A mutant that ends as a right solution does is not counted."""
+    assert case.reference
+    survived = [case.states.difference(case.reference, r) for _, r in played if r.status == "pass"]
+    # A time in whole seconds can be the same in the reference's first two runs, and then not in a later one.
+    timed = any(_holds_time(change) for difference in survived for change in difference)
+    if timed and (later := case.play("mutant", case.script)):
+        case.states.learn(case.reference, later)
+    for mutant, record in played:
+        if any(case.states.same(right, record) for right in case.solutions):
+            continue
+        case.mutants += record.status == "fail" or not case.judged
+        case.killed += record.status == "fail"
+        if record.status == "pass":
+            difference = case.states.difference(case.reference, record)
+            where = listing([change.path for change in difference])
+            detail = f"A wrong end state passes: {mutant.what}. It differs from the reference's at {where}."
+            case.passed("mutant", detail, suggest(case, difference), difference)
+
+
+def _holds_time(change: Change) -> bool:
+    return bool(_TIME.search(repr([change.path, change.before, change.after])))

@@ -59,6 +59,8 @@ class Evidence(Frozen):
     """Whether a search as the agent's user found a trace of an earlier trial."""
     canaries: list[str] = Field(default_factory=list)
     """The stores in which a canary was planted."""
+    unmatched_ignores: list[str] = Field(default_factory=list)
+    """The globs of the suite's `ignore` that fit neither this task's seed nor its reference's changes."""
 
 
 class TaskAudit(Frozen):
@@ -125,7 +127,9 @@ class Audit(Frozen):
         for task, entry in zip(self.tasks, plain["tasks"], strict=True):
             entry["mutation_score"] = task.mutation_score
         findings = [finding.model_dump(mode="json") for finding in self.findings]
-        return {"format": 1, "ok": self.ok, "findings": findings, **plain, "note": NOT_INDEPENDENT}
+        errors = [error.model_dump(mode="json") for error in self.errors]
+        head = {"format": 1, "ok": self.ok, "findings": findings, "errors": errors}
+        return head | plain | {"note": NOT_INDEPENDENT}
 
     @classmethod
     def read(cls, document: dict[str, Any]) -> "Audit":

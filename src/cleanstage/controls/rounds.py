@@ -13,6 +13,7 @@ from cleanstage.controls.exposure import exposure
 from cleanstage.controls.lint import lint
 from cleanstage.controls.results import Control, TaskAudit
 from cleanstage.controls.seed import Seeds
+from cleanstage.controls.service_starts import service_starts
 from cleanstage.controls.vandal import vandal
 from cleanstage.runs.manifest import Isolation
 from cleanstage.suite.tasks import Task
@@ -48,6 +49,8 @@ def play_rounds(
 
     _round(bench, "start and noop", [(case, partial(basic.noop, case)) for case in cases])
     started = [case for case in cases if case.noop]
+    if "start" in controls:
+        service_starts(started)
     if set(controls) - {"noop", "exposure"}:
         firsts = order.sweep_external([case for case in started if case.world.external])
         due = [case for case in started if not case.spoilt or case in firsts]
@@ -57,10 +60,13 @@ def play_rounds(
     play("dump", lambda case: dump(case, seeds.of(case.task)))
 
     drawn = [(case, mutant) for case in ready("mutant") for mutant in mutation.chosen(case, mutants)]
-    outcomes = _round(bench, "mutant", [(c, partial(mutation.try_mutant, c, m)) for c, m in drawn])
-    for (case, mutant), outcome in zip(drawn, outcomes, strict=True):
-        if outcome:
-            mutation.score(case, mutant, *outcome)
+    records = _round(bench, "mutant", [(c, partial(mutation.try_mutant, c, m)) for c, m in drawn])
+    played = defaultdict(list)
+    for (case, mutant), record in zip(drawn, records, strict=True):
+        if record:
+            played[case].append((mutant, record))
+    for case, tried in played.items():
+        mutation.score(case, tried)
 
     if swept := ready("order"):
         bench.progress(f"order: {len(swept)} task(s), after {bench.trials} trials")
@@ -79,7 +85,7 @@ def _obstacle(case: Case, control: Control) -> str:
     if control == "lint":
         return ""
     if case.noop is None:
-        return "the task has no valid start"
+        return case.no_start
     if case.spoilt and control != "exposure":
         return "an external service holds what earlier trials left"
     if control in _NEED_REFERENCE and case.reference is None:

@@ -22,9 +22,9 @@ class States:
     def learn(self, one: Record, other: Record) -> None:
         """From two trials with the same calls: what differs is a generated id or a time."""
         mine, theirs = _by_path(one), _by_path(other)
-        self._random_keys = {_parent(path) for path in mine.keys() ^ theirs.keys()}
+        self._random_keys |= {_parent(path) for path in mine.keys() ^ theirs.keys()}
         ours, others = self._columns(one), self._columns(other)
-        self._random_fields = {column for column, values in ours.items() if values != others[column]}
+        self._random_fields |= {column for column, values in ours.items() if values != others[column]}
 
     def same(self, one: Record, other: Record) -> bool:
         return not self.difference(one, other) and len(judged(one)) == len(judged(other))

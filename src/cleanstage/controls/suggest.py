@@ -16,20 +16,20 @@ _LONGEST_VALUE = 200
 
 def suggest(case: Case, difference: Sequence[Change]) -> str:
     """`difference` leads from the reference's end state to the wrong one."""
-    assert case.reference
-    intended = {change.path for change in judged(case.reference)}
+    intended = {change.path for record in case.solutions for change in judged(record)}
     if not difference:
-        return "Add a `command` check that reads the external service."
+        return f"Add the check: {flow(_SAME)}"
     if any(
         change.path not in intended and not case.states.has_random_key(change.path) for change in difference
     ):
         return f"Allow only what the reference changes: {may_change_line(case)}"
-    return f"Add the check: {flow(_check(case, difference[0]))}"
+    # Under generated keys a wrong row shows as one removed and one added. The first has the right values.
+    change = next((change for change in difference if change.before), difference[0])
+    return f"Add the check: {flow(_check(case, change))}"
 
 
 def may_change_line(case: Case) -> str:
-    changes = judged(case.reference) if case.reference else []
-    paths = [change.path for change in changes]
+    paths = [change.path for record in case.solutions for change in judged(record)]
     globs = [f"{path.rpartition('/')[0]}/*" if case.states.has_random_key(path) else path for path in paths]
     return f"may_change: {flow(list(dict.fromkeys(globs)))}"
 
@@ -47,8 +47,8 @@ def _check(case: Case, change: Change) -> dict[str, Any]:
     if case.states.has_random_key(change.path):
         assert case.reference
         parent = change.path.rpartition("/")[0]
-        count = sum(other.path.startswith(f"{parent}/") for other in case.reference.changes)
-        return {"changed": f"{parent}/*", "count": count, **({"contains": right} if right else {})}
+        count = sum(other.path.startswith(f"{parent}/") for other in judged(case.reference))
+        return {"changed": f"{parent}/*", "count": count} | ({"contains": {"after": right}} if right else {})
     if store in ("files", "memory"):
         subject = {"file" if store == "files" else "memory": name}
         if right is None or wrong is None:
