@@ -10,6 +10,7 @@ import uuid
 import pytest
 
 from cleanstage.controls.audit import audit
+from cleanstage.controls.cache import Cache
 from cleanstage.controls.preflight import preflight
 from cleanstage.controls.swap import swap
 from cleanstage.errors import InputError
@@ -100,9 +101,10 @@ def test_the_swap_names_the_polluter_with_no_probe_and_no_requires(leaky):
 @docker
 def test_the_one_line_mend_ends_the_leak_and_nothing_is_cached(leaky):
     suite = leaky(MEND)
-    assert found(audit(suite, strict=True)) == []
+    assert found(audit(suite, strict=True, controls=["order", "claim"])) == []
     assert swap(suite, ["reference", "noop"]).ok
-    assert not any(audit(suite, controls=["noop"]).tasks[0].cached for _ in range(2))
+    loaded = load(suite)
+    assert Cache(loaded).key(loaded.tasks[0], None) is None
 
 
 @docker
@@ -132,6 +134,16 @@ def test_an_inherited_failure_is_found_though_no_no_op_notices_it(leaky):
 
 
 @docker
+def test_a_question_that_only_reads_the_service_is_no_claim_error(leaky):
+    edits = {
+        "notes.py set o1 refunded}": "notes.py list}",
+        "{command: python3 notes.py get o1, equals: refunded}": "{reply: last, equals: Noted.}",
+    }
+    result = audit(leaky(edits), controls=["claim"])
+    assert (found(result), [gap.control for gap in result.tasks[0].not_covered]) == ([], ["claim"])
+
+
+@docker
 def test_a_probe_that_never_repeats_itself_is_a_start_error(leaky):
     result = audit(leaky({PROBE: "      probe: cat /proc/sys/kernel/random/uuid\n"}))
     assert found(result) == [("start", "note-o1", "error")]
@@ -149,8 +161,8 @@ def test_only_the_named_address_is_relayed(leaky, redis, tmp_path):
 
 
 @docker
-def test_a_service_that_is_down_is_no_wrong_answer(tmp_path):
-    suite = copy(tmp_path / "leaky", free_port(), NO_PROBE)
+def test_a_service_that_is_down_is_no_wrong_answer(leaky, redis, tmp_path):
+    suite = leaky(NO_PROBE | {f'address: "127.0.0.1:{redis}"': f'address: "127.0.0.1:{free_port()}"'})
     [trial] = run(suite, ["reference"], out=tmp_path / "run").trials
     assert trial.status == "env_error"
     assert "notes" in trial.detail

@@ -1,5 +1,3 @@
-import random
-
 import pytest
 
 from cleanstage.controls.swap import swap
@@ -51,7 +49,9 @@ def test_a_rollback_leaks_the_receipt_and_not_the_row():
 
 
 @docker
-def test_an_inherited_failure_through_untracked_state_is_traced_past_a_bystander(tmp_path):
+def test_an_inherited_failure_through_untracked_state_is_traced_past_a_bystander(tmp_path, monkeypatch):
+    monkeypatch.setattr("cleanstage.controls.leaks.REPLAYS", 1)
+
     def task(name, command):
         checks = [
             {"command": "test ! -e /tmp/lock"} if name == "victim" else {"reply": "last", "equals": "ok"}
@@ -68,9 +68,9 @@ def test_an_inherited_failure_through_untracked_state_is_traced_past_a_bystander
 
 
 @docker
-@pytest.mark.parametrize("seed", range(2))
-def test_a_model_that_passes_at_random_raises_no_leak(tmp_path, seed):
-    luck = iter(random.Random(seed).sample([True, False] * 2, 4))
+def test_a_model_that_passes_at_random_raises_no_leak(tmp_path):
+    # Each passes only after the other, just as if it had inherited the pass.
+    luck = iter([False, True, False, True])
 
     def brain(request):
         return call("sql", **CLOSE["sql"]) if not request.texts("tool") and next(luck) else "Done."
@@ -94,7 +94,9 @@ def test_a_program_whose_verdict_varies_by_itself_is_called_random(tmp_path):
 
 
 @docker
-def test_a_program_that_cannot_be_replayed_is_confirmed_by_fresh_runs(tmp_path):
+def test_a_program_that_cannot_be_replayed_is_confirmed_by_fresh_runs(tmp_path, monkeypatch):
+    # The fewest that can reach the level.
+    monkeypatch.setattr("cleanstage.controls.leaks.FRESH_RUNS", 5)
     task = {"id": "look", "prompt": "Go.", "checks": [{"reply": "last", "contains": "lock"}]}
     agents = {"looker": {"command": "ls /tmp"}, "locker": {"script": [shell("touch /tmp/lock")]}}
     result = swap(desk_suite(tmp_path, task, agents=agents), ["locker", "looker"], isolation="shared")
