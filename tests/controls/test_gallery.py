@@ -167,7 +167,9 @@ def test_a_glob_of_the_suite_s_ignore_is_told_once_and_only_if_it_fits_no_task(t
 
 
 def test_a_service_that_starts_with_random_values_is_a_start_error_unless_they_are_ignored(tmp_path):
-    write = "psql $DATABASE_URL -c 'update tickets set subject = random()' && touch /tmp/up && sleep 600"
+    # The time of its start, in the row of `log`, is no fault.
+    query = "update tickets set subject = random(); insert into log (id) values (md5('')::uuid)"
+    write = f'psql $DATABASE_URL -c "{query}" && touch /tmp/up && sleep 600'
     world = WORLD | {"services": [{"name": "dice", "command": write, "ready": "test -e /tmp/up"}]}
     task = SOUND | {"reference": None}
     tolerant = task | {"id": "tolerant", "ignore": ["postgres/tickets/*/subject"]}

@@ -1,15 +1,12 @@
 """Playing a task's mutants against its checks."""
 
-import re
-
 from cleanstage.controls.case import Case
 from cleanstage.controls.mutants import Mutant, mutants, sample
 from cleanstage.controls.results import listing
+from cleanstage.controls.states import TIME
 from cleanstage.controls.suggest import suggest
 from cleanstage.stores.changes import Change
 from cleanstage.trial.record import Record
-
-_TIME = re.compile(r"\d\d:\d\d|\b\d{10}\b")
 
 
 def chosen(case: Case, most: int | None) -> list[Mutant]:
@@ -47,4 +44,4 @@ def score(case: Case, played: list[tuple[Mutant, Record]]) -> None:
 
 
 def _holds_time(change: Change) -> bool:
-    return bool(_TIME.search(repr([change.path, change.before, change.after])))
+    return bool(TIME.search(repr([change.path, change.before, change.after])))

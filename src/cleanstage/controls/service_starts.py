@@ -1,10 +1,13 @@
 """What a world's own services write as they start. It comes after the fingerprint, so is compared here."""
 
+import json
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 from cleanstage.controls.case import Case
 from cleanstage.controls.results import listing
+from cleanstage.controls.states import TIME
 from cleanstage.stores.changes import Change, Changes
 from cleanstage.stores.globs import any_covers
 from cleanstage.trial import external, services, stage
@@ -42,6 +45,13 @@ def _difference(case: Case, one: dict[str, Change], other: dict[str, Change]) ->
         first, second = (
             case.states.stable(path, start[path].after if path in start else seed) for start in (one, other)
         )
-        if first != second and not any_covers(case.ignore, path):
+        if _timeless(first) != _timeless(second) and not any_covers(case.ignore, path):
             changes.append(Change.between(path, first, second))
     return changes
+
+
+def _timeless(fields: dict[str, Any] | None) -> str:
+    """A service may well note when it started. A text file's digest and size would tell that too."""
+    if fields and "sha256" in fields and fields.get("content") is not None:
+        fields = {"content": fields["content"]}
+    return TIME.sub("", json.dumps(fields, sort_keys=True))

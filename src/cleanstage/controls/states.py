@@ -1,6 +1,7 @@
 """Comparing the end states of trials, without what is ignored and what differs from run to run."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,6 +12,8 @@ from cleanstage.stores.globs import covers
 from cleanstage.trial.record import Record
 
 _Fields = dict[str, Any] | None
+TIME = re.compile(r"\d\d:\d\d(:\d\d)?(\.\d+)?|\b[12]\d{9}(\d{3})?(\.\d+)?\b")
+"""A time of day, or the seconds or milliseconds since 1970."""
 
 
 @dataclass
