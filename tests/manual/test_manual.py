@@ -24,7 +24,7 @@ def command_lines(page):
 def test_every_command_and_flag_that_a_page_shows_exists(page):
     app = typer.main.get_command(build_app())
     for line in command_lines(page):
-        command, words = app, shlex.split(re.split(r" [|>&]", line)[0], comments=True)[1:]
+        command, words = app, shlex.split(re.split(r" [|>&$]", line)[0], comments=True)[1:]
         while words and hasattr(command, "commands") and not words[0].startswith("-"):
             command = command.commands[words.pop(0)]
         known = {

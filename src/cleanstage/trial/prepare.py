@@ -11,6 +11,7 @@ from cleanstage.guest.toolsets import TOOLSETS
 from cleanstage.models.messages import ToolSchema
 from cleanstage.sandbox import images
 from cleanstage.sandbox.bake import Baked, bake
+from cleanstage.sandbox.blame import blamed
 from cleanstage.sandbox.janitor import janitor
 from cleanstage.stores.changes import Change
 from cleanstage.suite import content
@@ -112,8 +113,9 @@ class Preparer:
         def layered() -> Baked:
             from cleanstage.sandbox.packages import with_packages
 
-            image = with_packages(baked.image, *lists[1:], progress=self._progress)
-            image = with_packages(image, agent.pip, progress=self._progress)
+            with blamed(self.suite.sources, "pip"):
+                image = with_packages(baked.image, *lists[1:], progress=self._progress)
+                image = with_packages(image, agent.pip, progress=self._progress)
             return baked.model_copy(update={"image": image, "id": images.details(image)["Id"]})
 
         return self._once(("packages", baked.id, repr(agent.pip)), layered)
