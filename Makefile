@@ -35,6 +35,7 @@ dist: .venv/product  ## Build the wheel and the sdist
 .venv/product: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint requirements.lock --editable .
+	$(BIN)/python -m compileall -q src
 	touch $@
 
 .venv/tools: .venv/product requirements.lock

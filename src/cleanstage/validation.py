@@ -8,9 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from cleanstage.errors import InputError
-from cleanstage.runs.gate import check_plan
 from cleanstage.stores.seeds import documents, mail, memory, payments, psql, sqlite
-from cleanstage.stores.seeds.postgres_script import script_lines
 from cleanstage.stores.seeds.sources import sources
 from cleanstage.suite.content import unreadable
 from cleanstage.suite.document import read_yaml
@@ -36,10 +34,7 @@ class Validation(Frozen):
 def validate(path: str | os.PathLike[str]) -> Validation:
     """Loads the suite, reads its seeds, and parses its Python files. A fault is an `InputError`."""
     suite, doubts = load_with_doubts(path)
-    try:
-        warnings = check_plan(suite.gate, suite.tasks, suite.tasks)
-    except InputError as error:
-        raise read_yaml(suite.path)[0].error(error.cause, error.mend or "Correct it.", "gate") from None
+    warnings = _check_gate(suite) if suite.gate else []
     _parse_python(suite)
     seeds = _read_seeds(suite)
     return Validation(
@@ -50,6 +45,15 @@ def validate(path: str | os.PathLike[str]) -> Validation:
         seeds=seeds,
         warnings=[*warnings, *_doubts(doubts), *_warnings(suite)],
     )
+
+
+def _check_gate(suite: Suite) -> list[str]:
+    from cleanstage.runs.gate import check_plan
+
+    try:
+        return check_plan(suite.gate, suite.tasks, suite.tasks)
+    except InputError as error:
+        raise read_yaml(suite.path)[0].error(error.cause, error.mend or "Correct it.", "gate") from None
 
 
 def _read_seeds(suite: Suite) -> list[Path]:
@@ -82,7 +86,7 @@ def _read_postgres(seed: Path, hide: list[Path]) -> Iterator[object]:
         if kind == "sqlite":
             raise InputError("this is a SQLite database", file=file, mend="List it under `sqlite`.")
         if kind == "script":
-            yield from psql.statements(script_lines(file), file)
+            yield from psql.statements(psql.script_lines(file), file)
         elif kind == "table":
             yield from read_table(file).rows()
 

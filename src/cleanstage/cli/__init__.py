@@ -1,5 +1,6 @@
 """The command line. Each command is a thin file, which imports its work only when it runs."""
 
+import gc
 import importlib
 import signal
 import sys
@@ -53,6 +54,8 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    # At the default, collections during the imports are a sixth of a command's start.
+    gc.set_threshold(50_000)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         build_app()(prog_name="cleanstage")

@@ -33,6 +33,6 @@ def command(
     else:
         from cleanstage.interop.atif import export_atif
 
-        written = len(export_atif(opened.trials, out, opened.manifest.run_id))
+        written = len(export_atif(opened.trials, out, opened.manifest.run_id, opened.manifest.marks))
     for line in (*opened.manifest.marks, *opened.warnings, f"Wrote {count(written, 'trial')} to {out}"):
         print(printable(line), file=sys.stderr)

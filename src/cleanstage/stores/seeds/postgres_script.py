@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import codecs
 import re
-from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -14,8 +12,7 @@ from psycopg import errors, sql
 from psycopg.pq import TransactionStatus
 
 from cleanstage.errors import EnvironmentFailure, InputError
-from cleanstage.stores.seeds.psql import Statement, statements
-from cleanstage.suite.text import open_bytes, read_lines
+from cleanstage.stores.seeds.psql import Statement, script_lines, statements
 
 _NAME = r'(?:"(?:[^"]|"")+"|[\w$]+)'
 _FLAGS = re.IGNORECASE | re.DOTALL | re.VERBOSE
@@ -88,20 +85,6 @@ def _apply_database_settings(connection: psycopg.Connection[Any]) -> None:
         " from pg_db_role_setting join pg_database d on d.oid = setdatabase, unnest(setconfig) as setting"
         " where datname = current_database() and setrole = 0"
     )
-
-
-def script_lines(path: Path) -> Iterator[str]:
-    """In the encoding that a dump declares, if it does."""
-    return read_lines(path, _declared_encoding(path))
-
-
-def _declared_encoding(path: Path) -> str | None:
-    with open_bytes(path) as file:
-        found = re.search(rb"^SET client_encoding = '(?!UTF8)(\w+)';", file.read(8192), re.MULTILINE)
-    try:
-        return codecs.lookup(found[1].decode().replace("WIN", "cp")).name if found else None
-    except LookupError:
-        return None
 
 
 def _adapt(statement: Statement, path: Path, settings: set[str] | None, database: str) -> str | None:

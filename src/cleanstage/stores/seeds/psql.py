@@ -1,5 +1,6 @@
 """Splits a script as psql does: statements, backslash commands, and the rows after `COPY … FROM stdin`."""
 
+import codecs
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from pathlib import Path
 
 from cleanstage.errors import InputError
 from cleanstage.stores.seeds.sources import DOWN_MARK
+from cleanstage.suite.text import open_bytes, read_lines
 
 _TOKEN = re.compile(
     r"""(?P<plain>'[^']*'|"[^"]*")
@@ -28,6 +30,20 @@ class Statement:
     rows: Iterator[str] | None = None
     """The data of a COPY. It is read from the script, so only until the next statement is."""
     rows_line: int = 0
+
+
+def script_lines(path: Path) -> Iterator[str]:
+    """In the encoding that a dump declares, if it does."""
+    return read_lines(path, _declared_encoding(path))
+
+
+def _declared_encoding(path: Path) -> str | None:
+    with open_bytes(path) as file:
+        found = re.search(rb"^SET client_encoding = '(?!UTF8)(\w+)';", file.read(8192), re.MULTILINE)
+    try:
+        return codecs.lookup(found[1].decode().replace("WIN", "cp")).name if found else None
+    except LookupError:
+        return None
 
 
 def statements(lines: Iterable[str], path: Path) -> Iterator[Statement]:
