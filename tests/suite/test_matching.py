@@ -2,7 +2,7 @@ import pytest
 
 from cleanstage.errors import ScorerError
 from cleanstage.suite import matching
-from cleanstage.suite.checks import Matchers
+from cleanstage.suite.checks import Check, Matchers
 from cleanstage.suite.matching import Exact, Missing, Moment, Output, Rows, match
 
 
@@ -75,3 +75,7 @@ def test_a_pattern_cannot_hang_a_run(monkeypatch):
     monkeypatch.setattr(matching, "PATTERN_SECONDS", 0.05)
     with pytest.raises(ScorerError, match="ran for more than"):
         match(Matchers(matches=r"^(a|aa)+\1$"), Output("a" * 80 + "!"))
+
+
+def test_same_as_reference_may_be_written_bare():
+    assert Check.model_validate("same_as_reference").kind == "same_as_reference"

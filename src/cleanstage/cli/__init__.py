@@ -68,7 +68,7 @@ def main() -> None:
 
 
 def _fail(error: CleanstageError) -> None:
-    from cleanstage.cli.terminal import printable
+    from cleanstage.report.text import visible
 
-    print(f"Error: {printable(str(error))}", file=sys.stderr)
+    print(f"Error: {visible(str(error))}", file=sys.stderr)
     sys.exit(error.exit_code)

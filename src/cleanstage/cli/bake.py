@@ -20,8 +20,9 @@ def command(
     import sys
 
     from cleanstage import baking
-    from cleanstage.cli.terminal import activity, print_json, printable
+    from cleanstage.cli.terminal import activity, print_json
     from cleanstage.errors import InputError
+    from cleanstage.report.text import visible
 
     if key:
         if save or load:
@@ -32,13 +33,13 @@ def command(
     with activity() as progress:
         done = baking.bake(suite, load=load, save=save, check=check, progress=progress)
     for warning in done.warnings:
-        print(f"Warning: {printable(warning)}", file=sys.stderr)
+        print(f"Warning: {visible(warning)}", file=sys.stderr)
     if as_json:
         return print_json(done.model_dump())
     for world in done.worlds:
         tasks = f"task {world.tasks[0]}" if len(world.tasks) == 1 else f"{len(world.tasks)} tasks"
         state = "Cached" if world.cached else "Baked "
-        print(printable(f"{state} {world.image}  fingerprint {world.fingerprint[:12]}  for {tasks}"))
+        print(visible(f"{state} {world.image}  fingerprint {world.fingerprint[:12]}  for {tasks}"))
     if save:
         print(f"Saved {save} ({save.stat().st_size / 2**20:,.0f} MiB)")
     return print(f"Cache key: {done.key}")

@@ -17,8 +17,9 @@ def command(
     """Remove the containers that dead runs left. Live runs and run folders are left alone."""
     import dataclasses
 
-    from cleanstage.cli.terminal import print_json, printable
+    from cleanstage.cli.terminal import print_json
     from cleanstage.errors import InputError
+    from cleanstage.report.text import visible
     from cleanstage.sandbox.leftovers import clean
 
     if run and (images or everything):
@@ -32,5 +33,5 @@ def command(
         for kind, names in removed.items()
         for name in names
     ]
-    print(printable("\n".join([*(lines or ["Nothing to remove."]), *(f"Kept {why}" for why in done.kept)])))
+    print(visible("\n".join([*(lines or ["Nothing to remove."]), *(f"Kept {why}" for why in done.kept)])))
     return None

@@ -11,8 +11,9 @@ def command(
     """Check that this machine can run trials."""
     from rich.text import Text
 
-    from cleanstage.cli.terminal import console, print_json, printable
+    from cleanstage.cli.terminal import console, print_json
     from cleanstage.errors import ExitCode
+    from cleanstage.report.text import visible
     from cleanstage.sandbox.doctor import examine
 
     findings = examine()
@@ -23,7 +24,7 @@ def command(
         out = console()
         for finding in findings:
             status = (f"{finding.status:9}", _STYLES[finding.status])
-            out.print(Text.assemble(status, f"{finding.item:12}", printable(finding.detail)), soft_wrap=True)
+            out.print(Text.assemble(status, f"{finding.item:12}", visible(finding.detail)), soft_wrap=True)
             if finding.mend:
                 out.print(f"{'':21}Mend: {finding.mend}", soft_wrap=True)
     raise typer.Exit(ExitCode.OK if ok else ExitCode.ENVIRONMENT)

@@ -17,8 +17,8 @@ def command(
     """Write a run's trials in another tool's format."""
     import sys
 
-    from cleanstage.cli.terminal import printable
     from cleanstage.report.figures import count
+    from cleanstage.report.text import visible
     from cleanstage.runs.folder import open_run
 
     opened = open_run(run)
@@ -35,4 +35,4 @@ def command(
 
         written = len(export_atif(opened.trials, out, opened.manifest.run_id, opened.manifest.marks))
     for line in (*opened.manifest.marks, *opened.warnings, f"Wrote {count(written, 'trial')} to {out}"):
-        print(printable(line), file=sys.stderr)
+        print(visible(line), file=sys.stderr)

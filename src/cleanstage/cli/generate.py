@@ -141,12 +141,13 @@ def _numbers(option: str, written: list[str] | None) -> list[int] | None:
 def _announce(path: Path, tasks: int, *, json: bool) -> None:
     import shlex
 
-    from cleanstage.cli.terminal import print_json, printable
+    from cleanstage.cli.terminal import print_json
+    from cleanstage.report.text import visible
     from cleanstage.suite.writing import NOT_AN_EVALUATION
 
     if json:
         print_json({"suite": str(path), "tasks": tasks, "note": NOT_AN_EVALUATION})
         return
-    where = printable(shlex.quote(str(path)))
+    where = visible(shlex.quote(str(path)))
     print(f"Wrote {tasks:,} tasks to {where}. {NOT_AN_EVALUATION}")
     print(f"Next: cleanstage run {where} --agent openai/MODEL")

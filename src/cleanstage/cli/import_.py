@@ -67,7 +67,8 @@ def harbor(
 
 
 def _print(imported: Imported, json: bool) -> None:
-    from cleanstage.cli.terminal import print_json, printable
+    from cleanstage.cli.terminal import print_json
+    from cleanstage.report.text import visible
 
     if json:
         print_json(imported.model_dump(mode="json"))
@@ -76,7 +77,7 @@ def _print(imported: Imported, json: bool) -> None:
     for note in imported.notes:
         tasks.setdefault((note.feature, note.detail), []).extend([note.task] if note.task else [])
     for (feature, detail), ids in tasks.items():
-        print(printable(f"{feature}: {detail}." + (f"\n    Tasks: {', '.join(ids)}" if ids else "")))
+        print(visible(f"{feature}: {detail}." + (f"\n    Tasks: {', '.join(ids)}" if ids else "")))
     skipped = f", and skipped {len(imported.skipped)}" if imported.skipped else ""
-    print(printable(f"Imported {len(imported.tasks)} task(s) into {imported.out}{skipped}."))
-    print(printable(f"Next: cleanstage audit {imported.out}"))
+    print(visible(f"Imported {len(imported.tasks)} task(s) into {imported.out}{skipped}."))
+    print(visible(f"Next: cleanstage audit {imported.out}"))

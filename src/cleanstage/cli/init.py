@@ -16,13 +16,14 @@ def command(
     """Start a suite that runs, and passes its audit, as it is written."""
     import shlex
 
-    from cleanstage.cli.terminal import activity, printable
+    from cleanstage.cli.terminal import activity
+    from cleanstage.report.text import visible
     from cleanstage.starter.create import init
 
     with activity() as progress:
         written = init(folder, from_postgres=from_postgres, progress=progress)
     for path in written:
-        print(printable(f"Wrote {path}"))
-    name = printable(shlex.quote(str(folder)))
+        print(visible(f"Wrote {path}"))
+    name = visible(shlex.quote(str(folder)))
     print(f"\nNext:\n  cleanstage run {name} --agent reference --agent noop\n  cleanstage audit {name}")
     print(f"  cleanstage run {name} --agent openai/MODEL")

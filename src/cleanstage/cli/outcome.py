@@ -14,10 +14,11 @@ import typer
 
 from cleanstage.cli.progress import LiveProgress
 from cleanstage.cli.summary import conclude
-from cleanstage.cli.terminal import console, printable
+from cleanstage.cli.terminal import console
 from cleanstage.cli.trials import TrialPrinter, trial_line
 from cleanstage.errors import ExitCode
 from cleanstage.report.output import check_outputs
+from cleanstage.report.text import visible
 from cleanstage.runs.execute import Interrupted, Watcher
 from cleanstage.runs.files import plain
 from cleanstage.runs.folder import Run, open_run
@@ -65,7 +66,7 @@ def _take_signals(progress: LiveProgress) -> None:
         if time.monotonic() - first[0] > _ECHO_SECONDS:
             show_cursor = "\x1b[?25h" * sys.stderr.isatty()
             hint = _resume_hint(progress.resumable) if progress.resumable else "Interrupted."
-            os.write(sys.stderr.fileno(), f"{show_cursor}\n{printable(hint)}\n".encode())
+            os.write(sys.stderr.fileno(), f"{show_cursor}\n{visible(hint)}\n".encode())
             os._exit(ExitCode.INTERRUPTED)
 
     for number in _SIGNALS:
@@ -85,7 +86,7 @@ def finish(run: Run, *, json: bool, junit: Path | None = None, markdown: Path | 
 
 def _say(*lines: str | None) -> None:
     for line in filter(None, lines):
-        print(printable(line), file=sys.stderr)
+        print(visible(line), file=sys.stderr)
 
 
 def _next(run: Run) -> str:

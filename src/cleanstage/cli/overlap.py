@@ -20,9 +20,10 @@ def command(
     json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
 ) -> None:
     """Look for the tasks in a corpus, and in the suite's own prompts. Exits 1 on a match."""
-    from cleanstage.cli.terminal import activity, print_json, printable
+    from cleanstage.cli.terminal import activity, print_json
     from cleanstage.errors import ExitCode
     from cleanstage.longcontext.overlap import overlap
+    from cleanstage.report.text import visible
 
     with activity() as progress:
         found = overlap(suite, corpus or [], cutoff=cutoff.date() if cutoff else None, progress=progress)
@@ -31,9 +32,9 @@ def command(
     else:
         for match in found.matches:
             how = f"{match.method}, {match.containment:.0%} of its 3-grams"
-            print(printable(f"{match.task}: {match.source}, line {match.line} ({how})\n    {match.passage}"))
+            print(visible(f"{match.task}: {match.source}, line {match.line} ({how})\n    {match.passage}"))
         for warning in found.warnings:
-            print(printable(f"Warning: {warning}"))
+            print(visible(f"Warning: {warning}"))
         scope = f"{found.tasks} tasks against the suite's own text and {found.files} corpus file(s)"
         if found.ok:
             print(f"No overlap found in these files: {scope}. A paraphrase would not be found.")

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text as Line
 
-from cleanstage.cli.terminal import console, printable
+from cleanstage.cli.terminal import console
 from cleanstage.report.figures import as_table, as_text
 from cleanstage.report.page import Block, Cell, Code, HeatMap, Page, Table, Text
-from cleanstage.report.text import clipped
+from cleanstage.report.text import clipped, visible
 
 MOST_ROWS = 30
 _GAP = 2
@@ -28,7 +28,7 @@ def print_page(page: Page, *, stderr: bool = False, details: bool = False) -> No
 
 def _line(cell: Cell, limit: int = 2000) -> Line:
     text = as_text(cell)
-    return Line(printable(clipped(text.text, limit)), _STYLES[text.tone])
+    return Line(visible(clipped(text.text, limit)), _STYLES[text.tone])
 
 
 def _block(block: Block, width: int) -> Iterator[Line]:
@@ -36,7 +36,7 @@ def _block(block: Block, width: int) -> Iterator[Line]:
         case Text():
             yield _line(block)
         case Code():
-            yield Line(printable(block.text))
+            yield Line(visible(block.text))
         case HeatMap():
             yield _line(block.title)
             yield from _table(as_table(block), width)

@@ -14,8 +14,9 @@ def command(
     json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
 ) -> None:
     """Send one request to an agent's model, and say what is wrong."""
-    from cleanstage.cli.terminal import print_json, printable
+    from cleanstage.cli.terminal import print_json
     from cleanstage.models.ping import ping
+    from cleanstage.report.text import visible
     from cleanstage.suite.agents import PROVIDERS, resolve
     from cleanstage.suite.load import load
 
@@ -34,5 +35,5 @@ def command(
     lines += [f"  Evidence: {found.evidence}"] if found.evidence else []
     lines += [f"  Note: {note}" for note in found.notes]
     lines += [f"Mend: {found.mend}"] if found.mend else []
-    print(printable("\n".join(lines)))
+    print(visible("\n".join(lines)))
     raise typer.Exit(found.exit_code)

@@ -8,8 +8,9 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from cleanstage.cli.terminal import console, printable
+from cleanstage.cli.terminal import console
 from cleanstage.cli.trials import trial_line
+from cleanstage.report.text import visible
 from cleanstage.runs.capacity import Jobs
 from cleanstage.runs.execute import Watcher
 from cleanstage.runs.manifest import Manifest
@@ -57,18 +58,18 @@ class LiveProgress(Watcher):
 
     def doing(self, what: str) -> None:
         if self._bar:
-            self._bar.update(self._bar.task_ids[0], description=printable(what))
+            self._bar.update(self._bar.task_ids[0], description=visible(what))
         else:
             self.note(what)
 
     def note(self, text: str) -> None:
-        self._out.print(printable(text), soft_wrap=True)
+        self._out.print(visible(text), soft_wrap=True)
 
     def waiting(self, why: str) -> None:
         # Under a rate limit every trial waits, all the time.
         if (now := time.monotonic()) >= self._quiet_until:
             self._quiet_until = now + 10
-            self._out.print(printable(why), style="dim", soft_wrap=True)
+            self._out.print(visible(why), style="dim", soft_wrap=True)
 
     def began(self, folder: Path, manifest: Manifest, waiting: int, jobs: Jobs) -> None:
         self._waiting, self._repeats = waiting, manifest.repeats > 1

@@ -31,7 +31,7 @@ def command(
     """Play a run's recorded replies against today's checks, with no model."""
     from cleanstage.cli.outcome import finish
     from cleanstage.cli.progress import LiveProgress
-    from cleanstage.cli.terminal import printable
+    from cleanstage.report.text import visible
     from cleanstage.runs.folder import open_run
     from cleanstage.runs.replay import differences, replay
 
@@ -43,5 +43,5 @@ def command(
     lines += [f"  {line}" for line in found[:_MOST_LINES]]
     if len(found) > _MOST_LINES:
         lines.append(f"  and {len(found) - _MOST_LINES:,} more, in the trials' warnings")
-    print(printable("\n".join(lines)), end="\n\n", file=sys.stderr if json else sys.stdout)
+    print(visible("\n".join(lines)), end="\n\n", file=sys.stderr if json else sys.stdout)
     finish(new, json=json, junit=junit, markdown=markdown)

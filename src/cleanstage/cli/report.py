@@ -13,7 +13,7 @@ def command(
     out: Annotated[Path, typer.Option(help="The file to write.")] = Path("report.html"),
 ) -> None:
     """Write one HTML file that works offline: the answer first, then every trial."""
-    from cleanstage.cli.terminal import printable
     from cleanstage.report.html import write_report
+    from cleanstage.report.text import visible
 
-    print(printable(f"Wrote {write_report(runs, out)}"))
+    print(visible(f"Wrote {write_report(runs, out)}"))

@@ -10,14 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 from cleanstage.report.text import visible
 
-printable = visible
-
 if TYPE_CHECKING:
     from rich.console import Console
 
 
 def console(*, stderr: bool = False) -> Console:
-    """A console that reads no markup. Style with `rich.text.Text`, and pass foreign text to `printable`."""
+    """A console that reads no markup. Style with `rich.text.Text`, and pass foreign text to `visible`."""
     from rich.console import Console
 
     stream = sys.stderr if stderr else sys.stdout
@@ -37,9 +35,9 @@ def print_json(document: Any) -> None:
 def activity() -> Iterator[Callable[[str], None]]:
     """Shows what slow set-up is doing, on stderr: as a spinner in a terminal, else line by line."""
     if not sys.stderr.isatty():
-        yield lambda doing: print(printable(doing), file=sys.stderr, flush=True)
+        yield lambda doing: print(visible(doing), file=sys.stderr, flush=True)
         return
     from rich.text import Text
 
     with console(stderr=True).status("Starting") as status:
-        yield lambda doing: status.update(Text(printable(doing)))
+        yield lambda doing: status.update(Text(visible(doing)))

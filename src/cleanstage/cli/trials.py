@@ -10,8 +10,8 @@ from rich.console import Console
 from rich.text import Text
 
 from cleanstage.checks.result import CheckResult
-from cleanstage.cli.terminal import printable
 from cleanstage.models.messages import Message
+from cleanstage.report.text import visible
 from cleanstage.stores.changes import Change
 from cleanstage.trial.record import Record
 
@@ -33,8 +33,8 @@ def trial_line(record: Record, *, repeats: bool = True) -> Text:
     why = " ".join(why.split())
     return Text.assemble(
         (f"{record.status:<13} ", _style(record)),
-        printable(name),
-        (f"  {printable(why[:200])}{'…' * (len(why) > 200)}" if why else "", "dim"),
+        visible(name),
+        (f"  {visible(why[:200])}{'…' * (len(why) > 200)}" if why else "", "dim"),
     )
 
 
@@ -44,7 +44,7 @@ class TrialPrinter:
         self._full = full
 
     def print(self, record: Record, earlier: Sequence[Record]) -> None:
-        title = printable(f"{record.agent} on {record.task}, repeat {record.repeat}: ")
+        title = visible(f"{record.agent} on {record.task}, repeat {record.repeat}: ")
         turns = any(message.turn > 1 for message in record.transcript)
         logs = record.logs if self._full or record.status != "pass" else {}
         self._out.print(Text.assemble(title, (record.status, _style(record)), style="bold"))
@@ -62,7 +62,7 @@ class TrialPrinter:
         ):
             if shown := list(lines):
                 if heading:
-                    self._out.print(f"\n{printable(heading)}", style="bold")
+                    self._out.print(f"\n{visible(heading)}", style="bold")
                 for line in shown:
                     self._print(line)
         self._out.print()
@@ -79,7 +79,7 @@ class TrialPrinter:
         if not self._full and (cut := len(text) - _HEAD - _TAIL) > 100:
             # A question comes at the end of a long prompt, and an error at the end of a long output.
             text = f"{text[:_HEAD]} … ({cut:,} characters left out) … {text[-_TAIL:]}"
-        return Text(printable(text), style)
+        return Text(visible(text), style)
 
     def _value(self, value: Any, style: str = "") -> Text:
         return self._text(json.dumps(value, ensure_ascii=False, default=str), style)
@@ -121,7 +121,7 @@ class TrialPrinter:
     def _message(self, message: Message, turns: bool) -> Iterator[Text | tuple[int, Text]]:
         if message.role == "tool":
             style = "red" if message.is_error else "dim"
-            yield Text(f"← {printable(message.name or 'tool')}{' failed' * message.is_error}", style)
+            yield Text(f"← {visible(message.name or 'tool')}{' failed' * message.is_error}", style)
             yield 4, self._text(message.content, style)
             return
         if message.content or not message.calls:
@@ -129,7 +129,7 @@ class TrialPrinter:
             yield Text(f"{message.role}{turn}{', unseen by the user' * message.internal}", "cyan")
             yield 4, self._text(message.content) if message.content else Text("(nothing)", "dim")
         for call in message.calls:
-            yield Text(f"→ {printable(call.name)}", "magenta")
+            yield Text(f"→ {visible(call.name)}", "magenta")
             if call.malformed is not None:
                 yield 4, self._text(f"malformed arguments: {call.malformed}", "red")
             for name, value in call.arguments.items():

@@ -14,8 +14,9 @@ def command(
     json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
 ) -> None:
     """Check a suite and read its seeds, without Docker."""
-    from cleanstage.cli.terminal import print_json, printable
+    from cleanstage.cli.terminal import print_json
     from cleanstage.errors import InputError
+    from cleanstage.report.text import visible
 
     if schema:
         from cleanstage.suite.schema import json_schema
@@ -38,6 +39,6 @@ def command(
         print_json(found.model_dump(mode="json"))
         return
     for warning in found.warnings:
-        print(printable(f"Warning: {warning}"))
+        print(visible(f"Warning: {warning}"))
     counts = f"{len(found.tasks)} task(s), {len(found.agents)} agent(s), {len(found.seeds)} seed(s) read"
-    print(printable(f"{found.name} is valid: {counts}."))
+    print(visible(f"{found.name} is valid: {counts}."))

@@ -92,9 +92,7 @@ class Changes:
             if not (lines := self._rest.readlines(2**20)):
                 return
             position = self._rest.tell()
-            yield from (
-                Change.between(row[0], row[1], row[2], self.ignore) for row in map(json.loads, lines)
-            )
+            yield from (Change.between(row[0], row[1], row[2], self.ignore) for row in map(json.loads, lines))
 
     def judged(self) -> Iterator[Change]:
         return (change for change in self if not change.ignored)

@@ -116,6 +116,11 @@ class Check(Matchers):
         """This check, and all those inside it."""
         return [self, *(inner for option in self.alternatives for c in option for inner in c.walk())]
 
+    @model_validator(mode="before")
+    @classmethod
+    def _read_bare(cls, written: Any) -> Any:
+        return {written: True} if written == "same_as_reference" else written
+
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         kinds = [kind for kind in SUBJECTS + WHOLE if getattr(self, kind) is not None]
