@@ -101,13 +101,14 @@ BROKEN = {
 
 
 @docker
-def test_a_check_that_reaches_no_verdict_is_a_scorer_error_and_never_a_pass():
+def test_a_check_that_reaches_no_verdict_is_a_scorer_error_and_never_a_pass(caplog):
     tasks = [TASK | {"id": f"t{n}", "checks": [check]} for n, check in enumerate(BROKEN.values())]
     agents = {"big": {"script": [shell("head -c 9000000 /dev/zero | tr '\\0' a > /tmp/big")]}}
     records = run_suite(write_suite(tasks=tasks, agents=agents, beside={"checks.py": PYTHON}), ["big"])
     for cause, record in zip(BROKEN, records, strict=True):
         assert record.status == "scorer_error", cause
         assert cause in record.detail
+    assert not [line for line in caplog.records if line.name.startswith("psycopg")]
 
 
 @docker

@@ -1,27 +1,27 @@
 """psycopg, tunnelled through the stream to a container's own PostgreSQL server."""
 
-from __future__ import annotations
-
 import contextlib
 import socket
 import tempfile
 import threading
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import psycopg
 
 from cleanstage.errors import EnvironmentFailure
 from cleanstage.guest import layout, wire
 from cleanstage.sandbox.container import PATIENCE, Container, result_of
 
-if TYPE_CHECKING:
-    import psycopg
+
+class Tunnelled(psycopg.Connection[Any]):
+    def cancel_safe(self, *, timeout: float = 30.0) -> None:
+        """A cancel needs a second connection, and the tunnel carries one. The query is left to end."""
 
 
 @contextlib.contextmanager
 def connect(container: Container, role: str, **options: Any) -> Iterator[psycopg.Connection[Any]]:
     """A connection in autocommit. `options` go to `psycopg.connect`."""
-    import psycopg
-
     with container.open("inspect.postgres", role=role) as channel:
         greeting = channel.receive()
         password = greeting["password"] if "password" in greeting else result_of(greeting)
@@ -52,7 +52,7 @@ def connect(container: Container, role: str, **options: Any) -> Iterator[psycopg
                 "connect_timeout": int(PATIENCE),
             }
             try:
-                connection = psycopg.connect(autocommit=True, **settings | options)
+                connection = Tunnelled.connect(autocommit=True, **settings | options)
             except psycopg.OperationalError as error:
                 raise EnvironmentFailure(f"cannot reach the container's PostgreSQL: {error}") from None
         with contextlib.closing(connection):
