@@ -24,7 +24,7 @@ ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT))
 CLEANSTAGE = [sys.executable, "-m", "cleanstage"]
 JOBS = 4
-PARTS = ("standard", "call", "waiting", "scale", "start")
+PARTS = ("standard", "call", "waiting", "start", "scale")
 GENERATED = """create table invoice (invoice_id serial primary key, total numeric(10, 2));
 insert into invoice (total) select n from generate_series(1, 15000) n;"""
 SHELL = {"command": "echo ok > /tmp/done"}
@@ -64,11 +64,30 @@ def timed(command, env=None):
     return seconds, usage.ru_maxrss / 1024
 
 
+def draw(seconds, file):
+    from matplotlib import rcParams
+    from matplotlib.figure import Figure
+
+    rcParams["svg.fonttype"] = "none"
+    labels = {"floor": "Empty container", "inspect": "Inspect AI", "harbor": "Harbor"}
+    names = sorted(seconds, key=seconds.get, reverse=True)
+    figure = Figure(figsize=(6.5, 2.2), layout="constrained")
+    axes = figure.subplots()
+    colours = ["#1f5fc4" if name == "cleanstage" else "#9aa3ad" for name in names]
+    bars = axes.barh(
+        [labels.get(name, name) for name in names], [seconds[name] for name in names], color=colours
+    )
+    axes.bar_label(bars, fmt="%.2f s", padding=4)
+    axes.set_xlabel("Seconds for each standard trial, four at a time")
+    axes.margins(x=0.12)
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(file, metadata={"Date": None})
+
+
 class Bench:
     def __init__(self, folder, options):
         self.folder = folder
         self.options = options
-        self.phases = {}
 
     def ours(self, n, agent="standard", jobs=JOBS, extra=(), env=None):
         out = self.folder / "runs" / uuid.uuid4().hex
@@ -80,7 +99,8 @@ class Bench:
         assert run.counts["pass"] == n, run.counts
         if agent == "standard" and n == self.options.n:
             records = list(run.trials)
-            self.phases = {p: statistics.median(r.phases[p] for r in records) for p in records[0].phases}
+            phases = {p: round(statistics.median(r.phases[p] for r in records), 3) for p in records[0].phases}
+            print("Median seconds in each phase:", json.dumps(phases), file=sys.stderr)
         return measured
 
     def peer(self, name, n, calls=10):
@@ -114,7 +134,10 @@ class Bench:
                 contenders[name] = lambda name=name: self.peer(name, n)
         rounds = [{name: run() / n for name, run in contenders.items()} for _ in range(self.options.rounds)]
         medians = {name: statistics.median(one[name] for one in rounds) for name in contenders}
-        ours = self.per_trial = medians.pop("cleanstage")
+        print("Seconds a trial in each round:", json.dumps(rounds), file=sys.stderr)
+        if self.options.chart:
+            draw(medians, self.options.chart)
+        ours = medians.pop("cleanstage")
         floor = medians.pop("floor")
         yield "Standard trial / empty container", f"{ours:.3f} s / {floor:.3f} s", ours / floor
         for name, theirs in medians.items():
@@ -178,6 +201,7 @@ def main():
     parser.add_argument("--inspect", help="runs the standard trial under Inspect: {n}, {jobs}, {calls}")
     parser.add_argument("--harbor", help="runs the standard trial under Harbor: {n}, {jobs}")
     parser.add_argument("--harbor-help", help="prints Harbor's help")
+    parser.add_argument("--chart", type=Path, help="an SVG file to draw the standard trial in")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("-n", type=int, default=48, help="trials in a round")
     parser.add_argument("--rounds", type=int, default=3)
@@ -190,8 +214,6 @@ def main():
         for part in options.only:
             for name, figures, ratio in getattr(bench, part)():
                 print(f"| {name} | {figures} | {'' if ratio is None else f'{ratio:.2f}'} |", flush=True)
-        if bench.phases:
-            print("\nMedian seconds in each phase, four trials at a time:", json.dumps(bench.phases))
 
 
 if __name__ == "__main__":
