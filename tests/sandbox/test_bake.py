@@ -7,6 +7,8 @@ from cleanstage.errors import InputError
 from cleanstage.sandbox.bake import Oven, bake
 from cleanstage.sandbox.daemon import client
 from cleanstage.suite.load import load
+from cleanstage.trial import life
+from cleanstage.trial.prepare import Preparer
 from tests.support.commands import write_files
 from tests.support.shop import results, run_suite, shell, sql
 from tests.support.wheels import project
@@ -37,6 +39,23 @@ TOOL = """
         "Today's date."
         return str(datetime.date.today())
 """
+
+
+# Threads that keep taking libfaketime's locks, while the guest's code forks. Unguarded, one child in 30 hangs.
+FORKS = """python3 -W ignore - <<'END'
+import os, sys, threading, time
+sys.path.insert(0, "/.cleanstage/lib")
+from cleanstage.guest import processes
+def spin():
+    while not threading.Event().wait(0.00001):
+        os.stat("/")
+for _ in range(3):
+    threading.Thread(target=spin, daemon=True).start()
+processes._become = lambda user: None
+for _ in range(150):
+    os.waitpid(processes.fork("agent", time.time).pid, 0)
+print("all ended")
+END"""
 
 
 def own(query):
@@ -166,3 +185,9 @@ def test_a_failed_command_gives_its_line_log_and_mend_and_leaves_no_image_or_con
     [container] = made["create_container"]
     assert not api.containers(all=True, filters={"id": container["Id"]})
     assert made["commit"] == []
+
+
+def test_no_process_of_the_guests_hangs_on_the_fixed_clocks_lock(tmp_path):
+    suite = load(write_world(tmp_path))
+    with life.opened(Preparer(suite, "test-clock").spec(suite.tasks[0], "noop")) as trial:
+        assert trial.container.call("files.run", 120, command=FORKS, seconds=120)["output"] == "all ended\n"

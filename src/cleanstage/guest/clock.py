@@ -14,9 +14,13 @@ SETTING = f"{layout.ROOT}/clock"
 """The second at which the clock starts, and the library's path."""
 
 
+def is_faked() -> bool:
+    return "FAKETIME_DISABLE_SHM" in os.environ
+
+
 def enter() -> None:
     """If the world has a date, starts the guest again under it. Call before anything is read or started."""
-    if "FAKETIME_DISABLE_SHM" not in os.environ and os.path.exists(SETTING):
+    if not is_faked() and os.path.exists(SETTING):
         with open(SETTING) as file:
             start, library = file.read().split(" ", 1)
         faked = {
@@ -33,4 +37,4 @@ def enter() -> None:
 
 def real_time() -> float:
     """The time by which the kernel stamps files."""
-    return time.time() - (float(os.environ["FAKETIME"]) if "FAKETIME_DISABLE_SHM" in os.environ else 0)
+    return time.time() - (float(os.environ["FAKETIME"]) if is_faked() else 0)

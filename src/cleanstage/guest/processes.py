@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 
-from cleanstage.guest import layout, wire
+from cleanstage.guest import clock, layout, wire
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -99,7 +99,7 @@ def fork(user: str, body: Callable[[], object], *, fds: Sequence[int | None] = (
     process that changed its user without an exec can't be traced or read by that user's others.
     """
     with _forking:
-        if pid := os.fork():
+        if pid := _fork_past_locks() if clock.is_faked() else os.fork():
             child = _children[pid] = Child(pid)
             return child
     code = 1
@@ -113,6 +113,32 @@ def fork(user: str, body: Callable[[], object], *, fds: Sequence[int | None] = (
         sys.excepthook(type(error), error, error.__traceback__)
     finally:
         os._exit(code)
+
+
+def _fork_past_locks() -> int:
+    """libfaketime takes locks in most system calls. A child that inherits one from another thread hangs.
+
+    So the child shows that it can make such calls, and does nothing until it is told to. One that can't
+    is replaced.
+    """
+    patience = 0.1
+    while True:
+        ready, say_ready, go, say_go = pipes = (*os.pipe(), *os.pipe())
+        try:
+            if not (pid := os.fork()):
+                time.time()
+                os.stat("/")
+                os.write(say_ready, b".")
+                os.read(go, 1)
+                return 0
+            if readable([ready], patience):
+                os.write(say_go, b".")
+                return pid
+        finally:
+            for fd in pipes:
+                os.close(fd)
+        send_signal(pid, SIGKILL)
+        patience *= 2
 
 
 def _keep_only(fds: list[int | None]) -> None:
