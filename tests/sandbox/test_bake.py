@@ -41,7 +41,7 @@ TOOL = """
 """
 
 
-# Threads that keep taking libfaketime's locks, while the guest's code forks. Unguarded, one child in 30 hangs.
+# Threads keep taking libfaketime's locks while the guest's code forks.
 FORKS = """python3 -W ignore - <<'END'
 import os, sys, threading, time
 sys.path.insert(0, "/.cleanstage/lib")
