@@ -20,13 +20,14 @@ from cleanstage.runs.execute import Interrupted, SpecFor, Watcher, execute, unfi
 from cleanstage.runs.folder import MANIFEST, MARK, Run, open_run
 from cleanstage.runs.gate import check_plan
 from cleanstage.runs.holdout import log_use
-from cleanstage.runs.manifest import Isolation, Manifest, Selection
+from cleanstage.runs.manifest import Manifest, Selection
 from cleanstage.runs.provenance import describe, describe_worlds, moving_names
 from cleanstage.runs.schedule import check_options, open_place
 from cleanstage.runs.writer import check_unused, writing
 from cleanstage.suite.load import load
 from cleanstage.suite.model import Suite
 from cleanstage.suite.tasks import Task
+from cleanstage.trial.record import Isolation
 
 if TYPE_CHECKING:
     from cleanstage.trial.prepare import Preparer

@@ -12,13 +12,13 @@ from cleanstage.controls.folder import output_folder
 from cleanstage.controls.idle_globs import with_idle_globs
 from cleanstage.controls.results import CONTROLS, Audit, Control, TaskAudit
 from cleanstage.errors import InputError
-from cleanstage.runs.manifest import Isolation, Selection
+from cleanstage.runs.manifest import Selection
 from cleanstage.runs.plan import named
 from cleanstage.runs.schedule import check_options
 from cleanstage.suite.load import load
 from cleanstage.suite.model import Suite
 from cleanstage.suite.tasks import Task
-from cleanstage.trial.record import Record
+from cleanstage.trial.record import Isolation, Record
 
 MUTANTS = 16
 

@@ -12,12 +12,11 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from cleanstage.errors import FatalFailure, InputError
-from cleanstage.runs.manifest import Isolation
 from cleanstage.suite.agents import Agent
 from cleanstage.suite.model import Suite
 from cleanstage.suite.steps import Step
 from cleanstage.suite.tasks import Task
-from cleanstage.trial.record import Record
+from cleanstage.trial.record import Isolation, Record
 
 if TYPE_CHECKING:
     from cleanstage.models.gateway import Gateway

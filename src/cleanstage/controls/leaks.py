@@ -13,10 +13,9 @@ from cleanstage.controls.case import bad_start
 from cleanstage.controls.moves import Move, Sighting, verdict
 from cleanstage.controls.results import UNKNOWN_POLLUTER, Effect, Leak, listing
 from cleanstage.controls.states import States
-from cleanstage.runs.manifest import Isolation
 from cleanstage.stats.significance import fisher, holm
 from cleanstage.suite.agents import Agent
-from cleanstage.trial.record import Record
+from cleanstage.trial.record import Isolation, Record
 
 REPLAYS = 5
 FRESH_RUNS = 10

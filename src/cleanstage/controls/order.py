@@ -10,9 +10,8 @@ from cleanstage.controls.blame import blame
 from cleanstage.controls.case import Case, bad_start
 from cleanstage.controls.results import UNKNOWN_POLLUTER, listing
 from cleanstage.controls.scripts import with_extra
-from cleanstage.runs.manifest import Isolation
 from cleanstage.stores.probes import canaries
-from cleanstage.trial.record import Record
+from cleanstage.trial.record import Isolation, Record
 
 MEND_ISOLATION = "Give each trial its own container: --isolation container."
 

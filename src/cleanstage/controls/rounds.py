@@ -15,8 +15,8 @@ from cleanstage.controls.results import Control, TaskAudit
 from cleanstage.controls.seed import Seeds
 from cleanstage.controls.service_starts import service_starts
 from cleanstage.controls.vandal import vandal
-from cleanstage.runs.manifest import Isolation
 from cleanstage.suite.tasks import Task
+from cleanstage.trial.record import Isolation
 
 Result = TypeVar("Result")
 

@@ -12,11 +12,12 @@ from cleanstage.controls.moves import Move, Sighting
 from cleanstage.controls.results import Swap
 from cleanstage.controls.williams import williams
 from cleanstage.errors import InputError
-from cleanstage.runs.manifest import Isolation, Selection
+from cleanstage.runs.manifest import Selection
 from cleanstage.runs.plan import select
 from cleanstage.suite.agents import resolve
 from cleanstage.suite.load import load
 from cleanstage.suite.model import Suite
+from cleanstage.trial.record import Isolation
 
 PERMUTATIONS = 8
 

@@ -8,13 +8,12 @@ from typing import Literal, NamedTuple
 
 from cleanstage.errors import EnvironmentFailure
 from cleanstage.models.gateway import Gateway
-from cleanstage.runs.manifest import Isolation
 from cleanstage.runs.schedule import run_trials
 from cleanstage.stores.changes import Change
 from cleanstage.suite.fields import Frozen
 from cleanstage.suite.load import load
 from cleanstage.trial.prepare import Preparer
-from cleanstage.trial.record import Record, Status
+from cleanstage.trial.record import Isolation, Record, Status
 
 SUITE = Path(__file__).parent / "suite"
 _ORDER, _RECEIPT = "postgres/orders/o1", "files/receipts/o1.txt"

@@ -14,11 +14,10 @@ from cleanstage import __version__
 from cleanstage.suite.fields import Frozen
 from cleanstage.suite.gate import Gate
 from cleanstage.suite.policy import Policy
+from cleanstage.trial.record import Isolation
 
 FORMAT = 1
 UNKNOWN = "unknown"
-
-Isolation = Literal["container", "shared", "rollback"]
 
 
 class Digests(Frozen):

@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from cleanstage.errors import InputError
 from cleanstage.runs.capacity import Demand, Jobs, default_jobs, hardware
-from cleanstage.runs.manifest import Isolation
-from cleanstage.trial.record import Record
+from cleanstage.trial.record import Isolation, Record
 
 if TYPE_CHECKING:
     from cleanstage.models.gateway import Gateway

@@ -3,14 +3,12 @@
 import contextlib
 import threading
 from collections.abc import Iterator
-from typing import Literal
 
 from cleanstage.errors import EnvironmentFailure
 from cleanstage.sandbox.container import Container
+from cleanstage.trial.record import Isolation
 from cleanstage.trial.spec import TrialSpec
 from cleanstage.trial.stage import container_for
-
-Isolation = Literal["container", "shared", "rollback"]
 
 
 class Stages:

@@ -15,6 +15,7 @@ from cleanstage.stores.changes import Change
 from cleanstage.suite.fields import Frozen
 
 Status = Literal["pass", "fail", "invalid_start", "env_error", "scorer_error", "not_run"]
+Isolation = Literal["container", "shared", "rollback"]
 
 
 class Record(Frozen):
