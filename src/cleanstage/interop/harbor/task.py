@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cleanstage.interop.harbor.dockerfile import Stage, read_dockerfile
 from cleanstage.interop.harbor.solution import MAX_BYTES, solution_steps
 from cleanstage.interop.harbor.source import SourceTask
 from cleanstage.interop.output import Note
+from cleanstage.sandbox.dockerfile import Stage, read_dockerfile
 from cleanstage.suite.document import read_text
 
 # Without these a verdict would mean something else, so a task that has one is skipped.
