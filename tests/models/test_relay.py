@@ -188,6 +188,36 @@ def test_limits_hold_for_a_program(limits, reason):
     assert (caught.value.reason, len(on.server.requests)) == (reason, 2)
 
 
+CUT_OFF = "Your order was refunded and the"
+
+
+@pytest.mark.parametrize(
+    ("cap", "cut", "said", "finish"),
+    [
+        ({"max_tokens": 1}, "Y", "Yes, it is refunded.", "done"),
+        ({"max_completion_tokens": 30}, CUT_OFF, "It is refunded.", "done"),
+        ({"max_tokens": 1}, "", "It is refunded.", "done"),
+        ({"max_tokens": 1}, "Y", "Y\n", "output_limit"),
+        ({"max_tokens": 30}, CUT_OFF, f"Bot: {CUT_OFF} (sent by the shop)", "output_limit"),
+        ({"max_tokens": 30}, "", "", "output_limit"),
+        ({"max_tokens": 4096}, "", "None", "output_limit"),
+        ({}, CUT_OFF, "Sorry.", "output_limit"),
+    ],
+)
+def test_a_programs_own_small_cap_is_no_output_limit_unless_the_user_got_the_cut_text(cap, cut, said, finish):
+    with relaying("It is refunded.", Answer(cut, finish="length")) as on:
+        on.post()
+        on.post(**cap)
+    assert on.relay.finish_of(said) == finish
+
+
+def test_a_short_call_after_a_cut_answer_does_not_hide_the_cut():
+    with relaying(Answer(CUT_OFF, finish="length"), Answer("A title", finish="length")) as on:
+        on.post()
+        on.post(max_tokens=2)
+    assert on.relay.finish_of(CUT_OFF) == "output_limit"
+
+
 @pytest.mark.parametrize("remembers", [False, True])
 def test_later_requests_without_history_are_warned_of(remembers):
     earlier = [Message(role="user", content="Use tabs."), Message(role="assistant", content="Will do.")]

@@ -10,7 +10,7 @@ from cleanstage.models.apis.base import SHAPE_ERRORS, Api, Json, well_formed
 from cleanstage.models.endpoint import Endpoint
 from cleanstage.models.faults import Failure
 from cleanstage.models.gateway import Gateway
-from cleanstage.models.messages import Finish, Message
+from cleanstage.models.messages import Finish, Message, Reply
 from cleanstage.models.meter import Meter
 from cleanstage.models.serving import Answer, Request
 from cleanstage.models.transport import is_stream
@@ -24,6 +24,9 @@ _THE_PROGRAMS = ("request", "context", "filter", "address")
 # Tools that the provider runs, outside the container.
 _HOSTED = ("web_search", "web_fetch", "mcp", "code_interpreter", "code_execution", "file_search")
 _KEPT_BY_THE_SERVER = ("previous_response_id", "conversation")
+_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+# A program that allows no more tokens than these may well want no whole answer: a label, or a title.
+_SMALL_CAP = 256
 
 
 class Relay:
@@ -42,6 +45,8 @@ class Relay:
         self.refusal: Failure | None = None
         """Why the endpoint refused the newest request, if it did."""
         self.finish: Finish = "done"
+        self._replies: list[tuple[Reply, bool]] = []
+        """Each with whether the program had set it a small cap."""
 
     def end_turn(self) -> None:
         if self._earlier and self._steps and not self._has_history:
@@ -49,6 +54,16 @@ class Relay:
                 "the agent's requests in a later turn carried none of the dialogue so far. "
                 "If it should remember, send the history that CLEANSTAGE_MESSAGES holds"
             )
+
+    def finish_of(self, said: str) -> Finish:
+        """How the turn's last model reply ended. `said` is the program's own reply.
+
+        A reply that met the program's own small cap is passed over, unless the user was left with it.
+        """
+        for reply, is_capped in reversed(self._replies):
+            if not (is_capped and reply.finish == "output_limit") or _left_with(reply.message.content, said):
+                return reply.finish
+        return "done"
 
     def answer(self, request: Request) -> Answer:
         path = request.path.strip("/").removeprefix("v1/").removeprefix("v1/")
@@ -114,6 +129,7 @@ class Relay:
         self.refusal = None
         if reply := api.reply(response.body):
             self.finish = reply.finish
+            self._replies.append((reply, _has_small_cap(body)))
             self._witness.replied(reply.message)
         if not is_stream(response.text):
             return Answer(200, response.text)
@@ -143,6 +159,16 @@ class Relay:
         message = f"the gateway refused {request.method[:10]} {request.path[:100]}: {why}"
         self._meter.warn(message)
         return Answer.error(403, message)
+
+
+def _has_small_cap(request: Json) -> bool:
+    return any(isinstance(cap := request.get(name), int) and 0 < cap <= _SMALL_CAP for name in _CAPS)
+
+
+def _left_with(cut: str, said: str) -> bool:
+    """Whether the program said nothing, or passed the cut text on. A word or two turn up by chance."""
+    cut, said = cut.strip(), said.strip()
+    return not said or (cut in said if len(cut) > 20 else cut == said)
 
 
 def _without_usage(stream: str) -> str:
