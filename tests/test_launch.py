@@ -69,6 +69,15 @@ def test_an_outage_is_unscored_until_a_resume_which_reruns_nothing_else(tmp_path
     assert len({attempt.container for each in attempts for attempt in each}) == 10
 
 
+def test_an_agent_out_of_tokens_or_money_is_scored_on_what_it_left(tmp_path):
+    tasks = [TASKS[0] | {"limits": {"tokens": 500}}, TASKS[1] | {"limits": {"cost": 0.5}}]
+    with ModelServer(REFUNDING) as server:
+        suite = model_suite(server, tasks, prices={"input": 1000})
+        run = launch.run(suite, "m", out=tmp_path, skip_controls=True)
+    assert [(trial.status, trial.stop_reason) for trial in run.trials] == [("pass", "budget")] * 2
+    assert len(server.requests) == 2
+
+
 def test_a_bad_key_stops_the_run_at_once_and_reaches_no_file(tmp_path, monkeypatch):
     with ModelServer(REFUNDING, key="opaque-right") as server:
         monkeypatch.setenv("OPENAI_API_KEY", "opaque-wrong")
