@@ -1,9 +1,12 @@
+import json
+
 import pytest
 
-from cleanstage.errors import ScorerError
+from cleanstage.errors import CutShort
 from cleanstage.suite import matching
 from cleanstage.suite.checks import Check, Matchers
-from cleanstage.suite.matching import Exact, Missing, Moment, Output, Rows, match
+from cleanstage.suite.document import scalar
+from cleanstage.suite.matching import Exact, Missing, Moment, Output, Rows, extract, match
 
 
 def ordered(*rows):
@@ -71,10 +74,80 @@ def test_a_mismatch_names_the_expected_and_the_actual_value():
     assert match(Matchers(equals="refunded"), Rows([["paid"]])).detail == 'expected "refunded", got "paid"'
 
 
-def test_a_pattern_cannot_hang_a_run(monkeypatch):
+def test_a_number_is_looked_for_in_a_text_as_it_was_written():
+    assert match(Matchers(contains=scalar("130.00")), Output("Refunded 130.00")).passed
+    assert not match(Matchers(contains=scalar("130.00")), Output("Refunded 130.01")).passed
+
+
+ENDLESS = "(a|aa)+"
+TRAP = "a" * 80 + "!"
+
+
+@pytest.mark.parametrize(
+    ("matchers", "text"),
+    [
+        ({"matches": f"^{ENDLESS}$"}, TRAP),
+        ({"extract": f"^{ENDLESS}$"}, TRAP),
+        ({"extract": f"$[?@ =~ /{ENDLESS}/]"}, f'["{TRAP}"]'),
+        ({"extract": f"$[?match(@, '{ENDLESS}')]"}, f'["{TRAP}"]'),
+        ({"extract": f"$[?search(@, '{ENDLESS}b?[^!a]')]"}, f'["{TRAP}"]'),
+        ({"extract": "$" + "..*" * 12 + ".none"}, "[" * 60 + "]" * 60),
+        ({"extract": "$" + "['a','a','a']" * 30 + ".none"}, '{"a":' * 30 + "1" + "}" * 30),
+    ],
+    ids=["matches", "extract", "=~", "match()", "search()", "descents", "unions"],
+)
+def test_a_pattern_cannot_hang_a_run(monkeypatch, matchers, text):
     monkeypatch.setattr(matching, "PATTERN_SECONDS", 0.05)
-    with pytest.raises(ScorerError, match="ran for more than"):
-        match(Matchers(matches=r"^(a|aa)+\1$"), Output("a" * 80 + "!"))
+    with pytest.raises(CutShort, match="ran for more than"):
+        match(Matchers(**matchers, exists=True), Output(text))
+
+
+@pytest.mark.parametrize(
+    ("path", "found"),
+    [
+        ("$[?@.id =~ /O\\d/i].id", ["o1", "o2"]),
+        ("$[?match(@.id, 'o.')].id", ["o1", "o2"]),
+        ("$[?search(@.id, '1')].id", ["o1", "o10"]),
+        ("$[?search(@.id, '(')].id", []),
+        ("$[?@.tags == $[0].tags].id", ["o1", "o10"]),
+        ("$[?length(@.tags) == 1 && @.tags contains 'a'].id", ["o1", "o10"]),
+        ("$..tags", [["a"], [], ["a"]]),
+        ("$[-1:0:-1].id", ["o10", "o2"]),
+        ("$[1]", {"id": "o2", "tags": []}),
+    ],
+)
+def test_a_json_path_finds_plain_values(path, found):
+    orders = [{"id": "o1", "tags": ["a"]}, {"id": "o2", "tags": []}, {"id": "o10", "tags": ["a"]}]
+    assert json.dumps(extract(path, orders)) == json.dumps(found)
+
+
+@pytest.mark.parametrize(
+    ("check", "said"),
+    [
+        ({"reply": "last", "matches": "((a{1000}){1000}){1000}"}, "repeats stand for more than"),
+        ({"reply": "last", "extract": "[)]{2000000,}", "count": 1}, "repeats stand for more than"),
+        ({"reply": "last", "matches": "(a"}, "not a regular expression"),
+        ({"reply": "last", "extract": "$[", "count": 1}, "not a JSON path"),
+        ({"reply": "last", "extract": "", "not_contains": "a"}, "extracts nothing"),
+        ({"reply": "last", "contains": ""}, "decides nothing"),
+        ({"command": " "}, "decides nothing"),
+        ({"any_of": [[]]}, "would always hold"),
+        ({"equals": 1}, "no subject"),
+        ({"reply": "last", "file": "a", "equals": 1}, "one subject"),
+        ({"same_as_reference": True, "equals": 1}, "reads no matcher"),
+        ({"file": "a", "db": "ledger", "equals": 1}, "goes with `sql`"),
+    ],
+)
+def test_a_check_that_decides_nothing_or_has_an_option_that_nothing_reads_is_refused(check, said):
+    with pytest.raises(ValueError, match=said):
+        Check.model_validate(check)
+
+
+def test_repeats_side_by_side_do_not_multiply():
+    assert match(
+        Matchers(matches=r"^(a{999}b{999}c{999}){2}d{0,9999999}$"),
+        Output(("a" * 999 + "b" * 999 + "c" * 999) * 2),
+    ).passed
 
 
 def test_same_as_reference_may_be_written_bare():

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from cleanstage.suite.fields import Frozen, Pattern, SuitePath, Text, Texts
+from cleanstage.suite.patterns import check_pattern
 from cleanstage.suite.tests import Tests
 
 MATCHERS = ("equals", "contains", "not_contains", "matches", "exists", "count")
@@ -43,20 +44,14 @@ class Matchers(Frozen):
     @field_validator("extract")
     @classmethod
     def _extracts(cls, expression: str | None) -> str | None:
-        if expression is None:
-            return None
-        try:
-            if expression.startswith("$"):
-                import jsonpath
+        if expression == "":
+            raise ValueError("an empty pattern extracts nothing from anything. Give one, or remove the key")
+        if expression and expression.startswith("$"):
+            from cleanstage.suite.json_paths import check_path
 
-                jsonpath.compile(expression)
-            else:
-                import regex
-
-                regex.compile(expression)
-        except Exception as error:
-            cause = str(error).splitlines()[0]
-            raise ValueError(f"neither a JSON path nor a regular expression: {cause}") from None
+            check_path(expression)
+        elif expression:
+            check_pattern(expression)
         return expression
 
 
@@ -133,6 +128,8 @@ class Check(Matchers):
         # A command's exit code is a verdict by itself.
         if kinds[0] in SUBJECTS and not self.matchers and (kinds[0] != "command" or self.extract):
             raise ValueError(f"this check has no matcher. Add one of: {', '.join(MATCHERS)}")
+        if any(text is not None and not text.strip() for text in (self.command, self.sql)):
+            raise ValueError(f"`{kinds[0]}` is empty, so this decides nothing. Write what it should run")
         if self.db is not None and kinds[0] != "sql":
             raise ValueError("`db` goes with `sql` alone. Remove it")
         if [] in self.alternatives:

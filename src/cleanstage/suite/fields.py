@@ -5,8 +5,9 @@ import re
 from pathlib import Path
 from typing import Annotated, Any
 
-import regex
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
+
+from cleanstage.suite.patterns import check_pattern
 
 
 class Frozen(BaseModel):
@@ -26,14 +27,6 @@ def _resolve(path: Path, info: ValidationInfo) -> Path:
     return full
 
 
-def _compiles(pattern: str) -> str:
-    try:
-        regex.compile(pattern)
-    except (regex.error, RecursionError, OverflowError) as error:
-        raise ValueError(f"not a regular expression: {error}") from None
-    return pattern
-
-
 def listed(value: Any) -> Any:
     """Lets one item stand for a list of one."""
     return value if isinstance(value, list | tuple) else [value]
@@ -42,7 +35,7 @@ def listed(value: Any) -> Any:
 def _bytes(size: Any) -> Any:
     if not isinstance(size, str):
         return size
-    found = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([kmgt]?)i?b?", size.strip().lower())
+    found = re.fullmatch(r"(\d{1,18}(?:\.\d+)?)\s*([kmgt]?)i?b?", size.strip().lower())
     if not found:
         raise ValueError(f"{size!r} is no size. Write it like 512m or 2g")
     return int(float(found[1]) * 1024 ** " kmgt".index(found[2] or " "))
@@ -54,7 +47,7 @@ def _text(value: Any) -> Any:
 
 Text = Annotated[str, BeforeValidator(_text, json_schema_input_type=str | float)]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$", max_length=100)]
-Pattern = Annotated[Text, AfterValidator(_compiles)]
+Pattern = Annotated[Text, AfterValidator(check_pattern)]
 Size = Annotated[int, BeforeValidator(_bytes, json_schema_input_type=str | int), Field(gt=0)]
 SuitePath = Annotated[Path, AfterValidator(_resolve)]
 SuitePaths = Annotated[list[SuitePath], BeforeValidator(listed, json_schema_input_type=str | list[str])]

@@ -2,11 +2,10 @@
 
 import json
 import math
+import re
 from datetime import UTC, datetime
 from decimal import Decimal, InvalidOperation
 from typing import Any, NamedTuple
-
-import regex
 
 from cleanstage.errors import CutShort
 from cleanstage.suite.checks import Matchers
@@ -65,6 +64,8 @@ def brief(value: Any, limit: int = 300) -> str:
 
 def find_all(pattern: str, text: str, ignore_case: bool = False, *, first: bool = False) -> list[Any]:
     """The pattern's matches. One that takes too long is a scorer error, so that it can't hang a run."""
+    import regex
+
     flags = regex.IGNORECASE if ignore_case else 0
     try:
         if first:
@@ -85,22 +86,31 @@ def extract(expression: str, value: Any, ignore_case: bool = False) -> Any:
             return Output((found[1] if found.re.groups else found[0]) or "")
         return Missing(f"nothing matches {expression!r} in {brief(value)}")
 
-    import jsonpath
+    from cleanstage.suite.json_paths import follow
 
-    if isinstance(value, str):
-        fenced = regex.fullmatch(r"```(?:json)?\n(.*)```", value.strip(), regex.DOTALL)
-        try:
-            value = json.loads(fenced[1] if fenced else value)
-        except (ValueError, RecursionError):
-            return Missing(f"expected JSON, got {brief(value)}")
-    path = jsonpath.compile(expression)
+    if isinstance(value := _from_json(value), Missing):
+        return value
     try:
-        hits = path.findall(value) if isinstance(value, list | dict) else [value] * (expression == "$")
-    except (jsonpath.JSONPathError, RecursionError) as error:
-        raise CutShort(f"cannot follow {expression}: {error}", mend="Use a path without `..`.") from None
-    if not (isinstance(path, jsonpath.JSONPath) and path.singular_query()):
+        hits, is_singular = follow(expression, value, PATTERN_SECONDS)
+    except (TimeoutError, MemoryError):
+        cause = f"the JSON path {expression} ran for more than {PATTERN_SECONDS} seconds"
+        raise CutShort(cause, mend="Use `..` once at most, and no nested repeats such as (a+)+.") from None
+    except ValueError as error:
+        raise CutShort(f"cannot follow {expression}: {error}", mend="Use a simpler path.") from None
+    if not is_singular:
         return Rows([hit] for hit in hits) if len(hits) == 1 else hits
     return hits[0] if hits else Missing(f"nothing is at {expression} in {brief(value)}")
+
+
+def _from_json(value: Any) -> Any:
+    """What a text spells, also inside a code fence. Any other value is itself."""
+    if not isinstance(value, str):
+        return value
+    fenced = re.fullmatch(r"```(?:json)?\n(.*)```", value.strip(), re.DOTALL)
+    try:
+        return json.loads(fenced[1] if fenced else value)
+    except (ValueError, RecursionError):
+        return Missing(f"expected JSON, got {brief(value)}")
 
 
 def same(actual: Any, expected: Any, ignore_case: bool = False) -> bool:
@@ -193,9 +203,11 @@ def _holds(value: Any, part: Any, ignore_case: bool) -> bool:
         items = value.values() if isinstance(value, dict) else value
         return any(same(item, part, ignore_case) or _holds(item, part, ignore_case) for item in items)
     if isinstance(value, Output) and isinstance(part, dict):
-        return _holds(extract("$", value), part, ignore_case)
+        return _holds(_from_json(value), part, ignore_case)
     if isinstance(value, str) and (isinstance(part, str) or isinstance(value, Output)):
-        return _text(part).casefold() in value.casefold() if ignore_case else _text(part) in value
+        # As it was written: 130.00 is not in "130.01", though 130.0 is.
+        text = str(part) if _is_number(part) else _text(part)
+        return text.casefold() in value.casefold() if ignore_case else text in value
     return same(value, part, ignore_case)
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from cleanstage.errors import CutShort
 from cleanstage.suite.checks import MATCHERS, Check, Matchers
 from cleanstage.suite.fields import Frozen, Pattern, SuitePaths, Text, listed
 
@@ -101,7 +102,11 @@ def check_rules(turns: Sequence[Turn]) -> None:
 def _check_asked(rule: Rule, pattern: str, turns: Sequence[Turn]) -> None:
     from cleanstage.suite.matching import find_all
 
-    if not any(find_all(pattern, turn.user, rule.ignore_case, first=True) for turn in turns):
+    try:
+        applies = any(find_all(pattern, turn.user, rule.ignore_case, first=True) for turn in turns)
+    except CutShort as error:
+        raise ValueError(f"rule {rule.id}: {error.cause}. {error.mend}") from None
+    if not applies:
         raise ValueError(
             f"rule {rule.id} would never apply: no user message of its turns matches {pattern!r}. "
             "Mend `asked`, or add `ignore_case: true`"

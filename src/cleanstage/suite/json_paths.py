@@ -1,0 +1,110 @@
+"""JSON paths that stop at a deadline.
+
+The library has none, and a path can take for ever in two ways: in a filter's regular expression, and by
+visiting values again and again, as `$..*..*..*` does. So its filters match with a timeout, and it reads the
+data through views that watch the clock.
+"""
+
+import re
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import jsonpath
+import regex
+from jsonpath.function_extensions import ExpressionType, FilterFunction
+
+from cleanstage.suite.patterns import check_pattern
+
+
+def check_path(expression: str) -> None:
+    """Raises `ValueError`, as a model's validator does."""
+    try:
+        jsonpath.compile(expression)
+    except Exception as error:  # also those of `re`, for a filter's pattern
+        raise ValueError(f"not a JSON path: {str(error).splitlines()[0]}") from None
+
+
+def follow(expression: str, value: Any, seconds: float) -> tuple[list[Any], bool]:
+    """What the path finds, and whether it names a single value. Raises `TimeoutError` or `ValueError`."""
+    environment = _Environment(time.monotonic() + seconds)
+    path = environment.compile(expression)
+    is_singular = isinstance(path, jsonpath.JSONPath) and path.singular_query()
+    if not isinstance(value, list | dict):
+        # The library would read a text as JSON.
+        return [value] * (expression == "$"), is_singular
+    try:
+        return [_plain(hit) for hit in path.findall(environment.view(value))], is_singular
+    except (jsonpath.JSONPathError, RecursionError, TypeError) as error:
+        raise ValueError(str(error).splitlines()[0]) from None
+
+
+class _Environment(jsonpath.JSONPathEnvironment):
+    def __init__(self, deadline: float) -> None:
+        super().__init__()
+        self.deadline = deadline
+        self.function_extensions["match"] = _Finds(self, regex.fullmatch)
+        self.function_extensions["search"] = _Finds(self, regex.search)
+
+    def seconds_left(self) -> float:
+        if (left := self.deadline - time.monotonic()) <= 0:
+            raise TimeoutError
+        return left
+
+    def view(self, value: Any) -> Any:
+        self.seconds_left()
+        if isinstance(value, dict | list):
+            return _Fields(value, self) if isinstance(value, dict) else _Items(value, self)
+        return value
+
+    def compare(self, left: object, operator: str, right: Any) -> bool:
+        if operator == "=~" and hasattr(right, "pattern"):
+            flags = "".join(letter for letter in "aims" if right.flags & getattr(re, letter.upper()))
+            return _Finds(self, regex.fullmatch)(left, f"(?{flags})" * bool(flags) + right.pattern)
+        return super().compare(left, operator, right)
+
+
+class _Finds(FilterFunction):
+    """`match` or `search`. As RFC 9535 has it, what is no text or no pattern finds nothing."""
+
+    arg_types = [ExpressionType.VALUE, ExpressionType.VALUE]  # noqa: RUF012
+    return_type = ExpressionType.LOGICAL
+
+    def __init__(self, environment: _Environment, find: Any) -> None:
+        self.environment, self.find = environment, find
+
+    def __call__(self, text: object, pattern: object) -> bool:
+        if not isinstance(text, str) or not isinstance(pattern, str):
+            return False
+        try:
+            return bool(self.find(check_pattern(pattern), text, timeout=self.environment.seconds_left()))
+        except ValueError:
+            return False
+
+
+class _View:
+    def __init__(self, value: Any, environment: _Environment) -> None:
+        self.value, self.environment = value, environment
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.environment.view(self.value[key])
+
+    def __len__(self) -> int:
+        return len(self.value)
+
+    def __eq__(self, other: object) -> bool:
+        self.environment.seconds_left()
+        return bool(self.value == _plain(other))
+
+
+class _Items(_View, Sequence[Any]):
+    pass
+
+
+class _Fields(_View, Mapping[str, Any]):
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.value)
+
+
+def _plain(value: Any) -> Any:
+    return value.value if isinstance(value, _View) else value
