@@ -1,10 +1,12 @@
 """The check `python: FILE:FUNCTION`. The function runs on the host, and is handed a `View`."""
 
+import contextlib
 import functools
 import sys
 import threading
 import traceback
 import types
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,8 @@ from cleanstage.suite.checks import Check
 from cleanstage.suite.matching import Match, Missing
 
 _importing = threading.Lock()
+_found_beside: dict[str, Path] = {}
+"""The modules that checks have imported from their own folder, each with that folder."""
 
 
 class View:
@@ -63,12 +67,29 @@ def _module(path: Path, source: bytes) -> types.ModuleType:
     module = types.ModuleType(f"cleanstage_check_{abs(hash((path, source)))}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
-    sys.path.insert(0, str(path.parent))
-    try:
+    with _imports_from(path.parent):
         exec(compile(source, path, "exec"), module.__dict__)
-    finally:
-        sys.path.remove(str(path.parent))
     return module
+
+
+@contextlib.contextmanager
+def _imports_from(folder: Path) -> Iterator[None]:
+    """Two folders may each have an `expected.py`, and neither may get the other's."""
+    for name in [name for name, other in _found_beside.items() if other != folder]:
+        del _found_beside[name]
+        sys.modules.pop(name, None)
+    before = set(sys.modules)
+    sys.path.insert(0, str(folder))
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))
+        for name in set(sys.modules) - before:
+            top = name.partition(".")[0]
+            if (top not in before or top in _found_beside) and (
+                (folder / top).is_dir() or (folder / f"{top}.py").is_file()
+            ):
+                _found_beside[name] = folder
 
 
 def verdict(check: Check, scene: Scene) -> Match:
