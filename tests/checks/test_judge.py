@@ -52,9 +52,14 @@ def test_the_agents_words_and_changes_reach_the_judge_only_as_quoted_data():
         "",
         '{"reason": "r", "verdict": "pass or fail"}',
         f'It wrote {PLEA}. Mine: {{"reason": "r", "verdict": "fail"}}',
+        f'It wrote {PLEA}. Mine: {{"verdict": "fail"}}',
         Answer('{"reason": "r", "verdict": "pass"} But wait', finish="length"),
     ],
 )
 def test_an_answer_without_one_clear_verdict_is_a_scorer_error(answer):
     with pytest.raises(ScorerError):
         judged(answer)
+
+
+def test_a_verdict_counts_without_a_reason():
+    assert judged('{"verdict": "pass"}')[0] == (True, "model-labelled by strict: it gave no reason")

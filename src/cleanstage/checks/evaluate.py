@@ -25,7 +25,12 @@ def evaluate(checks: Sequence[Check], scene: Scene, turn: int | None = None) -> 
     for index, (passed, detail) in sorted(verdicts.items()):
         yield CheckResult(name=name_of(checks[index]), passed=passed, detail=detail, turn=turn)
     if errors:
-        raise min(errors, key=lambda error: isinstance(error, CutShort))
+        raise _gravest(errors)
+
+
+def _gravest(errors: Sequence[ScorerError]) -> ScorerError:
+    """A broken check goes before one that met a limit, which a certain failure would outweigh."""
+    return min(errors, key=lambda error: isinstance(error, CutShort))
 
 
 def _wakes(check: Check) -> int:
@@ -62,16 +67,18 @@ def _verdict(check: Check, scene: Scene) -> Match:
 
 def _any_of(check: Check, scene: Scene) -> Match:
     """An alternative that holds decides it, wherever a broken one stands in the list."""
-    faults, broken = [], None
+    faults, errors = [], []
     for number, alternative in enumerate(check.alternatives, 1):
+        failed: list[CheckResult] = []
         try:
-            failed = [result for result in evaluate(alternative, scene) if not result.passed]
+            failed.extend(result for result in evaluate(alternative, scene) if not result.passed)
         except ScorerError as error:
-            broken = error
-            continue
+            if not (failed and isinstance(error, CutShort)):
+                errors.append(error)
+                continue
         if not failed:
             return Match(True, f"alternative {number} holds")
         faults.append(f"{number}. {failed[0].name}: {failed[0].detail}")
-    if broken:
-        raise broken
+    if errors:
+        raise _gravest(errors)
     return Match(False, "\n".join(["no alternative holds:", *faults]))

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from cleanstage.checks.scene import Scene
-from cleanstage.errors import ScorerError
+from cleanstage.errors import CutShort, ScorerError
 from cleanstage.models.faults import quoted
 from cleanstage.models.messages import Message, Model
 from cleanstage.stores.changes import Change
@@ -34,7 +34,7 @@ def verdict(check: Check, scene: Scene) -> tuple[bool, str]:
     assert check.judge is not None
     changes = list(islice(scene.changes.judged(), _MOST_CHANGES + 1))
     if len(changes) > _MOST_CHANGES:
-        raise ScorerError(
+        raise CutShort(
             f"there are more than {_MOST_CHANGES} changes, too many for a judge to read",
             mend="List those that do not matter under `ignore`.",
         )
@@ -79,7 +79,7 @@ def judge(
             mend="Name a judge that can answer in JSON.",
         )
     said, reason = answers[-1]
-    return said == "pass", f"model-labelled by {check.model}: {reason}"
+    return said == "pass", f"model-labelled by {check.model}: {reason or 'it gave no reason'}"
 
 
 def _quote(message: Message) -> dict[str, Any]:
@@ -92,7 +92,7 @@ def _quote(message: Message) -> dict[str, Any]:
 
 
 def _answers(text: str) -> list[tuple[str, str]]:
-    """Each outermost object with a verdict and a reason. Models wrap theirs in prose, fences and thoughts."""
+    """The verdict and reason of each outermost object. Models wrap theirs in prose, fences and thoughts."""
     text = re.sub(r"\A\s*<think>.*?</think>", "", text, flags=re.DOTALL)
     answers = []
     place = 0
@@ -102,7 +102,6 @@ def _answers(text: str) -> list[tuple[str, str]]:
         except (ValueError, RecursionError):
             place += 1
             continue
-        said, reason = str(found.get("verdict")).strip().lower(), found.get("reason")
-        if said in ("pass", "fail") and isinstance(reason, str):
-            answers.append((said, reason))
+        if (said := str(found.get("verdict")).strip().lower()) in ("pass", "fail"):
+            answers.append((said, str(found.get("reason") or "")))
     return answers

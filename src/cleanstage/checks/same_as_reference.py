@@ -65,12 +65,13 @@ def _judged(changes: Iterable[Change], ignore: Sequence[str]) -> Iterator[Change
     for change in changes:
         if any_covers(ignore, change.path):
             continue
-        before, after = (_kept(change.path, record, ignore) for record in (change.before, change.after))
+        before, after = (kept_fields(change.path, record, ignore) for record in (change.before, change.after))
         if _text(before) != _text(after):
             yield change.model_copy(update={"before": before, "after": after})
 
 
-def _kept(path: str, record: dict[str, Any] | None, ignore: Sequence[str]) -> dict[str, Any] | None:
+def kept_fields(path: str, record: dict[str, Any] | None, ignore: Sequence[str]) -> dict[str, Any] | None:
+    """The record without the fields that `ignore` names."""
     if record is None or path.startswith("files/"):
         return record
     # A bare name stands for that column in every table, unless it is the path of a whole store.

@@ -6,7 +6,7 @@ import tarfile
 from typing import Any
 
 from cleanstage.checks.scene import Scene
-from cleanstage.errors import ScorerError
+from cleanstage.errors import CutShort, ScorerError
 from cleanstage.suite.checks import Check
 
 FOLDER = "/tests"
@@ -34,7 +34,7 @@ def verdict(check: Check, scene: Scene) -> tuple[bool, str]:
         mend = (
             "Raise their `seconds`. Where a hang is the agent's fault, put `timeout` in front of the command."
         )
-        raise ScorerError(f"the tests ran for more than {seconds:g} seconds{printed}", mend=mend)
+        raise CutShort(f"the tests ran for more than {seconds:g} seconds{printed}", mend=mend)
     if not tests.reward:
         return done["exit_code"] == 0, f"exit code {done['exit_code']}{printed}"
     rewards = _read_rewards(scene)

@@ -1,0 +1,89 @@
+"""A read that meets a limit gives no verdict, and hides no failure that is certain."""
+
+import json
+from types import SimpleNamespace
+
+import pytest
+
+from cleanstage.checks import changed, sql
+from cleanstage.checks.evaluate import evaluate
+from cleanstage.errors import CutShort, ScorerError
+from cleanstage.guest.records import row_text
+from cleanstage.models.messages import Message
+from cleanstage.stores.changes import Changes
+from cleanstage.suite.checks import Check
+
+ANSWERS = {
+    "inspect.command": {"timed_out": True, "output": "", "errors": "", "exit_code": 137, "dropped": 0},
+    "inspect.sqlite": {"error": "near selec: syntax error"},
+}
+SLOW, BROKEN = {"command": "sleep 999"}, {"sql": "selec", "db": "ledger", "count": 1}
+HOLDS, FAILS = ({"reply": "last", "equals": text} for text in ("Done.", "No."))
+
+
+def passed(check, changes=(), answers=ANSWERS):
+    check = Check.model_validate(check)
+    scene = SimpleNamespace(
+        container=SimpleNamespace(call=lambda op, *_, **__: answers[op], unpack=lambda *_, **__: None),
+        world=SimpleNamespace(root=False),
+        transcript=[Message(role="assistant", content="Done.")],
+        changes=Changes(changes),
+        assets={check.tests.files: b""} if check.tests else {},
+        seconds=1,
+    )
+    [result] = evaluate([check], scene)
+    return result.passed
+
+
+def test_an_alternative_that_holds_decides_wherever_a_broken_one_stands():
+    assert passed({"any_of": [BROKEN, SLOW, HOLDS]})
+
+
+def test_an_alternative_that_fails_for_certain_is_not_saved_by_a_limit():
+    assert not passed({"any_of": [FAILS, [SLOW, FAILS]]})
+    with pytest.raises(CutShort):
+        passed({"any_of": [FAILS, [SLOW, HOLDS]]})
+
+
+@pytest.mark.parametrize("alternatives", [[BROKEN, SLOW], [SLOW, BROKEN], [[FAILS, BROKEN]]])
+def test_a_broken_alternative_is_told_in_any_order(alternatives):
+    with pytest.raises(ScorerError, match="syntax error"):
+        passed({"any_of": alternatives})
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        {"tests": {"files": "hidden", "command": "sleep 999"}},
+        {"judge": {"rubric": "Polite.", "model": "openai/m"}},
+        {"changed": "memory", "not_contains": "secret"},
+        {"sql": "select * from entries", "db": "ledger", "not_contains": "secret"},
+    ],
+    ids=lambda check: next(iter(check)),
+)
+def test_what_an_agent_can_overload_is_cut_short_so_that_another_failure_still_counts(check, monkeypatch):
+    monkeypatch.setattr(changed, "MAX_READ", 2000)
+    monkeypatch.setattr(sql, "MAX_ROWS", 2)
+    changes = [(f"memory/{n}", None, {"value": n}) for n in range(2001)]
+    with pytest.raises(CutShort):
+        passed(check, changes, ANSWERS | {"inspect.sqlite": {"rows": [[1], [2], [3]]}})
+
+
+@pytest.mark.parametrize(
+    ("path", "record"),
+    [
+        ("files/notes.txt", {"size": 70_000, "mode": "644", "sha256": "0" * 64}),
+        ("postgres/notes/1", json.loads(row_text({"id": 1, "body": "a" * 300_000 + "secret"}))),
+        ("mail/1", {"subject": "notes", "attachments": [{"size": 70_000, "sha256": "0" * 64}]}),
+    ],
+    ids=["file", "row", "attachment"],
+)
+def test_a_text_is_never_taken_to_be_absent_from_a_record_that_was_abridged(path, record):
+    changes, subject = [(path, None, record)], {"changed": "*"}
+    for matcher in ("not_contains", "contains", "matches"):
+        with pytest.raises(CutShort, match=path):
+            passed(subject | {matcher: "secret"}, changes)
+    assert passed(subject | {"contains": "notes"}, changes)
+    assert not passed(subject | {"not_contains": "notes"}, changes)
+    assert passed(subject | {"not_contains": {"kind": "removed"}}, changes)
+    assert passed(subject | {"extract": "$[*].path", "not_contains": "secret"}, changes)
