@@ -292,6 +292,16 @@ def test_refused_options_are_adapted_once_and_recorded():
     assert any("`temperature` was refused" in warning for warning in talk.meter.warnings)
 
 
+def test_an_option_is_not_dropped_because_the_error_quotes_the_whole_request():
+    def picky(request):
+        error = {"type": "extra_forbidden", "loc": ["body", "seed"], "input": request.body}
+        return Http(422, {"detail": [error]}) if "seed" in request.body else "Hi"
+
+    with talking(picky, temperature=0, seed=1) as talk:
+        talk.reply()
+    assert talk.sent.keys() == {"model", "messages", "temperature"}
+
+
 def test_a_value_out_of_range_is_not_hidden_by_an_adaptation():
     refusal = Http(400, "Invalid 'temperature': decimal above maximum value")
     with talking(refusal, temperature=9) as talk, pytest.raises(EnvironmentFailure, match="above maximum"):
@@ -369,6 +379,16 @@ def test_a_key_in_the_base_urls_query_is_sent_but_not_shown():
         talk.reply()
     assert "/v1/chat/completions?api-version=1&api-key=[key] " in str(caught.value)
     assert Endpoint.of(talk.agent, "openai").url("x").endswith("api-key=hidden")
+
+
+def test_a_key_in_the_query_is_hidden_in_a_page_that_echoes_the_url():
+    with (
+        talking("Hi", path="/wrong?code=plain%2Fwords-in-the-query") as talk,
+        pytest.raises(FatalFailure) as caught,
+    ):
+        talk.reply()
+    assert "no route /wrong/chat/completions?code=[key]" in str(caught.value)
+    assert "plain" not in str(caught.value) + talk.meter.calls[0].model_dump_json()
 
 
 def test_a_key_that_is_streamed_in_pieces_is_in_no_recording(monkeypatch):

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Collection
 
+from cleanstage.models.complaint import Complaint
 from cleanstage.models.faults import Failure
 
 OPTIONS = ("max_tokens", "temperature", "top_p", "seed", "stream_options")
 _UNSUPPORTED = re.compile(
     r"unsupported|not support|unknown|unrecognized|not permitted|not allowed|extra_forbidden|deprecated"
-    r"|only the default|may only be|cannot both",
-    re.IGNORECASE,
+    r"|only the default|may only be|cannot both"
 )
 
 
@@ -42,9 +42,10 @@ class Adaptations:
         """
         if failure.fault != "request":
             return False
-        named = ["max_tokens"] if "max_completion_tokens" in failure.body else []
-        if _UNSUPPORTED.search(failure.body):
-            named += [option for option in OPTIONS[1:] if re.search(rf"\b{option}\b", failure.body)]
+        complaint = Complaint.of(failure.body)
+        named = ["max_tokens"] if "max_completion_tokens" in complaint.words else []
+        if any(map(_UNSUPPORTED.search, [*complaint.codes, complaint.words])):
+            named += [option for option in OPTIONS[1:] if re.search(rf"\b{option}\b", complaint.words)]
         option = next((option for option in named if option in sent and option in options), None)
         if option:
             self._refused.add((endpoint, str(sent.get("model")), option))

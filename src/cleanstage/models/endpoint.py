@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from cleanstage.errors import FatalFailure, InputError
 from cleanstage.suite.agents import Agent, url_problem
@@ -14,6 +14,8 @@ HOSTED = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthr
 
 # Local servers take keys such as "ollama" or "EMPTY". To hide those in a model's reply would damage it.
 _SHORTEST_SECRET = 12
+# Some gateways take their key in the query.
+_IN_QUERY = re.compile(r"(?i)([?&][\w-]*(?:key|token|secret|sig|code)[\w-]*=)([^&#]+)")
 
 
 def base_url_of(agent: Agent) -> str | None:
@@ -61,23 +63,25 @@ class Endpoint:
         return parts._replace(path=f"{base}/{path}", fragment="").geturl()
 
     def shown(self, path: str) -> str:
-        """The URL for messages and records. Some gateways take their key in the query."""
-        return re.sub(
-            r"(?i)([?&][\w-]*(?:key|token|secret|sig|code)[\w-]*=)[^&]+", r"\1[key]", self.url(path)
-        )
+        """The URL for messages and records."""
+        return _IN_QUERY.sub(r"\1[key]", self.url(path))
 
     @property
     def lacks_key(self) -> bool:
         """Only the providers' own hosts are known to need one."""
         return not self.key and urlsplit(self.base_url).netloc == urlsplit(HOSTED[self.provider]).netloc
 
+    @property
+    def can_send_key(self) -> bool:
+        return self.key.isascii() and self.key.isprintable()
+
     def headers(self) -> dict[str, str]:
         if self.lacks_key:
             raise FatalFailure(
-                f"{self.key_env} is not set, and {self.base_url} needs a key",
+                f"{self.key_env} is not set, and {HOSTED[self.provider]} needs a key",
                 mend=f"Export {self.key_env}, or name a local server in {self.provider.upper()}_BASE_URL.",
             )
-        if not re.fullmatch(r"[ -~]*", self.key):
+        if not self.can_send_key:
             raise FatalFailure(
                 f"{self.key_env} holds a line break or a character that no header can carry",
                 mend="Copy the key again.",
@@ -91,13 +95,15 @@ class Endpoint:
         return headers
 
     def redact(self, text: str, *, error: bool = True) -> str:
-        """Takes the key out of what the server sent, as it is or escaped."""
-        if not self.key or (len(self.key) < _SHORTEST_SECRET and not error):
-            return text
-        pattern = "".join(map(_spellings, self.key))
-        if len(self.key) < _SHORTEST_SECRET:
-            pattern = rf"(?<![\w-])(?:{pattern})(?![\w-])"
-        return re.sub(pattern, "[key]", text)
+        """Takes the keys, of the header and of the query, out of what the server sent, also if escaped."""
+        keys = {self.key, *(unquote(value) for _, value in _IN_QUERY.findall(self.base_url))}
+        for key in sorted(keys, key=len, reverse=True):
+            pattern = "".join(map(_spellings, key))
+            if len(key) >= _SHORTEST_SECRET:
+                text = re.sub(pattern, "[key]", text)
+            elif key and error:
+                text = re.sub(rf"(?<![\w-])(?:{pattern})(?![\w-])", "[key]", text)
+        return text
 
     def proxy(self) -> str | None:
         """The proxy that the environment sets for this endpoint, without its password."""

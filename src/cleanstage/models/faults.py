@@ -5,19 +5,58 @@ import re
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from itertools import chain
+from typing import Any, Literal
 
 from cleanstage.errors import AgentStop, EnvironmentFailure, FatalFailure
+from cleanstage.models.complaint import Complaint
 from cleanstage.models.endpoint import Endpoint
 from cleanstage.models.meter import AGENTS_OWN, Fault, Role
 
-_QUOTA = re.compile(r"insufficient_quota|credit balance|billing_(error|hard_limit)|insufficient.(credit|bal)")
-_KEY = re.compile(r"invalid_api_key|authentication_error|(invalid|incorrect) (x-)?api.key|api key not valid")
-_BUSY = re.compile(r"overloaded|rate.limit")
-_FILTER = re.compile(r"content_filter|content_policy_violation|requires moderation")
-_CONTEXT = re.compile(
-    r"context.(length|window|size)|prompt is too long|exceed_context|maximum model length|input is too long"
-)
+# A fault, or the kind of outage that asks for fewer requests.
+_Meaning = Fault | Literal["busy"]
+
+# An error's own code says most, so it is read first.
+_BY_CODE: dict[str, _Meaning] = {
+    "insufficient_quota": "quota",
+    "billing_error": "quota",
+    "billing_hard_limit_reached": "quota",
+    "invalid_api_key": "key",
+    "authentication_error": "key",
+    "rate_limit_exceeded": "busy",
+    "rate_limit_error": "busy",
+    "overloaded_error": "busy",
+    "context_length_exceeded": "context",
+    "exceed_context_size_error": "context",
+    "request_too_large": "context",
+    "content_filter": "filter",
+    "content_policy_violation": "filter",
+    "model_not_found": "address",
+}
+_BY_STATUS: dict[int, _Meaning] = {
+    401: "key",
+    402: "quota",
+    413: "context",
+    **dict.fromkeys((408, 409, 425, 429), "busy"),
+    **dict.fromkeys((*range(300, 400), 404, 405, 407, 501), "address"),
+}
+# Many servers have one code, and status 400 or 403, for all of these.
+_BY_WORDS: dict[_Meaning, str] = {
+    "quota": r"insufficient.(quota|credit|bal)|credit balance|billing_(error|hard_limit)",
+    "busy": r"overloaded|rate.limit",
+    "context": r"context.(length|window|size)|(prompt|input) is too long|exceed_context"
+    r"|maximum model length|input token count.{0,20} exceeds",
+    "filter": r"content_filter|content_policy_violation|requires moderation",
+    "key": r"authentication_error|(invalid|incorrect).(x-)?api.key|api key not valid",
+}
+# The statuses that these types stand for, in an error that came under HTTP 200.
+_STATUS_OF = {"server_error": 500, "api_error": 500, "timeout_error": 504, "not_found_error": 404}
+_MENDS: dict[_Meaning, str] = {
+    "quota": "The account's quota is spent. Raise it, then resume the run.",
+    "busy": "Set `requests_per_minute`, or lower --jobs.",
+    "context": "Give the server a longer context, or the agent a shorter one.",
+    "address": "Check the base URL and the model's name. `cleanstage ping` tells more.",
+}
 
 
 class Garbled(ValueError):
@@ -36,6 +75,7 @@ class Failure(Exception):
     retries: float = 0
     """How often this kind of failure is worth another attempt."""
     retry_after: float | None = None
+    connected: bool = True
 
     def as_error(self, role: Role = "agent") -> Exception:
         """A refusal of what the agent wrote is its own limit. Of a user's or a judge's, it is not."""
@@ -53,37 +93,44 @@ def quoted(body: str) -> str:
 def refusal(endpoint: Endpoint, url: str, status: int, headers: Mapping[str, str], body: str) -> Failure:
     """The meaning of an error, which may have come under HTTP 200 or in the middle of a stream."""
     body = endpoint.redact(body)
-    text = body.lower()
-    # A stream has sent its 200 before it fails, so llama.cpp and gateways put the true status in the error.
-    inner = re.search(r'"code": ?"?([45]\d\d)\b', text) if status < 300 else None
-    code = int(inner[1]) if inner else status
-
-    def failure(fault: Fault, mend: str | None = None, retries: float = 0) -> Failure:
-        cause = f"{url} answered HTTP {status}{' with an error' if status < 300 else ''}: {quoted(body)}"
-        return Failure(fault, cause, mend, status, body, retries, retry_after(headers))
-
-    if code == 402 or _QUOTA.search(text):
-        return failure("quota", "The account's quota is spent. Raise it, then resume the run.")
-    if code in (408, 409, 425, 429) or (code != 401 and _BUSY.search(text)):
-        return failure("outage", "Set `requests_per_minute`, or lower --jobs.", math.inf)
-    # Under 5xx it is the server that has no room, as when its slots share one context.
-    if code == 413 or (code < 500 and _CONTEXT.search(text)):
-        return failure("context", "Give the server a longer context, or the agent a shorter one.")
-    if code < 500 and _FILTER.search(text):
-        return failure("filter")
-    if code in (401, 403) or (code < 500 and _KEY.search(text)):
+    complaint = Complaint.of(body)
+    true_status = status if status >= 300 else _status_within(complaint)
+    meaning = _meaning(true_status, complaint)
+    mend = _MENDS.get(meaning)
+    if meaning == "key":
         state = "Check the key in" if endpoint.key else "No key was sent. Export"
-        return failure("key", f"{state} {endpoint.key_env}. `cleanstage ping` tells more.")
-    if 300 <= status < 400:
+        mend = f"{state} {endpoint.key_env}. `cleanstage ping` tells more."
+    elif 300 <= status < 400:
         target = endpoint.redact(headers.get("location", "elsewhere"))
-        return failure(
-            "address", f"It redirects to {target}, where the key is not sent. Correct the base URL."
-        )
-    if code in (404, 405, 407, 501):
-        return failure("address", "Check the base URL and the model's name. `cleanstage ping` tells more.")
-    if 400 <= code < 500:
-        return failure("request")
-    return failure("outage", retries=math.inf if code >= 500 or "server_error" in text else 3)
+        mend = f"It redirects to {target}, where the key is not sent. Correct the base URL."
+    fault: Fault = "outage" if meaning == "busy" else meaning
+    retries = 0 if fault != "outage" else math.inf if meaning == "busy" or true_status >= 500 else 3
+    cause = f"{url} answered HTTP {status}{' with an error' if status < 300 else ''}: {quoted(body)}"
+    return Failure(fault, cause, mend, status, body, retries, retry_after(headers))
+
+
+def _status_within(complaint: Complaint) -> int:
+    """A stream has sent its 200 before it fails, so the true status stands in the error."""
+    numbers = (int(code) for code in complaint.codes if re.fullmatch(r"[45][0-9][0-9]", code))
+    named = (_STATUS_OF[code] for code in complaint.codes if code in _STATUS_OF)
+    return next(chain(numbers, named), 200)
+
+
+def _meaning(status: int, complaint: Complaint) -> _Meaning:
+    """By the code, else by the status, and by the wording only where both leave it open."""
+    if known := next((_BY_CODE[code] for code in complaint.codes if code in _BY_CODE), None):
+        return known
+    text = "\n".join([*complaint.codes, complaint.words])
+    worded = next((meaning for meaning, words in _BY_WORDS.items() if re.search(words, text)), None)
+    # To wait would not mend a spent quota, which some providers send as a 429.
+    if status == 429 and worded == "quota":
+        return worded
+    if status in _BY_STATUS:
+        return _BY_STATUS[status]
+    # Even if it speaks of the context, it is the server that has no room, as when its slots share one.
+    if status >= 500:
+        return "busy" if worded == "busy" else "outage"
+    return worded or ("key" if status == 403 else "request" if status >= 400 else "outage")
 
 
 def error_in(body: Any) -> bool:

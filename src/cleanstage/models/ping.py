@@ -65,8 +65,8 @@ def ping(agent: Agent) -> Diagnosis:
             f"this {agent.kind} agent names no PROVIDER/MODEL, so there is no endpoint to test",
             mend="Ping openai/MODEL or anthropic/MODEL.",
         )
+    api = PROVIDERS[agent.provider]
     agent = agent.model_copy(update={"retries": 0})
-    api = PROVIDERS[agent.provider or ""]
     meter = Meter(Limits(seconds=10 * agent.timeout))
     with Gateway() as gateway:
         endpoint = Endpoint.of(agent, api.provider, gateway.environ)
@@ -88,14 +88,9 @@ def ping(agent: Agent) -> Diagnosis:
                 agent, meter, api, api.request(agent, [_ASK], [_ECHO]) | agent.extra_body, adapt=OPTIONS
             )
         except FatalFailure as error:
-            finding: Finding = (
-                "no_key"
-                if endpoint.lacks_key
-                else "damaged_key"
-                if endpoint.key_env in error.cause
-                else "unreachable"
-            )
-            return found(finding, error.cause, error.mend)
+            if endpoint.lacks_key:
+                return found("no_key", error.cause, error.mend)
+            return found("unreachable" if endpoint.can_send_key else "damaged_key", error.cause, error.mend)
         except Failure as failure:
             return found(*_explain(failure, endpoint), failure.cause)
     message = api.reply(response.body).message
@@ -133,7 +128,7 @@ def _explain(failure: Failure, endpoint: Endpoint) -> tuple[Finding, str, str | 
             "The key is good, but its account has no quota left.",
             "Add credit, or raise the quota.",
         )
-    if failure.cause.startswith("cannot connect") or failure.status == 407:
+    if not failure.connected or failure.status == 407:
         if proxy := endpoint.proxy():
             return "dead_proxy", f"The request did not get through the proxy {proxy}.", failure.mend
         return "unreachable", "No connection could be made.", failure.mend

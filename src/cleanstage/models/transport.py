@@ -106,7 +106,7 @@ def _unreachable(endpoint: Endpoint, url: str, error: Exception, timeout: float)
             if proxy
             else "Check that the server is up, and the base URL's host and port."
         )
-        return Failure("outage", f"cannot connect to {url}{way}: {why}", mend, retries=3)
+        return Failure("outage", f"cannot connect to {url}{way}: {why}", mend, retries=3, connected=False)
     return Failure("outage", f"the answer of {url}{way} was cut: {why}", retries=math.inf)
 
 

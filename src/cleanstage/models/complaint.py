@@ -1,0 +1,50 @@
+"""What a server's error says, apart from the pieces of the request that it quotes."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+_CODES = ("code", "type", "status")
+# Gateways wrap their upstream's error in `metadata.raw`, or in the message itself.
+_TELLING = ("error", "errors", "innererror", "metadata", "raw", "detail", "message", "msg", "param", "loc")
+# Where a validation error, written out as text, begins to quote the request.
+_QUOTING = re.compile(r"""['"]input['"]: |input_value=""")
+_DEEPEST = 10
+
+
+@dataclass(frozen=True)
+class Complaint:
+    """A prompt about a customer's "insufficient balance" must not pass for a spent quota."""
+
+    codes: tuple[str, ...]
+    """The error's codes and types, in lower case, the outermost first."""
+    words: str
+    """Its messages, in lower case."""
+
+    @classmethod
+    def of(cls, body: str) -> "Complaint":
+        fields = list(_fields("error", body, 0))
+        words = [text for key, text in fields if key not in _CODES] or [body]
+        return cls(
+            tuple(text.lower() for key, text in fields if key in _CODES),
+            "\n".join(_QUOTING.split(text, maxsplit=1)[0] for text in words).lower(),
+        )
+
+
+def _fields(key: str, value: Any, depth: int) -> Iterator[tuple[str, str]]:
+    if depth > _DEEPEST:
+        return
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+    if isinstance(value, dict):
+        for name in (*_CODES, *_TELLING):
+            yield from _fields(name, value.get(name), depth + 1)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _fields(key, item, depth + 1)
+    elif isinstance(value, str | int):
+        yield key, str(value)
