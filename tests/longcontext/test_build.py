@@ -184,3 +184,16 @@ def test_a_context_that_cannot_be_built_is_found_before_the_run(tmp_path):
         check([changed(length=90_000), task], SCRIPT)
     with pytest.raises(InputError, match="the length is 1000"):
         check([task, changed(evidence=[PROSE])], SCRIPT)
+
+
+def test_an_avoid_that_leaves_no_filler_is_refused_before_the_run_and_is_no_hang(tmp_path):
+    haystack = {"length": 300, "filler": "keys", "avoid": "access code"}
+    task = {
+        "id": "t",
+        "prompt": "Which?",
+        "haystack": haystack,
+        "checks": [{"reply": "last", "contains": "x"}],
+    }
+    write_files(tmp_path, {"suite.yaml": {"name": "s", "tasks": [task]}})
+    with pytest.raises(InputError, match=r"leaves no filler.*access code"):
+        check(load(tmp_path).tasks, SCRIPT)

@@ -2,10 +2,13 @@ import datetime
 import gzip
 import json
 
+import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from cleanstage.errors import InputError
-from cleanstage.longcontext import overlap_corpus
+from cleanstage.longcontext import overlap_corpus, overlap_index
 from cleanstage.longcontext.overlap import KEPT_PER_TASK, overlap
 from tests.support.commands import cleanstage, cleanstage_json, write_files
 
@@ -77,11 +80,44 @@ def test_a_template_that_tasks_share_is_no_match_but_a_whole_task_is(tmp_path):
     assert found(search(tmp_path, f"{TRAIN} when it rains on day 3", tasks)) == [("t3", 1, "exact")]
 
 
+def test_altered_copies_in_a_row_are_each_found_on_their_own_line(tmp_path):
+    copy = TRAIN.replace("forty", "fifty").replace("station", "halt")
+    assert found(search(tmp_path, f"{copy}\n" * 5)) == [("train", n, "containment") for n in range(1, 6)]
+
+
+def test_thirteen_words_are_found_where_a_long_task_is_parted(tmp_path):
+    words = [f"w{n}" for n in range(600)]
+    corpus = (FILLER * 60).join(" ".join(words[at : at + 13]) + " " for at in (287, 288, 294, 299, 300, 587))
+    assert search(tmp_path, corpus, [task("long", " ".join(words))]).counts == {"long": 6}
+
+
+def test_half_an_emoji_in_a_passage_can_be_printed(tmp_path):
+    result = search(tmp_path, json.dumps(TRAIN.replace("pears", "pears \ud83d")), name="corpus.jsonl")
+    assert "pears ? and" in result.model_dump_json()
+
+
+def test_one_phrase_over_and_over_is_not_read_word_by_word(tmp_path, monkeypatch):
+    compared = []
+    monkeypatch.setattr(overlap_index, "_compare", lambda *asked: compared.append(asked))
+    assert search(tmp_path, "0 " * 1000, [task("matrix", f"{TRAIN} 0 0 0 0")]).ok
+    assert compared == []
+
+
+@settings(deadline=None)
+@given(st.lists(st.tuples(st.integers(0, 4), st.integers(1, 3))), st.integers(1, 9))
+def test_different_values_in_a_window_are_counted_as_a_set_counts_them(steps, window):
+    values, gaps = np.array(steps, dtype=np.int64).reshape(-1, 2).T
+    places = np.cumsum(gaps)
+    counted = overlap_index._different_ahead(values, places, np.full(len(steps), window))
+    assert counted.tolist() == [len(set(values[(at <= places) & (places < at + window)])) for at in places]
+
+
+@pytest.mark.parametrize("pad", ["pad ", "İİİ "])
 @pytest.mark.parametrize("gap", ["\n", " "])
-def test_copies_across_blocks_are_each_counted_once(tmp_path, monkeypatch, gap):
+def test_copies_across_blocks_are_each_counted_once(tmp_path, monkeypatch, gap, pad):
     monkeypatch.setattr(overlap_corpus, "BLOCK", 700)
     monkeypatch.setattr(overlap_corpus, "LOOK_AHEAD", 400)
-    result = search(tmp_path, "".join(f"{'pad ' * n}{TRAIN}{gap}" for n in range(60)))
+    result = search(tmp_path, "".join(f"{pad * n}{TRAIN}{gap}" for n in range(60)))
     assert result.counts == {"train": 60}
     lines = range(1, KEPT_PER_TASK + 1) if gap == "\n" else [1] * KEPT_PER_TASK
     assert found(result) == [("train", line, "exact") for line in lines]

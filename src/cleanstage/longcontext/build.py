@@ -53,6 +53,8 @@ def check(tasks: Iterable[Task], agent: Agent) -> None:
             _room(task.haystack, task.prompt or "", tokens.counter(agent.tokenizer))
             if task.haystack.documents:
                 longest[tuple(task.haystack.documents)] = task
+            else:
+                next(filler.lines(task.haystack))
     for task in longest.values():
         prepare(task, agent)
 

@@ -16,6 +16,7 @@ from cleanstage.suite.haystack import Haystack, Language
 TEXT_SUFFIXES = (".txt", ".md", ".markdown", ".rst", ".text")
 # Evidence goes between lines, so a line must be short beside the context.
 _SENTENCES = re.compile(r".{1,300}(?:[.!?](?=\s)|[。！？；]|(?=\n))|.{1,300}(?=\s)|.{1,300}")
+_MOST_SKIPPED = 10_000
 
 
 def key(draws: Draws, language: Language) -> str:
@@ -33,10 +34,17 @@ def lines(haystack: Haystack) -> Iterator[str]:
     source = _documents(haystack.documents, draws) if haystack.documents else _generated(haystack, draws)
     avoid = [text.casefold() for text in haystack.avoid]
     labels = Draws("labels", haystack.seed)
+    skipped = 0
     for text in source:
         line = f"[{label(labels)}] {text}" if haystack.labels else text
         if not any(part in line.casefold() for part in avoid):
+            skipped = 0
             yield line
+        elif (skipped := skipped + 1) > _MOST_SKIPPED and not haystack.documents:
+            raise InputError(
+                f"a haystack's `avoid` leaves no filler: every line holds one of {haystack.avoid}",
+                mend="Avoid only what could answer the prompt, such as a name.",
+            )
 
 
 def _generated(haystack: Haystack, draws: Draws) -> Iterator[str]:

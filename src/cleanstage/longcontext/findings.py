@@ -52,7 +52,8 @@ def _ceiling(seen: Sequence[Seen]) -> Iterator[Finding]:
     """An estimate is too rough to show a small cut in one trial. One count for many sizes shows it."""
     counted = [each.needle for each in seen if each.read and each.needle.counted_by == "estimate"]
     top = max((needle.served_tokens or 0 for needle in counted), default=0)
-    longest = [needle for needle in counted if needle.length == max(each.length for each in counted)]
+    length = max((needle.length for needle in counted), default=0)
+    longest = [needle for needle in counted if needle.length == length]
     sizes = {needle.tokens for needle in longest}
     if top and len(sizes) >= 4 and all(needle.served_tokens == top for needle in longest):
         yield Finding(

@@ -110,11 +110,10 @@ class _Search:
         garbled = False
         reach: dict[str, int] = {}
         for block in stream:
-            garbled = garbled or "\ufffd" in block.text
-            own = len(block.text) if block.own is None else block.own
-            hits = [hit for hit in self.index.search(block.text) if only is None or hit.task in only]
-            # Lower case is longer for one letter, the dotted capital I, and must be counted alike here.
-            text = block.text.replace("İ", "I\u0307")
+            text = block.text
+            garbled = garbled or "\ufffd" in text
+            own = len(text) if block.own is None else block.own
+            hits = [hit for hit in self.index.search(text) if only is None or hit.task in only]
             spans = [token.span() for token in TOKEN.finditer(text)] if hits else []
             reported, reach = reach, {}
             for hit in hits:

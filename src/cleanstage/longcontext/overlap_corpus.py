@@ -74,4 +74,7 @@ def _unquoted(found: re.Match[str]) -> str:
 
     Parsing whole records would need as much memory as the largest, and would stop at a damaged one.
     """
-    return "\r" if found[0] == '"' else str(json.loads(f'"{found[0]}"')).replace("\n", "\r")
+    if found[0] == '"':
+        return "\r"
+    # Scraped text is often cut within an emoji, whose other half cannot be printed.
+    return str(json.loads(f'"{found[0]}"')).encode(errors="replace").decode().replace("\n", "\r")

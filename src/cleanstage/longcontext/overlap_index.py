@@ -28,9 +28,13 @@ _PIECE = 500
 _LEAST = 6
 
 
-def words(text: str) -> list[str]:
-    tokens = TOKEN.findall(unicodedata.normalize("NFKC", text).lower())
-    return [token for token in tokens if token not in "\n\r"]
+def _tokens(text: str) -> list[str]:
+    """In lower case, and one for each match of `TOKEN`: the dotted capital I would fall into two."""
+    return TOKEN.findall(text.replace("İ", "I").lower())
+
+
+def _words(text: str) -> list[str]:
+    return [token for token in _tokens(unicodedata.normalize("NFKC", text)) if token not in "\n\r"]
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,7 @@ class Index:
         users = Counter(
             gram for own in pieces.values() for gram in {g for p in own for g in _trigrams(p).tolist()}
         )
-        self.template = {gram for gram, count in users.items() if count >= many}
+        self._template = {gram for gram, count in users.items() if count >= many}
         self._passages: list[_Passage] = []
         self._lines: dict[tuple[int, ...], list[str]] = defaultdict(list)
         for task, own in pieces.items():
@@ -92,29 +96,30 @@ class Index:
     def _pieces(self, texts: Sequence[str]) -> list[tuple[int, ...]]:
         pieces = []
         for text in texts:
-            numbers = [self._numbers.setdefault(word, len(self._numbers)) for word in words(text)]
+            numbers = [self._numbers.setdefault(word, len(self._numbers)) for word in _words(text)]
             if numbers:
-                parts = np.array_split(numbers, math.ceil(len(numbers) / _PIECE))
-                pieces += [tuple(part.tolist()) for part in parts]
+                size = math.ceil(len(numbers) / math.ceil(len(numbers) / _PIECE))
+                # Each part reaches into the next, so that every run of words lies whole in one.
+                pieces += [tuple(numbers[at : at + size + _RUN - 1]) for at in range(0, len(numbers), size)]
         return list(dict.fromkeys(pieces))
 
     def _passage(self, task: str, piece: tuple[int, ...]) -> _Passage:
         grams = _trigrams(piece).tolist()
-        own = [gram not in self.template for gram in grams]
+        own = [gram not in self._template for gram in grams]
         starts = (at for at in range(len(piece) - _RUN + 1) if sum(own[at : at + _RUN - 2]) >= _LEAST)
         runs = frozenset(piece[at : at + _RUN] for at in starts)
-        return _Passage(task, piece, frozenset(grams) - self.template, runs)
+        return _Passage(task, piece, frozenset(grams) - self._template, runs)
 
     def search(self, block: str) -> Iterator[Hit]:
         """`block` is in NFKC already."""
-        tokens = TOKEN.findall(block.lower())
+        tokens = _tokens(block)
         coded = np.fromiter(map(self._numbers.get, tokens, repeat(_UNKNOWN)), np.int64, len(tokens))
         places = np.flatnonzero(coded != _BREAK)
         yield from self._whole_lines(coded)
         numbers = coded[places]
         done: dict[int, int] = {}
         for owner, start in self._crowds(numbers):
-            if start < done.get(owner, 0):
+            if start <= done.get(owner, -1):
                 continue
             passage = self._passages[owner]
             if found := _compare(passage, numbers, start):
@@ -133,18 +138,41 @@ class Index:
                 yield Hit(task, "exact", 1, first, end - 1)
 
     def _crowds(self, numbers: Numbers) -> Iterator[tuple[int, int]]:
-        """Each passage and place from which enough of its 3-grams follow within its window."""
+        """Each passage and place from which enough different 3-grams of it follow within its window."""
         grams = _trigrams(numbers)
         known = np.flatnonzero((numbers[:-2] > 0) & (numbers[1:-1] > 0) & (numbers[2:] > 0))
         low = np.searchsorted(self._grams, grams[known], "left")
         counts = np.searchsorted(self._grams, grams[known], "right") - low
         at = np.repeat(known, counts)
-        owners = self._owners[np.repeat(low + counts - np.cumsum(counts), counts) + np.arange(len(at))]
-        keys = np.sort(owners << 32 | at)
-        owners, at = keys >> 32, keys & 0xFFFFFFFF
-        within = np.searchsorted(keys, keys + self._windows[owners]) - np.arange(len(keys))
-        crowded = within >= self._fewest[owners]
+        # One row of the index, a 3-gram and its owner, for each time that the block holds it.
+        rows = np.repeat(low + counts - np.cumsum(counts), counts) + np.arange(len(at))
+        keys = self._owners[rows] << 32 | at
+        order = np.argsort(keys)
+        keys, rows, at = keys[order], rows[order], at[order]
+        owners = self._owners[rows]
+        crowded = _different_ahead(rows, keys, self._windows[owners]) >= self._fewest[owners]
         return zip(owners[crowded].tolist(), at[crowded].tolist(), strict=True)
+
+
+def _different_ahead(values: Numbers, places: Numbers, windows: Numbers) -> Numbers:
+    """How many different values lie in the window that begins at each place. `places` is sorted."""
+    # A value counts in the windows that reach it and do not hold it earlier: a range that ends at itself.
+    since = np.searchsorted(places, places - windows, "right")
+    order = np.argsort(values, kind="stable")
+    repeats = values[order[1:]] == values[order[:-1]]
+    earlier, later = order[:-1][repeats], order[1:][repeats]
+    since[later] = np.maximum(since[later], earlier + 1)
+    return np.cumsum(np.bincount(since, minlength=len(values))) - np.arange(len(values))
+
+
+def _end_of_copy(passage: _Passage, shared: Mapping[int, int]) -> int:
+    """The last word that adds to the copy. A 3-gram that comes once too often belongs to the next one."""
+    left, last = Counter(_trigrams(passage.words).tolist()), 0
+    for at, gram in shared.items():
+        left[gram] -= 1
+        if left[gram] >= 0:
+            last = at
+    return last + 2
 
 
 def _compare(passage: _Passage, numbers: Numbers, start: int) -> tuple[Method, float, int, int] | None:
@@ -165,7 +193,7 @@ def _compare(passage: _Passage, numbers: Numbers, start: int) -> tuple[Method, f
         # A phrase shared by chance, some way before a copy. The copy is met from its own start.
         return None
     containment = count / len(passage.own)
-    span = offset + start, offset + max(shared) + 2
+    span = offset + start, offset + _end_of_copy(passage, shared)
     if any(near[at : at + _RUN] in passage.runs for at in range(max(0, start - _RUN), max(shared) + 1)):
         return "13-gram", containment, *span
     return ("containment", containment, *span) if containment >= 0.5 else None
