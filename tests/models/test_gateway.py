@@ -143,6 +143,19 @@ def test_the_rate_limit_and_a_servers_pause_hold_for_all_trials():
     assert allowance.reserve("b", None) == pytest.approx(100, abs=5)
 
 
+def test_a_retry_after_that_one_trial_meets_pauses_the_others():
+    with ModelServer(lambda _: Http(429, "", {"retry-after": "200"})) as server:
+        gateway = Gateway(on_wait=lambda _: gateway.close())
+        with pytest.raises(EnvironmentFailure, match="stopped"):
+            gateway.model(Agent(model="openai/m", base_url=server.url), Meter(Limits())).reply(HELLO, [])
+        shown = []
+        other = Gateway(allowance=gateway.allowance, on_wait=lambda text: (shown.append(text), other.close()))
+        with pytest.raises(EnvironmentFailure, match="stopped"):
+            other.model(Agent(model="openai/m", base_url=server.url), Meter(Limits())).reply(HELLO, [])
+    assert len(server.requests) == 1
+    assert f"for the rate limit of {server.url}" in shown[0]
+
+
 def test_an_agents_rate_limit_spaces_its_requests():
     with talking("Hi", requests_per_minute=300) as talk:
         began = time.monotonic()
