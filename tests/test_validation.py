@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from cleanstage.errors import InputError
@@ -58,3 +61,12 @@ def test_a_fault_in_a_seed_or_in_code_is_found_before_any_bake(tmp_path, file, a
 def test_a_python_check_must_name_a_function_of_its_file(tmp_path):
     with pytest.raises(InputError, match="no function `holds`"):
         validate(write_files(tmp_path, FILES | {"checks.py": "def other(trial): ...\n"}))
+
+
+def test_validate_imports_nothing_heavy_that_the_suite_does_not_need(tmp_path):
+    code = "import sys, cleanstage; cleanstage.validate(sys.argv[1]); print(*sys.modules)"
+    files = FILES | {"suite.yaml": FILES["suite.yaml"].replace("sqlite: {ledger: [ledger.sql]}, ", "")}
+    files["shop.sql"] = "select 'é';\n"
+    loaded = subprocess.check_output([sys.executable, "-c", code, write_files(tmp_path, files)], text=True)
+    heavy = {"bs4", "docker", "httpx", "jsonpath", "numpy", "psycopg", "regex", "sqlite3", "tarfile", "xml"}
+    assert heavy & set(loaded.split()) == set()

@@ -4,12 +4,10 @@ import ast
 import os
 import tempfile
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from cleanstage.errors import InputError
-from cleanstage.stores.seeds import documents, mail, memory, payments, psql, sqlite
-from cleanstage.stores.seeds.sources import sources
 from cleanstage.suite.content import unreadable
 from cleanstage.suite.document import read_yaml
 from cleanstage.suite.fields import Frozen
@@ -57,31 +55,44 @@ def _check_gate(suite: Suite) -> list[str]:
 
 
 def _read_seeds(suite: Suite) -> list[Path]:
-    """Tasks that share a seed have it read once."""
-    readers: dict[str, Callable[[Path], Iterable[object]]] = {
-        "postgres": lambda seed: _read_postgres(seed, suite.sources),
-        "memory": memory.read,
-        "index": lambda seed: documents.read(seed, suite.sources),
-        "mail": lambda seed: mail.read(seed, suite.sources),
-    }
+    """Tasks that share a seed have it read once. A reader is imported only for a world that needs it."""
     worlds = [suite.world, *(suite.world_of(task) for task in suite.tasks if task.world)]
     read: list[Path] = []
-    for store, reader in readers.items():
+    for store in ("postgres", "memory", "index", "mail"):
         for seed in dict.fromkeys(seed for world in worlds for seed in getattr(world, store) or ()):
-            deque(reader(seed), maxlen=0)
+            deque(_read(store, seed, suite.sources), maxlen=0)
             read.append(seed)
     # In these stores a seed builds on those before it.
-    for seeds in dict.fromkeys(tuple(world.payments or ()) for world in worlds):
+    for seeds in dict.fromkeys(tuple(world.payments) for world in worlds if world.payments):
+        from cleanstage.stores.seeds import payments
+
         payments.read(list(seeds))
         read += seeds
     for seeds in dict.fromkeys(tuple(seeds) for world in worlds for seeds in world.sqlite.values()):
+        from cleanstage.stores.seeds import sqlite
+
         with tempfile.TemporaryDirectory() as folder:
             sqlite.build(list(seeds), Path(folder, "database"), suite.sources)
         read += seeds
     return list(dict.fromkeys(read))
 
 
+def _read(store: str, seed: Path, hide: list[Path]) -> Iterable[object]:
+    if store == "postgres":
+        return _read_postgres(seed, hide)
+    if store == "memory":
+        from cleanstage.stores.seeds import memory
+
+        return memory.read(seed)
+    from cleanstage.stores.seeds import documents, mail
+
+    return documents.read(seed, hide) if store == "index" else mail.read(seed, hide)
+
+
 def _read_postgres(seed: Path, hide: list[Path]) -> Iterator[object]:
+    from cleanstage.stores.seeds import psql
+    from cleanstage.stores.seeds.sources import sources
+
     for kind, file in sources([seed], hide):
         if kind == "sqlite":
             raise InputError("this is a SQLite database", file=file, mend="List it under `sqlite`.")
@@ -126,7 +137,9 @@ def _warnings(suite: Suite) -> Iterator[str]:
             task.id for task in suite.tasks if task.reference is None
         ],
         "a simulated user and no model for it, so only scripts can run them. Add an agent `user`": [
-            task.id for task in suite.tasks if task.user and task.user.model == "user" not in suite.agents
+            task.id
+            for task in suite.tasks
+            if task.user and task.user.model == "user" and "user" not in suite.agents
         ],
     }
     for what, ids in lacking.items():

@@ -4,7 +4,6 @@ import hashlib
 import io
 import json
 import os
-import tarfile
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -102,6 +101,8 @@ def _mode(facts: os.stat_result) -> int:
 
 def write_tar(root: Path, out: IO[bytes], *, hide: Collection[Path] = (), git: bool = False) -> None:
     """Packs what `walk` lists. Of the host's metadata only the executable bit goes along."""
+    import tarfile
+
     with tarfile.open(fileobj=out, mode="w|") as archive:
         for name, path in walk(root, hide=hide, git=git):
             entry = tarfile.TarInfo(name)
@@ -129,6 +130,8 @@ def pack(root: Path, *, hide: Collection[Path] = ()) -> bytes:
 
 def only_file(packed: bytes) -> bytes:
     """The content of a single file that `pack` packed."""
+    import tarfile
+
     with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
         file = archive.extractfile(archive.getmembers()[0])
         return file.read() if file else b""

@@ -1,6 +1,5 @@
 """Turns a model's complaints about a document into one message: file, line, cause and mend."""
 
-import difflib
 import json
 import re
 import typing
@@ -45,6 +44,8 @@ def validate(model: type[Model], document: Document) -> Model:
 
 def suggest(written: str, known: Iterable[str], otherwise: str = "Use one of") -> str:
     """A mend for a name that is not among the known ones."""
+    import difflib
+
     names = list(dict.fromkeys(known))
     by_lower = {name.lower(): name for name in names}
     if close := difflib.get_close_matches(written.lower(), by_lower, n=1, cutoff=0.7):

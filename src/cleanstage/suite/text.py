@@ -3,7 +3,6 @@
 import gzip
 import io
 import json
-import logging
 import re
 import zlib
 from collections.abc import Iterator
@@ -61,14 +60,16 @@ def read_text(path: Path) -> str:
 
 
 def _encoding(head: bytes, path: Path) -> str:
-    if head.isascii() and b"\0" not in head:
-        # Spares most files the import.
-        return "utf-8"
-    from bs4.dammit import UnicodeDammit
-
     if len(head) == _SAMPLE and b"\0" not in head:
         # A sample must not end inside a character.
         head = head.rpartition(b"\n")[0]
+    if b"\0" not in head and head.decode(errors="ignore").encode() == head:
+        # Spares most files the imports.
+        return "utf-8"
+    import logging
+
+    from bs4.dammit import UnicodeDammit
+
     # A fixed order, as a statistical guess misreads short files that are valid UTF-8.
     order = [json.detect_encoding(head), "cp1252"]
     logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
