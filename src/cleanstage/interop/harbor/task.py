@@ -225,7 +225,9 @@ class Conversion:
 
     def variables(self, written: dict[str, str]) -> dict[str, str]:
         """The host's variables hold keys, and never enter a container."""
-        for name in {found[1] for value in written.values() for found in _HOST_VARIABLE.finditer(value)}:
+        for name in sorted(
+            {found[1] for text in written.values() for found in _HOST_VARIABLE.finditer(text)}
+        ):
             self.note(f"${{{name}}}", "the host's variables are not passed: it has its default, or is empty")
         return {
             key: _HOST_VARIABLE.sub(lambda found: found[2] or "", value) for key, value in written.items()
