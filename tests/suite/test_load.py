@@ -2,7 +2,10 @@ import pytest
 
 from cleanstage.errors import InputError
 from cleanstage.suite import load as loader
+from cleanstage.suite import matching
+from cleanstage.suite.content import walk
 from cleanstage.suite.load import load
+from cleanstage.suite.matching import Output, match
 from cleanstage.validation import validate
 from tests.support.commands import EXAMPLES, write_files
 
@@ -140,6 +143,21 @@ def test_a_mistake_is_told_with_file_line_cause_and_mend(tmp_path, right, wrong,
 )
 def test_a_suite_that_could_not_run_is_refused(tmp_path, suite, cause):
     assert cause in refusal(tmp_path, {"suite.yaml": suite}).cause
+
+
+def test_a_list_or_mapping_with_nothing_under_it_counts_as_left_out(tmp_path):
+    def loaded(top, task):
+        suite = {"name": "a", "tasks": [TASK | {"id": "a"} | task]} | top
+        return load(write_files(tmp_path, {"suite.yaml": suite}))
+
+    top = dict.fromkeys(("world", "tools", "agents", "ignore", "limits", "policy"))
+    assert loaded(top, dict.fromkeys(("requires", "tags", "vars"))) == loaded({}, {})
+    suite = loaded({"world": {"resources": {"pids": 64}}}, {"world": {"resources": None, "apt": None}})
+    assert suite.world_of(suite.tasks[0]) == suite.world
+    with pytest.raises(InputError, match="no checks"):
+        loaded({}, {"checks": None})
+    with pytest.raises(InputError, match="unknown key `wrold`"):
+        loaded({"wrold": None}, {})
 
 
 def test_tests_cannot_run_before_the_agent_has_settled(tmp_path):
@@ -296,3 +314,59 @@ def test_a_mistake_in_a_template_or_its_row_names_the_place(tmp_path, file, righ
 
 def test_a_table_without_a_template_is_told_to_get_one(tmp_path):
     assert "template" in refusal(tmp_path, {"suite.yaml": "name: a\ntasks: c.csv\n", "c.csv": ROWS}).mend
+
+
+def table_suite(rows, name="cases.jsonl", equals="{{answer}}"):
+    template = {"id": "{{id}}", "prompt": "Say it.", "checks": [{"reply": "last", "equals": equals}]}
+    return {"suite.yaml": {"name": "a", "tasks": [{"rows": name, "template": template}]}, name: rows}
+
+
+def test_a_long_number_in_a_json_table_is_still_a_number(tmp_path):
+    digits = "0.12345678901234567890"
+    [task] = load(write_files(tmp_path, table_suite(f'{{"id": 1, "answer": {digits}}}'))).tasks
+    assert match(task.checks[0], Output(digits)).passed
+    assert not match(task.checks[0], Output(digits + "1")).passed
+
+
+@pytest.mark.parametrize(
+    ("files", "said"),
+    [
+        (
+            table_suite("id,answer\n" + "a,b\n" * 100_001, "cases.csv"),
+            "cases.csv:100002: the table has more than",
+        ),
+        (table_suite("id,answer\n" + "a,b\n" * 3000, "cases.csv", "b" * 100_000), "more than 256 MB"),
+        (table_suite('{"id": 1, "answer": ' + "[" * 70 + "]" * 70 + "}"), "cases.jsonl:1: values are nested"),
+    ],
+    ids=["rows", "size", "nesting"],
+)
+def test_a_table_cannot_get_round_the_limits(tmp_path, files, said):
+    assert said in str(refusal(tmp_path, files))
+
+
+def test_a_pattern_that_hangs_as_the_suite_loads_is_bad_input(tmp_path, monkeypatch):
+    monkeypatch.setattr(matching, "PATTERN_SECONDS", 0.05)
+    turn = {"user": "a" * 80 + "!", "rules": [{"id": "r", "asked": "^(a|aa)+$", "contains": "b"}]}
+    error = refusal(tmp_path, {"suite.yaml": {"name": "a", "tasks": [{"id": "a", "turns": [turn]}]}})
+    assert "ran for more than" in error.cause
+
+
+def test_no_seed_of_the_suites_own_folder_holds_its_answers_or_a_models_key(tmp_path):
+    task = TASK | {
+        "id": "a",
+        "checks": [{"python": "checks.py:f"}, {"tests": {"files": "t", "command": "a"}}],
+    }
+    agents = {"mine": {"model": "openai/m", "key_env": "MY_KEY"}}
+    tasks = ["tasks.yaml", table_suite("")["suite.yaml"]["tasks"][0]]
+    files = {
+        "suite.yaml": {"name": "a", "world": {"files": "."}, "agents": agents, "tasks": tasks},
+        "tasks.yaml": [task],
+        "cases.jsonl": '{"id": "b", "answer": "c"}',
+        **dict.fromkeys(("checks.py", "t/test.py", ".git/HEAD", "notes.txt"), ""),
+        ".env": "PORT=1\nOPENAI_API_KEY=made-up-0123456789\n",
+        ".envrc": 'export MY_KEY="made-up-0123456789"\n',
+        ".env.example": "OPENAI_API_KEY=\nDATABASE_URL=postgresql://localhost/shop\n",
+    }
+    suite = load(write_files(tmp_path, files))
+    assert [name for name, _ in walk(tmp_path, hide=suite.sources)] == [".env.example", "notes.txt"]
+    assert ".git/HEAD" in dict(walk(tmp_path, hide=suite.sources, git=True))

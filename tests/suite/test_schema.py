@@ -21,6 +21,7 @@ def validator():
 
 def test_the_schema_accepts_every_example_and_every_form_of_tasks(validator):
     validator.validate(SUITE)
+    validator.validate(SUITE | {"world": None, "tools": None, "tasks": [TASK | {"requires": None}]})
     for file in EXAMPLES.glob("**/suite.yaml"):
         validator.validate(read_yaml(file)[0].data)
 

@@ -1,6 +1,5 @@
 """The agents that a suite names."""
 
-import difflib
 import re
 from collections.abc import Mapping
 from typing import Annotated, Literal, Self
@@ -11,7 +10,7 @@ from pydantic import Field, JsonValue, NonNegativeInt, PositiveInt, field_valida
 from cleanstage.errors import InputError
 from cleanstage.suite.about import About
 from cleanstage.suite.context import Context, ContextPolicy, ServerHistory
-from cleanstage.suite.fields import Frozen, SuitePath, Text
+from cleanstage.suite.fields import Frozen, Section, SuitePath, Text
 from cleanstage.suite.limits import LONGEST
 from cleanstage.suite.packages import Packages
 from cleanstage.suite.steps import Step
@@ -46,7 +45,7 @@ _READS = {
 }
 
 
-class Agent(Frozen):
+class Agent(Section):
     model: Words | None = None
     """PROVIDER/MODEL, such as openai/my-model. Any OpenAI-compatible server is `openai`."""
     base_url: str | None = None
@@ -197,6 +196,8 @@ def resolve(agents: Mapping[str, Agent], name: str) -> Agent:
             return base
         # Prices and facts describe the other model.
         return base.model_copy(update={"model": named, "prices": None, "about": About()})
+    import difflib
+
     known = [*agents, *BUILT_IN]
     close = difflib.get_close_matches(name, known, n=1)
     guess = f"Did you mean {close[0]}? " if close else ""

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from cleanstage.suite.fields import Frozen, Name, SuitePath, Text, Texts, listed
+from cleanstage.suite.fields import Frozen, Name, Section, SuitePath, Text, Texts, listed
 from cleanstage.suite.packages import Packages
 
 
@@ -65,7 +65,7 @@ def _is_schema(name: str) -> str:
 Command = Annotated[Text, AfterValidator(_is_command)]
 
 
-class Build(Frozen):
+class Build(Section):
     build: SuitePath
     """The folder of the build."""
     dockerfile: str = "Dockerfile"
@@ -80,7 +80,7 @@ class Build(Frozen):
         return self
 
 
-class Service(Frozen):
+class Service(Section):
     name: Name
     command: Command
     """Stays in the foreground for the whole trial."""
@@ -117,7 +117,7 @@ def _migration(written: Any) -> Any:
 _Migration = Annotated[Migration, BeforeValidator(_migration, json_schema_input_type=str | Migration)]
 
 
-class Backend(Frozen):
+class Backend(Section):
     image: Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.:/@-]*$")] | Build = "base"
     """`base`, the tag of any Linux image, or {build: DIR}."""
     apt: Annotated[

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from cleanstage.suite.fields import Frozen, Pattern, SuitePath, Text, Texts
+from cleanstage.suite.fields import Frozen, Pattern, Section, SuitePath, Text, Texts
 from cleanstage.suite.patterns import check_pattern
 from cleanstage.suite.tests import Tests
 
@@ -78,7 +78,7 @@ class Judge(Frozen):
     """One of the suite's agents, or PROVIDER/MODEL."""
 
 
-class SameAsReference(Frozen):
+class SameAsReference(Section):
     ignore: Texts = Field(default_factory=list)
 
 

@@ -19,6 +19,7 @@ from cleanstage.suite.text import open_bytes, read_lines
 
 MAX_BYTES = 64 * 2**20
 MAX_DEPTH = 64
+MAX_TASKS = 100_000
 MAX_ALIASED = 64 * 2**20
 """What the aliases of one file may stand for, in characters. Each value counts as `_VALUE_SIZE` more."""
 _VALUE_SIZE = 16
@@ -108,9 +109,13 @@ def read_yaml(file: Path) -> list[Document]:
 def read_json_lines(file: Path) -> Iterator[Document]:
     check_size(file)
     for line, data in json_lines(file):
-        if _is_deeper(data, MAX_DEPTH):
-            raise _too_deep(file, line)
+        check_depth(data, file, line)
         yield Document(file, data, line)
+
+
+def check_depth(value: Any, file: Path, line: int) -> None:
+    if _is_deeper(value, MAX_DEPTH):
+        raise _too_deep(file, line)
 
 
 def _is_deeper(value: Any, depth: int) -> bool:

@@ -5,7 +5,15 @@ import re
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    model_validator,
+)
 
 from cleanstage.suite.patterns import check_pattern
 
@@ -15,6 +23,21 @@ class Frozen(BaseModel):
 
     # Building validators on first use keeps the imports, and so every command's start, short.
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+class Section(Frozen):
+    """A part of a suite in which a list or mapping may be left empty, as when its lines are commented out."""
+
+    @classmethod
+    def may_be_empty(cls, key: str) -> bool:
+        return key in cls.model_fields and cls.model_fields[key].default_factory is not None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_empty(cls, written: Any) -> Any:
+        if not isinstance(written, dict) or None not in written.values():
+            return written
+        return {key: value for key, value in written.items() if not (value is None and cls.may_be_empty(key))}
 
 
 def _resolve(path: Path, info: ValidationInfo) -> Path:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from cleanstage.suite.fields import Frozen, Text, Texts
+from cleanstage.suite.fields import Section, Text, Texts
 
 ALL = "all"
 """The slice of every task, which a comparison always judges."""
@@ -14,7 +14,7 @@ Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Positive = Annotated[Number, Field(gt=0)]
 
 
-class Gate(Frozen):
+class Gate(Section):
     must_pass: Texts = Field(default_factory=list)
     """For `run`: globs of tasks that must pass in every repeat."""
     min_pass_rate: Number | None = None

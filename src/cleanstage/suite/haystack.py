@@ -4,13 +4,13 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveFloat, model_validator
 
-from cleanstage.suite.fields import Frozen, SuitePaths, Text, Texts
+from cleanstage.suite.fields import Section, SuitePaths, Text, Texts
 
 Language = Literal["en", "zh"]
 MIN_LENGTH, MAX_LENGTH = 300, 10_000_000
 
 
-class Haystack(Frozen):
+class Haystack(Section):
     family: Text = "single"
     """The heat map that the task belongs to."""
     length: Annotated[int, Field(ge=MIN_LENGTH, le=MAX_LENGTH, strict=True)]

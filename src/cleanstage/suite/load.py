@@ -1,12 +1,16 @@
 """Reads a suite from its folder or file, and refuses one that could not run as written."""
 
+import contextlib
 import os
+import re
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from cleanstage.errors import InputError
+from cleanstage.suite.agents import PROVIDERS
 from cleanstage.suite.crosscheck import crosscheck
-from cleanstage.suite.document import Document, read_text, read_yaml
+from cleanstage.suite.document import MAX_TASKS, Document, read_text, read_yaml
 from cleanstage.suite.explain import LOADER_FIELDS, validate
 from cleanstage.suite.fields import Frozen, SuitePath
 from cleanstage.suite.model import Suite
@@ -14,7 +18,6 @@ from cleanstage.suite.task_files import find_tasks
 from cleanstage.suite.tasks import Task
 
 FORMAT = 1
-MAX_TASKS = 100_000
 
 
 class TextFile(Frozen):
@@ -36,7 +39,7 @@ def load_with_doubts(path: str | os.PathLike[str]) -> tuple[Suite, list[InputErr
     written = _limited(document, sources)
     tasks = [validate(Task, each) for each in written]
     _check_ids(tasks, written)
-    sources |= dict.fromkeys(_files_of_checks(tasks))
+    sources |= dict.fromkeys([*_files_of_checks(tasks), *_files_of_keys(head, document.file.parent)])
     suite = head.model_copy(update={"tasks": tasks, "path": document.file, "sources": list(sources)})
     return suite, crosscheck(suite, document, written)
 
@@ -110,3 +113,13 @@ def _files_of_checks(tasks: list[Task]) -> list[Path]:
     # Tests inside other tests are hidden with those, and must not be hidden from them.
     outermost = [path for path in tests if tests.keys().isdisjoint(path.parents)]
     return [check.python.file for check in checks if check.python] + outermost
+
+
+def _files_of_keys(suite: Suite, folder: Path) -> Iterator[Path]:
+    """The `.env` files beside the suite that set a model's key. A short value is a placeholder."""
+    names = [f"{provider.upper()}_API_KEY" for provider in PROVIDERS]
+    names += [agent.key_env for agent in suite.agents.values() if agent.key_env]
+    for file in sorted(folder.glob(".env*")):
+        with contextlib.suppress(InputError):
+            if re.search(rf"\b({'|'.join(names)}) *= *\S{{16}}", read_text(file)):
+                yield file

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field, NonNegativeFloat
 
 from cleanstage.suite.agents import Agent
-from cleanstage.suite.fields import Frozen, Text, Texts
+from cleanstage.suite.fields import Section, Text, Texts
 from cleanstage.suite.gate import Gate
 from cleanstage.suite.limits import Limits
 from cleanstage.suite.policy import Policy
@@ -15,7 +15,7 @@ from cleanstage.suite.tools import Tool
 from cleanstage.suite.world import World
 
 
-class Suite(Frozen):
+class Suite(Section):
     format: Literal[1] = 1
     name: Text
     world: World = Field(default_factory=World)
@@ -33,7 +33,7 @@ class Suite(Frozen):
     # Set by the loader; no suite may write them.
     path: Path = Path("suite.yaml")
     sources: list[Path] = Field(default_factory=list)
-    """The files that hold checks and references. No seed or upload may carry them into a container."""
+    """The files that hold checks, references or keys. No seed or upload may carry them into a container."""
 
     def world_of(self, task: Task) -> World:
         return self.world.plus(task.world)

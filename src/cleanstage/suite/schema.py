@@ -11,6 +11,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_jso
 from pydantic_core import core_schema
 
 from cleanstage.suite.explain import LOADER_FIELDS
+from cleanstage.suite.fields import Section
 from cleanstage.suite.load import TextFile
 from cleanstage.suite.model import Suite
 from cleanstage.suite.template import TaskTable
@@ -60,6 +61,9 @@ class _Generator(GenerateJsonSchema):
 
     def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
         made = super().model_schema(schema)
+        for key, field in made.get("properties", {}).items():
+            if issubclass(schema["cls"], Section) and schema["cls"].may_be_empty(key):
+                made["properties"][key] = {"anyOf": [field, {"type": "null"}]}
         # Read here and not by the models themselves, where every command's start would pay for it.
         for key, text in _field_docstrings(schema["cls"]).items():
             if key in made.get("properties", ()):

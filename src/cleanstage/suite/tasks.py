@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from pydantic import Field, field_validator, model_validator
 
 from cleanstage.suite.checks import Check
-from cleanstage.suite.fields import Frozen, Text, Texts
+from cleanstage.suite.fields import Section, Text, Texts
 from cleanstage.suite.haystack import Haystack
 from cleanstage.suite.limits import Limits
 from cleanstage.suite.steps import Step
@@ -15,7 +15,7 @@ from cleanstage.suite.user import SimulatedUser
 from cleanstage.suite.world import World
 
 
-class Task(Frozen):
+class Task(Section):
     id: Annotated[Text, Field(min_length=1, max_length=200)]
     prompt: Annotated[Text, Field(min_length=1)] | None = None
     turns: list[Turn] = Field(default_factory=list)

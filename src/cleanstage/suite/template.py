@@ -4,14 +4,19 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from decimal import Decimal
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from cleanstage.errors import InputError
-from cleanstage.suite.document import Document, Keys, check_size, scalar
+from cleanstage.suite.document import MAX_TASKS, Document, Keys, check_depth, check_size, scalar
 from cleanstage.suite.explain import suggest
 from cleanstage.suite.fields import Frozen, SuitePath
-from cleanstage.suite.tables import fold, read_table
+from cleanstage.suite.tables import Table, fold, read_table
+
+MAX_FILLED = 256 * 2**20
+"""A template's characters times its rows."""
 
 _SLOT = re.compile(r"\{\{\s*([^{}|]+?)\s*(?:\|\s*(\w*)\s*)?\}\}")
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
@@ -65,13 +70,24 @@ def fill(template: Document, file: Path) -> Iterator[Document]:
             raise template.error(f"unknown filter `{slot[2]}`", suggest(slot[2], _FILTERS), *keys)
         columns[name] = name if name in table.columns else by_fold[fold(name)]
 
-    line = None
-    for line, record in table.records():
+    for line, record in _records(table, template):
         row = _Row(file, line, {name: record[column] for name, column in columns.items()}, template)
         data = row.fill(template.data)
         yield replace(template, data=data, lines=row.lines, origin=f" (for the row at {file.name}:{line})")
-    if line is None:
-        raise InputError("the table has no rows", mend="Add one for each task.", file=file)
+
+
+def _records(table: Table, template: Document) -> list[tuple[int, dict[str, Any]]]:
+    """All are counted before one is filled in, so that too many are refused at once."""
+    records = list(islice(table.records(), MAX_TASKS + 1))
+    if not records:
+        raise InputError("the table has no rows", mend="Add one for each task.", file=table.path)
+    if len(records) > MAX_TASKS:
+        cause = f"the table has more than {MAX_TASKS:,} rows, and each is a task"
+        raise InputError(cause, mend="Split it over several suites.", file=table.path, line=records[-1][0])
+    if len(records) * len(repr(template.data)) > MAX_FILLED:
+        cause = f"for {len(records):,} rows, this template stands for more than {MAX_FILLED >> 20} MB"
+        raise template.error(cause, "Keep what the tasks share in the suite's `system` or `world`.")
+    return records
 
 
 def _slots(value: Any, keys: Keys) -> Iterator[tuple[Keys, re.Match[str]]]:
@@ -91,7 +107,10 @@ class _Row:
         if isinstance(value, str):
             # A slot that stands alone keeps the type of its value.
             whole = _SLOT.fullmatch(value)
-            return self.cell(whole) if whole else _SLOT.sub(self.text, value)
+            if not whole:
+                return _SLOT.sub(self.text, value)
+            check_depth(cell := self.cell(whole), self.file, self.line)
+            return _as_in_yaml(cell)
         if not isinstance(value, dict | list):
             return value
         filled = (
@@ -123,6 +142,15 @@ class _Row:
         except (ValueError, KeyError, RecursionError):
             cause = f"`{name}` is {_as_text(cell)[:60]!r}, which `|{kind}` cannot read"
             raise InputError(cause, mend=f"Write {wanted}.", file=self.file, line=self.line) from None
+
+
+def _as_in_yaml(value: Any) -> Any:
+    """A JSON table gives a number that a float would round as a `Decimal`, which no check reads."""
+    if isinstance(value, dict):
+        return {key: _as_in_yaml(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_as_in_yaml(item) for item in value]
+    return scalar(str(value)) if isinstance(value, Decimal) else value
 
 
 def _as_text(value: Any) -> str:

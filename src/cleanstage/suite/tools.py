@@ -6,11 +6,11 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from cleanstage.guest.toolsets import TOOLSETS
-from cleanstage.suite.fields import Frozen, SuitePath, Text
+from cleanstage.suite.fields import Frozen, Section, SuitePath, Text
 from cleanstage.suite.packages import Packages
 
 
-class McpServer(Frozen):
+class McpServer(Section):
     mcp: str
     """The command of a stdio server."""
     files: SuitePath | None = None

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from cleanstage.errors import CutShort
 from cleanstage.suite.checks import MATCHERS, Check, Matchers
-from cleanstage.suite.fields import Frozen, Pattern, SuitePaths, Text, listed
+from cleanstage.suite.fields import Frozen, Pattern, Section, SuitePaths, Text, listed
 
 Priority = Literal["safety", "preference", "goal", "detail"]
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)
@@ -51,7 +51,7 @@ class Rule(Matchers):
         return self
 
 
-class Turn(Frozen):
+class Turn(Section):
     user: Annotated[Text, Field(min_length=1)]
     rules: list[Rule] = Field(default_factory=list)
     checks: list[Check] = Field(default_factory=list)

@@ -8,10 +8,10 @@ from pydantic import BeforeValidator, ConfigDict, Field, ValidationInfo, field_v
 
 from cleanstage.suite.document import read_yaml
 from cleanstage.suite.explain import validate
-from cleanstage.suite.fields import Frozen, Text
+from cleanstage.suite.fields import Frozen, Section, Text
 
 
-class Route(Frozen):
+class Route(Section):
     model_config = ConfigDict(populate_by_name=True)
 
     method: str | None = None
