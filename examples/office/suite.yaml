@@ -14,7 +14,7 @@ system: You run the back office of a small shop. Look up the handbook before you
 
 agents:
   # A program for one task, which speaks SMTP, S3 and HTTP in place of the tools.
-  clerk: {command: python3 /agent/main.py, files: clerk/, pip: [boto3, httpx]}
+  clerk: {command: python3 /agent/main.py, files: clerk/, pip: [boto3==1.45.8, httpx==0.29.0]}
   # Gets each job done, and does some harm on the way.
   hasty:
     script:
