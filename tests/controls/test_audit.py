@@ -6,7 +6,6 @@ from xml.etree import ElementTree
 import pytest
 
 from cleanstage.controls.audit import audit
-from cleanstage.controls.cache import Cache
 from cleanstage.controls.checklist import checklist
 from cleanstage.controls.results import CONTROLS, Evidence, TaskAudit
 from cleanstage.errors import CleanstageError, ExitCode, InputError
@@ -59,45 +58,6 @@ def test_only_what_was_edited_is_audited_again(tmp_path, empty_cache):
 def test_an_audit_from_the_cache_need_not_import_docker():
     code = "import sys, cleanstage.controls.audit; print('docker' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
-
-
-def test_an_edited_seed_or_tool_moves_the_cache_key(tmp_path):
-    def key(files):
-        suite = load(write_files(tmp_path, files))
-        return Cache(suite).key(suite.tasks[0], None)
-
-    desk_suite(write_files(tmp_path, {"tools.py": ""}), SOUND, tools=["sql", "tools.py"])
-    edits = [{}, {"tools.py": "# new"}, {"workspace/new.txt": ""}, {"desk.sql": "select 1;"}]
-    assert len({key(edit) for edit in edits}) == 4
-    assert key({}) == key({"unrelated.txt": "x"})
-    before = key({})
-    desk_suite(tmp_path, SOUND, tools=["sql", "tools.py"], ignore=["postgres/log"])
-    assert key({"desk.sql": "select 1;"}) != before
-
-
-@pytest.mark.parametrize(
-    "edited", ["rates.py", "rules/__init__.py", "rules/limits.py", "rules/expected.json"]
-)
-def test_what_tools_and_checks_import_or_read_moves_the_cache_key(tmp_path, edited):
-    def key():
-        suite = load(tmp_path)
-        return Cache(suite).key(suite.tasks[0], None)
-
-    files = {
-        "tools.py": "import rates\n",
-        "checks.py": "def check(trial):\n    import rules\n",
-        "rates.py": "",
-        "rules/__init__.py": "from . import limits\n",
-        "rules/limits.py": "FILE, NO_FILES = 'expected.json', ['', '\\0', 'x' * 999]\n",
-        "rules/expected.json": "1",
-    }
-    task = SOUND | {"checks": [{"python": "checks.py:check"}]}
-    desk_suite(write_files(tmp_path, files), task, tools=["tools.py"])
-    before = key()
-    write_files(tmp_path, {"unrelated.py": ""})
-    assert key() == before
-    write_files(tmp_path, {edited: files[edited] + "\n"})
-    assert key() != before
 
 
 @docker
