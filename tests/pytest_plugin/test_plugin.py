@@ -55,6 +55,31 @@ def test_the_example_s_tests_pass(tmp_path):
     )
 
 
+RECORDED = """
+    import cleanstage.controls.audit
+    from cleanstage.controls.results import Audit, Point, TaskAudit
+    from cleanstage.pytest_plugin import audit_tests
+
+    def audit(suite, tasks, strict):
+        print("audited", *tasks)
+        point = Point(item="Background work ended", status="fail" if strict else "pass", evidence="it ran on")
+        return Audit(suite=suite.name, tasks=[TaskAudit(task=task) for task in tasks], checklist=[point])
+
+    cleanstage.controls.audit.audit = audit
+    test_sound = audit_tests("desk", strict=False)
+    test_doubtful = audit_tests("desk", strict=True, tasks=["kept-2", "other"])
+"""
+
+
+def test_only_the_selected_tasks_are_audited_and_a_failed_point_of_the_checklist_fails_them(tmp_path):
+    desk_suite(tmp_path / "desk", *(SOUND | {"id": name} for name in ("kept-1", "kept-2", "other")))
+    output = run_pytest("-k", "kept-", cwd=write_files(tmp_path, {"test_desk.py": RECORDED}))
+    audits = sorted(line for line in output.splitlines() if line.startswith("audited"))
+    assert audits == ["audited kept-1 kept-2", "audited kept-2"], output
+    assert "1 failed, 2 passed, 2 deselected" in output
+    assert "Background work ended (failure): it ran on" in output
+
+
 def test_importing_the_plugin_imports_none_of_the_harness():
     code = "import sys, cleanstage.pytest_plugin; print([m for m in sys.modules if 'cleanstage.' in m])"
     assert (

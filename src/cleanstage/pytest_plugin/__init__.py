@@ -40,13 +40,13 @@ def fresh_world(
         yield start
 
 
-def audit_tests(suite: str | os.PathLike[str], **options: Any) -> Callable[[str], None]:
+def audit_tests(suite: str | os.PathLike[str], **options: Any) -> Callable[..., None]:
     """`test_audit = audit_tests("suite", strict=True)` makes one test of each task's audit.
 
     A relative path starts at the calling file's folder. `options` are those of `cleanstage.audit`.
+    The tasks whose tests pytest has selected are audited together, in the first of them.
     """
     from cleanstage.controls.audit import audit
-    from cleanstage.report.controls import audit_cases
     from cleanstage.runs.manifest import Selection
     from cleanstage.runs.plan import named
     from cleanstage.suite.load import load
@@ -55,14 +55,32 @@ def audit_tests(suite: str | os.PathLike[str], **options: Any) -> Callable[[str]
     tasks = named(loaded, Selection(tasks=list(options.get("tasks", ()))))
 
     @functools.cache
-    def result() -> Audit:
-        return audit(loaded, **options)
+    def result(selected: tuple[str, ...]) -> Audit:
+        return audit(loaded, **{**options, "tasks": selected})
 
     @pytest.mark.parametrize("task", [task.id for task in tasks])
-    def test_audit(task: str) -> None:
-        cases = [case for case in audit_cases(result()) if case.name == task]
-        faults = [case for case in cases if case.outcome in ("failure", "error")]
-        if faults:
-            pytest.fail("\n\n".join(f"{c.group} ({c.outcome}): {c.detail}" for c in faults), pytrace=False)
+    def test_audit(task: str, request: pytest.FixtureRequest) -> None:
+        selected = tuple(
+            str(item.callspec.params["task"])
+            for item in request.session.items
+            if isinstance(item, pytest.Function) and item.function is test_audit
+        )
+        if faults := _faults(result(selected), task):
+            pytest.fail("\n\n".join(faults), pytrace=False)
 
     return test_audit
+
+
+def _faults(audit: Audit, task: str) -> list[str]:
+    from cleanstage.report.controls import audit_cases
+
+    if not audit.failures and not audit.errors:
+        # A failed point that no finding explains is the harness's, and puts every task in doubt.
+        return [
+            f"{point.item} (failure): {point.evidence}" for point in audit.checklist if point.status == "fail"
+        ]
+    return [
+        f"{case.group} ({case.outcome}): {case.detail}"
+        for case in audit_cases(audit)
+        if case.name == task and case.outcome in ("failure", "error")
+    ]
