@@ -110,7 +110,7 @@ def open_bench(
     from cleanstage.trial.prepare import Preparer
 
     run_id = f"controls-{secrets.token_hex(6)}"
-    with Gateway() as gateway:
+    with Gateway(on_wait=progress) as gateway:
         for name, agent in agents.items():
             gateway.verify(name, agent, suite.limits)
         demand = Demand.of(map(suite.world_of, tasks), ())

@@ -156,6 +156,8 @@ class Inquiry:
             if not sighting.after:
                 self._alone.setdefault(sighting.key, sighting.record)
         settled: set[str] = set()
+        # A time or a generated id varies every end state, and must not hide a later change of verdict.
+        ends_compared: set[str] = set()
         for sighting in sorted(seen, key=lambda sighting: len(sighting.after)):
             move, record, alone = sighting.again(), sighting.record, self._by_itself(sighting)
             if str(move) in settled or not alone.scored:
@@ -163,11 +165,12 @@ class Inquiry:
             states = States([*self._bench.suite.ignore, *move.task.ignore])
             if alone.status != record.status or (not record.inherited and verdict(alone) != verdict(record)):
                 same: _Same = _same_verdict
-            elif not record.inherited and not states.same(alone, record):
+                settled.add(str(move))
+            elif str(move) not in ends_compared and not record.inherited and not states.same(alone, record):
                 same = states.same
+                ends_compared.add(str(move))
             else:
                 continue
-            settled.add(str(move))
             # Once a leak is certain there is no false alarm left to raise, only its effects to tell.
             if not self._recurs(sighting, alone, same, 1 if self._leaks else REPLAYS):
                 self.random |= {str(move)} if same is _same_verdict else set()
