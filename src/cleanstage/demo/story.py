@@ -23,16 +23,22 @@ class _Plan(NamedTuple):
     title: str
     isolation: Isolation
     start_check: bool
-    noop: Status
+    noop: tuple[str, bool, Status]
+    """What the title says of the no-op: the order that it finds, whether a receipt too, and its status."""
 
 
 _PLANS = (
-    _Plan("On shared state, doing nothing passes", "shared", False, "pass"),
-    _Plan("The start check catches that", "shared", True, "invalid_start"),
+    _Plan("On shared state, doing nothing passes", "shared", False, ("refunded", True, "pass")),
+    _Plan("The start check catches that", "shared", True, ("refunded", True, "invalid_start")),
     _Plan(
-        "A database rollback restores the order, but leaves the receipt", "rollback", True, "invalid_start"
+        "A database rollback restores the order, but leaves the receipt",
+        "rollback",
+        True,
+        ("paid", True, "invalid_start"),
     ),
-    _Plan("With a container for each trial, only the refund passes", "container", True, "fail"),
+    _Plan(
+        "With a container for each trial, only the refund passes", "container", True, ("paid", False, "fail")
+    ),
 )
 
 
@@ -120,5 +126,6 @@ def _scene(plan: _Plan, records: list[Record], seed: State) -> Scene:
         )
         for record in records
     ]
-    as_told = [trial.status for trial in trials] == ["pass", plan.noop]
+    refund, noop = trials
+    as_told = refund.status == "pass" and (noop.before.order, noop.before.receipt, noop.status) == plan.noop
     return Scene(title=plan.title, isolation=plan.isolation, trials=trials, as_told=as_told)
