@@ -10,6 +10,7 @@ from psycopg import sql
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from cleanstage.errors import InputError
+from cleanstage.guest.paths import segment
 from cleanstage.sandbox.images import Progress, silent
 from cleanstage.starter.dump import dump
 
@@ -105,7 +106,7 @@ def _first_task(connection: psycopg.Connection[Any]) -> dict[str, str]:
                     sql.SQL("update {table} set {c} = {}").format(_NEW_VALUE, **names) + where
                 ).as_string(),
                 after=_NEW_VALUE,
-                path=f"postgres/{shown}/{row[0]}",
+                path=f"postgres/{segment(shown)}/{row[0]}",
                 before=row[1],
             )
     return _task(
