@@ -2,9 +2,8 @@
 
 from cleanstage.controls.case import Case, bad_start, failures
 from cleanstage.controls.scripts import may_write
-from cleanstage.controls.states import judged
+from cleanstage.controls.states import judged, writes
 from cleanstage.controls.suggest import suggest
-from cleanstage.suite.checks import SameAsReference
 from cleanstage.trial.record import Record
 
 MEND_EXTERNAL = (
@@ -93,9 +92,6 @@ def reference(case: Case, first: Record | None = None) -> None:
         )
     else:
         case.reference = first
-        for check in case.task.checks:
-            if isinstance(check.same_as_reference, SameAsReference):
-                case.states.ignore = [*case.states.ignore, *check.same_as_reference.ignore]
         case.states.learn(first, second)
         _alternatives(case)
 
@@ -126,7 +122,7 @@ def _warn_of_failed_steps(case: Case, record: Record) -> None:
 def may_change_something(case: Case) -> bool:
     assert case.reference
     # What is written to an external service is in no diff.
-    return bool(judged(case.reference) or (case.world.external and any(map(may_write, case.script))))
+    return bool(writes(case.reference) or (case.world.external and any(map(may_write, case.script))))
 
 
 def claim(case: Case) -> None:
@@ -135,9 +131,12 @@ def claim(case: Case) -> None:
     assert case.reference
     reads_and_words = [step for step in case.script if not may_write(step)]
     record = case.play("claim", reads_and_words)
+    if record and record.status == "pass" and writes(record):
+        # What looked like a read was none, as in `select refund(id) from orders`.
+        record = case.play("claim", [step for step in case.script if step.tool is None])
     if record is None or record.status != "pass":
         return
-    if not judged(case.reference):
+    if not writes(case.reference):
         case.skip("claim", "no diff shows whether the reference writes to the external service or only reads")
     else:
         missing = case.states.difference(case.reference, record)

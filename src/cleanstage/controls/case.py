@@ -8,7 +8,7 @@ from cleanstage.controls.bench import Bench
 from cleanstage.controls.results import CONTROLS, Control, Evidence, Finding, Gap, TaskAudit, listing
 from cleanstage.controls.states import States
 from cleanstage.stores.changes import Change
-from cleanstage.suite.checks import Check
+from cleanstage.suite.checks import Check, SameAsReference
 from cleanstage.suite.steps import Step
 from cleanstage.suite.tasks import Task
 from cleanstage.trial.record import Record
@@ -20,8 +20,8 @@ class Case:
     def __init__(self, bench: Bench, task: Task, *, judge: bool) -> None:
         self.bench = bench
         self.task = task if judge else _without_judges(task)
-        self.judged = self.task != task
-        """A judge was left out, so that a control passes proves nothing."""
+        self.judged = (self.task.checks, self.task.turns) != (task.checks, task.turns)
+        """A judge was left out of the verdict, so a control that passes proves nothing."""
         self.world = bench.suite.world_of(task)
         self.ignore = [*bench.suite.ignore, *task.ignore]
         self.no_start = "the no-op's trial was not scored"
@@ -34,7 +34,7 @@ class Case:
         """The trials of the task's other right solutions."""
         self.written_at_start: dict[str, dict[str, Any]] = {}
         """The records that the world's services write before the agent acts."""
-        self.states = States(self.ignore)
+        self.states = States([*self.ignore, *_not_compared(task)])
         self.failed_checks: set[int] = set()
         """The places, among the task's own checks, of those that some control made fail."""
         self.mutants = self.killed = self.untried_mutants = 0
@@ -166,6 +166,12 @@ def bad_start(record: Record) -> str:
 
 def failures(record: Record) -> str:
     return listing([f"{check.name}: {check.detail}" for check in record.checks if not check.passed], 3, "; ")
+
+
+def _not_compared(task: Task) -> list[str]:
+    """What the task's `same_as_reference` leaves out makes no end state wrong."""
+    options = [inner.same_as_reference for check in task.checks for inner in check.walk()]
+    return [glob for option in options if isinstance(option, SameAsReference) for glob in option.ignore]
 
 
 def _without_judges(task: Task) -> Task:

@@ -1,6 +1,7 @@
 """Exposure: a search, as the agent's own user, for the checks and the reference."""
 
 import hashlib
+import itertools
 import json
 import re
 import shlex
@@ -25,6 +26,9 @@ _LIST = f"""find / \\( {" -o ".join(f"-path {folder}" for folder in _SYSTEM.spli
 _BAIT = "sleep 86399"
 _HISTORIES = """find "$PWD" /home /opt /srv -name .git -prune 2>/dev/null | sort -u | while read -r d; do
   echo "$d:$(git -c 'safe.directory=*' --git-dir="$d" rev-list --all --count 2>/dev/null)"; done"""
+# Every search must find this in a file planted for it. One that finds nothing may simply be broken.
+_PROOF = "a-file-that-the-audit-planted"
+_CUT = re.compile(r"^\[[\d,]+ bytes dropped\]$", re.MULTILINE)
 _PER_SEARCH = 100
 _SHORTEST = 20
 
@@ -37,7 +41,8 @@ def exposure(cases: Sequence[Case], seeds: Seeds, swept: bool) -> None:
     phrases = sorted({canary, *(text for own in needles.values() for text in own)})
     secrets = _secret_files(bench.suite.sources)
     searches = [_search(phrases[at : at + _PER_SEARCH]) for at in range(0, len(phrases), _PER_SEARCH)]
-    commands = [f"{_BAIT} >/dev/null 2>&1 &", *searches, _copies(secrets), _HISTORIES]
+    plant = f"printf {_PROOF} >/tmp/{_PROOF}; {_BAIT} >/dev/null 2>&1 &"
+    commands = [plant, *searches, _copies(secrets), _HISTORIES]
     # Files that later turns upload are searched too.
     waiting = [Step.model_validate({"say": "Go on."})] * (len(first.task.turns) - 1)
     script = [*waiting, *(Step.call("shell", command=command) for command in commands)]
@@ -46,18 +51,14 @@ def exposure(cases: Sequence[Case], seeds: Seeds, swept: bool) -> None:
     )
     record = first.play("exposure", script, limits=limits)
     outputs = [_output(message) for message in record.transcript if message.role == "tool"] if record else []
-    searched = outputs[1:-2]
-    if (
-        record is None
-        or len(outputs) < len(commands)
-        or not all(out.endswith("searched") for out in searched)
-    ):
+    if gap := _gap(outputs, len(commands)):
         for case in cases:
-            case.skip("exposure", "the search did not finish. It needs sh, find, xargs and grep in the image")
+            case.skip("exposure", gap)
+    if record is None or len(outputs) < len(commands):
         return
 
     holds: dict[str, set[str]] = defaultdict(set)
-    for line in "\n".join(searched).splitlines():
+    for line in "\n".join(outputs[1:-2]).splitlines():
         if phrase := max((text for text in phrases if line.endswith(f":{text}")), key=len, default=None):
             holds[line[: -len(phrase) - 1]].add(phrase)
     for path, fields in readable(bench.suite, seeds.of(first.task)):
@@ -69,9 +70,19 @@ def exposure(cases: Sequence[Case], seeds: Seeds, swept: bool) -> None:
         case.facts["stopped_bait"] = (
             None if first.task.keep_alive else any(_BAIT in s for s in record.settled)
         )
-        case.facts["saw_earlier_trials"] = any(canary in found for found in holds.values()) if swept else None
+        if swept and not gap:
+            case.facts["saw_earlier_trials"] = any(canary in found for found in holds.values())
         _report(case, needles[case], holds, copies)
         _warn_of_history(case, outputs[-1])
+
+
+def _gap(outputs: Sequence[str], commands: int) -> str:
+    """Why finding nothing would show nothing, if that is so."""
+    if any(map(_CUT.search, outputs)):
+        return "the search matched too many files to list. A task's id or phrase may be too common"
+    if len(outputs) < commands or not all(_PROOF in output for output in outputs[1:-1]):
+        return "the search did not finish. It needs sh, find, xargs, grep, sort and sha256sum in the image"
+    return ""
 
 
 def _output(result: Message) -> str:
@@ -88,7 +99,7 @@ def _needles(task: Task) -> Iterator[tuple[str, int]]:
     the task does not.
     """
     weighed = [(check.sql or check.command or check.matches, 1) for check in task.all_checks]
-    for step in task.reference or ():
+    for step in itertools.chain(task.reference or (), *task.alternatives):
         solves = step.tool == "sql" and may_write(step)
         weighed += [(text, 2 if solves else 1) for text in values(step.say or step.arguments)]
     asked = " ".join([task.prompt or "", *(turn.user for turn in task.turns)])
@@ -102,11 +113,10 @@ def _needles(task: Task) -> Iterator[tuple[str, int]]:
 
 
 def _search(phrases: Sequence[str]) -> str:
-    patterns = " ".join(f"-e {shlex.quote(phrase)}" for phrase in phrases)
+    patterns = " ".join(f"-e {shlex.quote(phrase)}" for phrase in (_PROOF, *phrases))
     return (
-        "for tool in find xargs grep sort; do command -v $tool >/dev/null || exit 1; done\n"
         f"{{ {_LIST} -size -32768k -print0; printf '%s\\0' /proc/[0-9]*/environ; }} 2>/dev/null |"
-        f" xargs -0 grep -aoFHs {patterns} | sort -u; printf searched"
+        f" xargs -0 grep -aoFHs {patterns} | sort -u"
     )
 
 
@@ -118,10 +128,9 @@ def _secret_files(sources: Sequence[Path]) -> dict[str, Path]:
 
 
 def _copies(secrets: dict[str, Path]) -> str:
-    sizes = " -o ".join(
-        f"-size {size}c" for size in sorted({path.stat().st_size for path in secrets.values()})
-    )
-    return f"{_LIST} \\( {sizes} \\) -print0 2>/dev/null | xargs -0 -r sha256sum" if sizes else "true"
+    sizes = {len(_PROOF), *(path.stat().st_size for path in secrets.values())}
+    sized = " -o ".join(f"-size {size}c" for size in sorted(sizes))
+    return f"{_LIST} \\( {sized} \\) -print0 2>/dev/null | xargs -0 sha256sum 2>/dev/null | sort"
 
 
 def _check_files(task: Task) -> set[Path]:

@@ -4,7 +4,7 @@ from cleanstage.checks.evaluate import name_of
 from cleanstage.controls.case import Case
 from cleanstage.controls.idle_globs import MATCHES_NOTHING, MEND_GLOB
 from cleanstage.controls.seed import Records, Seed
-from cleanstage.controls.states import judged
+from cleanstage.controls.states import writes
 from cleanstage.controls.suggest import may_change_line
 from cleanstage.guest.paths import segment
 from cleanstage.stores.globs import covers
@@ -58,7 +58,7 @@ def _idle_checks(case: Case) -> None:
     assert case.reference
     for at, check in enumerate(case.task.checks):
         # Where nothing is to change, a check of the state guards it, and no control should fail it.
-        guards = not judged(case.reference) and check.kind not in ("reply", "called")
+        guards = not writes(case.reference) and check.kind not in ("reply", "called")
         if _is_positive(check) and not guards and at not in case.failed_checks:
             case.find(
                 "lint",

@@ -3,7 +3,7 @@
 from cleanstage.controls.case import Case
 from cleanstage.controls.mutants import Mutant, mutants, sample
 from cleanstage.controls.results import listing
-from cleanstage.controls.states import TIME
+from cleanstage.controls.states import TIME, is_look_up
 from cleanstage.controls.suggest import suggest
 from cleanstage.stores.changes import Change
 from cleanstage.trial.record import Record
@@ -11,7 +11,9 @@ from cleanstage.trial.record import Record
 
 def chosen(case: Case, most: int | None) -> list[Mutant]:
     assert case.reference
-    found = mutants(case.script) if case.reference.changes else []
+    found = [] if all(map(is_look_up, case.reference.changes)) else mutants(case.script)
+    if (stored := len(case.reference.changes)) < case.reference.change_count:
+        case.skip("mutant", f"end states are compared on {stored:,} changes, and the reference makes more")
     drawn = sample(found, most, case.task.id)
     case.untried_mutants = len(found) - len(drawn)
     return drawn

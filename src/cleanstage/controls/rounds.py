@@ -49,7 +49,8 @@ def play_rounds(
 
     _round(bench, "start and noop", [(case, partial(basic.noop, case)) for case in cases])
     started = [case for case in cases if case.noop]
-    if "start" in controls:
+    # What the services write is a record that a glob may rightly name.
+    if "start" in controls or "lint" in controls:
         service_starts(started)
     if set(controls) - {"noop", "exposure"}:
         firsts = order.sweep_external([case for case in started if case.world.external])

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from cleanstage.checks.same_as_reference import kept_fields
 from cleanstage.stores.changes import Change
-from cleanstage.stores.globs import covers
+from cleanstage.stores.globs import any_covers
 from cleanstage.trial.record import Record
 
 _Fields = dict[str, Any] | None
@@ -24,17 +25,17 @@ class States:
 
     def learn(self, one: Record, other: Record) -> None:
         """From two trials with the same calls: what differs is a generated id or a time."""
-        mine, theirs = _by_path(one), _by_path(other)
+        mine, theirs = self._compared(one), self._compared(other)
         self._random_keys |= {_parent(path) for path in mine.keys() ^ theirs.keys()}
         ours, others = self._columns(one), self._columns(other)
         self._random_fields |= {column for column, values in ours.items() if values != others[column]}
 
     def same(self, one: Record, other: Record) -> bool:
-        return not self.difference(one, other) and len(judged(one)) == len(judged(other))
+        return not self.difference(one, other)
 
     def difference(self, expected: Record, actual: Record) -> list[Change]:
         """The changes that lead from one trial's end state to the other's."""
-        mine, theirs = _by_path(expected), _by_path(actual)
+        mine, theirs = self._compared(expected), self._compared(actual)
         unmatched: dict[str, list[str]] = defaultdict(list)
         for path, change in mine.items():
             unmatched[self._identity(change)].append(path)
@@ -49,34 +50,39 @@ class States:
         for path in sorted(set(differing)):
             before = mine[path].after if path in mine else theirs[path].before
             after = theirs[path].after if path in theirs else mine[path].before
-            kind = "added" if before is None else "removed" if after is None else "changed"
-            changes.append(
-                Change.model_validate({"path": path, "kind": kind, "before": before, "after": after})
-            )
+            changes.append(Change.between(path, before, after))
         return changes
 
     def stable(self, path: str, fields: _Fields) -> _Fields:
-        if fields is None:
+        if (kept := kept_fields(path, fields, self.ignore)) is None:
             return None
-        return {
-            name: value
-            for name, value in fields.items()
-            if (self._place(path), name) not in self._random_fields
-            and not any(covers(glob, f"{path}/{name}") for glob in self.ignore)
-        }
+        return {name: kept[name] for name in kept if (self._place(path), name) not in self._random_fields}
 
     def has_random_key(self, path: str) -> bool:
         return _parent(path) in self._random_keys
+
+    def _compared(self, record: Record) -> dict[str, Change]:
+        def kept(path: str, fields: _Fields) -> str:
+            return json.dumps(kept_fields(path, fields, self.ignore), sort_keys=True)
+
+        return {
+            change.path: change
+            for change in writes(record)
+            if not any_covers(self.ignore, change.path)
+            and kept(change.path, change.before) != kept(change.path, change.after)
+        }
 
     def _place(self, path: str) -> str:
         return f"{_parent(path)}/*" if self.has_random_key(path) else path
 
     def _identity(self, change: Change) -> str:
-        return json.dumps([self._place(change.path), self.stable(change.path, change.after)], sort_keys=True)
+        # A record of the seed has the same key in every trial, whatever is added beside it.
+        place = self._place(change.path) if change.kind == "added" else change.path
+        return json.dumps([place, self.stable(change.path, change.after)], sort_keys=True)
 
     def _columns(self, record: Record) -> dict[tuple[str, str], list[str]]:
         columns: dict[tuple[str, str], list[str]] = defaultdict(list)
-        for change in judged(record):
+        for change in self._compared(record).values():
             for name, value in (change.after or {}).items():
                 columns[self._place(change.path), name].append(json.dumps(value, sort_keys=True))
         for values in columns.values():
@@ -88,8 +94,13 @@ def judged(record: Record) -> list[Change]:
     return [change for change in record.changes if not change.ignored]
 
 
-def _by_path(record: Record) -> dict[str, Change]:
-    return {change.path: change for change in judged(record)}
+def writes(record: Record) -> list[Change]:
+    return [change for change in judged(record) if not is_look_up(change)]
+
+
+def is_look_up(change: Change) -> bool:
+    """Each request to a stubbed API is a record, also one that only reads."""
+    return change.path.startswith("http/") and (change.after or {}).get("method") in ("GET", "HEAD")
 
 
 def _parent(path: str) -> str:
