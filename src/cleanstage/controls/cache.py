@@ -52,7 +52,7 @@ class Cache:
         return digest([world, image, packages], hide=self._suite.sources, git=world.git_history)
 
     def _code(self, file: Path) -> str:
-        """A check's file, the modules beside it that it imports, and the files and folders that those name."""
+        """A check's file, the modules beside it that it imports, and the paths that those name."""
         if file not in self._checks:
             found = ToolFiles.read([file], ())
             named = [
