@@ -29,7 +29,7 @@ def trial(*changes, status="pass", **fields):
     return Record(id="trial", task="close", agent="script", status=status, changes=list(changes), **fields)
 
 
-def added(path, **fields):
+def added(path, /, **fields):
     return Change.between(path, None, fields)
 
 
@@ -147,6 +147,7 @@ CUT = f"{PLANTED}\n[70,000 bytes dropped]\n"
         (CUT, PLANTED, ["too many files"], 0),
         (f"{CUT}/workspace/fix.sql:{CLOSE['sql']['query']}", PLANTED, [], 1),
     ],
+    ids=["whole", "no grep", "no sha256sum", "cut", "cut, with a find"],
 )
 def test_a_search_that_is_broken_or_cut_is_no_all_clear(tmp_path, searched, hashed, gaps, findings):
     results = [

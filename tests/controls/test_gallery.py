@@ -166,14 +166,22 @@ def test_a_glob_of_the_suite_s_ignore_is_told_once_and_only_if_it_fits_no_task(t
     assert "names files/dnoe.txt" in result.findings[0].detail
 
 
-def test_a_service_that_starts_with_random_values_is_a_start_error_unless_they_are_ignored(tmp_path):
+def with_dice():
     # The time of its start, in the row of `log`, is no fault.
     query = "update tickets set subject = random(); insert into log (id) values (md5('')::uuid)"
     write = f'psql $DATABASE_URL -c "{query}" && touch /tmp/up && sleep 600'
-    world = WORLD | {"services": [{"name": "dice", "command": write, "ready": "test -e /tmp/up"}]}
+    return WORLD | {"services": [{"name": "dice", "command": write, "ready": "test -e /tmp/up"}]}
+
+
+def test_a_glob_of_what_a_service_writes_as_it_starts_is_no_lint(tmp_path):
+    task = SOUND | {"ignore": ["postgres/tickets/*/subject", "postgres/log/*/at"]}
+    assert found(audit(desk_suite(tmp_path, task, world=with_dice()), controls=["lint"], cache=False)) == []
+
+
+def test_a_service_that_starts_with_random_values_is_a_start_error_unless_they_are_ignored(tmp_path):
     task = SOUND | {"reference": None}
     tolerant = task | {"id": "tolerant", "ignore": ["postgres/tickets/*/subject"]}
-    result = audit(desk_suite(tmp_path, task, tolerant, world=world), controls=["start"], cache=False)
+    result = audit(desk_suite(tmp_path, task, tolerant, world=with_dice()), controls=["start"], cache=False)
     [error] = result.failures
     assert (error.control, error.task) == ("start", "close")
     assert [change.path for change in error.changes] == ["postgres/tickets/a", "postgres/tickets/b"]
