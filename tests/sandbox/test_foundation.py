@@ -1,4 +1,5 @@
 import json
+import tarfile
 import uuid
 
 import pytest
@@ -70,6 +71,30 @@ def test_a_build_gets_its_arguments_and_stand_in_and_neither_ignored_files_nor_t
         assert shop.run().split() == ["hello", "Dockerfile", "app.py", "recipe"]
     write_files(tmp_path, {"a.env": "edited", "suite.yaml": "edited"})
     assert origin.resolve(build, [tmp_path / "suite.yaml"], pytest.fail) == tag
+
+
+def test_a_build_finds_its_images_in_arguments_and_copies_but_not_in_a_continued_line(tmp_path, monkeypatch):
+    monkeypatch.setenv("CLEANSTAGE_NO_REGISTRY", "1")
+    recipe = (
+        "ARG IMAGE=wrong:1\r\nFROM ${IMAGE} AS node\r\nRUN python3 -c '\\\r\n"
+        "from json import loads'\r\nCOPY --from=tools:1 /data /data\r\n"
+    )
+    build = Build(
+        build=write_files(tmp_path, {"Dockerfile": recipe.encode()}),
+        args={"IMAGE": "node"},
+        bases={"node": "base", "tools:1": "base"},
+    )
+    sent = []
+
+    def build_nothing(context, *_):
+        with tarfile.open(fileobj=context) as archive:
+            sent.append(archive.extractfile("Dockerfile").read().decode())
+
+    monkeypatch.setattr(images, "build", build_nothing)
+    origin.resolve(build, [], print)
+    assert sent == [
+        recipe.replace("\r", "").replace("${IMAGE}", base_image()).replace("tools:1", base_image())
+    ]
 
 
 def test_a_failed_build_gives_its_line_and_log_and_leaves_no_image_or_container(tmp_path):

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
@@ -30,15 +30,23 @@ class Dockerfile:
     mapped: bool
     """Whether an image was replaced."""
     needs_buildkit: bool
+    lines: list[int]
+    """Where each instruction starts. Docker calls them steps."""
 
 
-def read_dockerfile(text: str, map_image: Callable[[str], str]) -> Dockerfile:
+def read_dockerfile(
+    text: str, map_image: Callable[[str], str], arguments: Mapping[str, str] | None = None
+) -> Dockerfile:
+    """`map_image` gets each image after FROM and `COPY --from`. `arguments` are those of the build."""
+    text = text.replace("\r\n", "\n")
     stage = before_first = Stage()
     stages: dict[str, Stage] = {}
     edits: list[tuple[int, int, str]] = []
+    lines: list[int] = []
     needs_buildkit, at = False, 0
     while found := _INSTRUCTION.search(text, at):
         name, rest, at = found[1].upper(), _CONTINUATION.sub("", found[2]).strip(), found.end()
+        lines.append(text.count("\n", 0, found.start()) + 1)
         for heredoc in _HEREDOC.finditer(rest) if name in ("RUN", "COPY", "ADD") else ():
             if end := re.compile(rf"^\t*{heredoc[2]}$", re.MULTILINE).search(text, at):
                 needs_buildkit, at = True, end.end()
@@ -59,9 +67,10 @@ def read_dockerfile(text: str, map_image: Callable[[str], str]) -> Dockerfile:
             stages |= {alias[-1].lower(): stage} if alias else {}
         else:
             _apply(stage, name, rest)
+            before_first.variables |= arguments or {}
     for start, stop, local in reversed(edits):
         text = text[:start] + local + text[stop:]
-    return Dockerfile(text, stage, bool(edits), needs_buildkit)
+    return Dockerfile(text, stage, bool(edits), needs_buildkit, lines)
 
 
 def _apply(stage: Stage, name: str, rest: str) -> None:

@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 import tarfile
 import tempfile
 from collections.abc import Collection
@@ -16,13 +15,12 @@ from cleanstage.errors import InputError
 from cleanstage.sandbox import images
 from cleanstage.sandbox.base import base_image
 from cleanstage.sandbox.daemon import client
+from cleanstage.sandbox.dockerfile import read_dockerfile
 from cleanstage.sandbox.images import Progress
 from cleanstage.suite.backend import Build
 from cleanstage.suite.content import digest, unreadable, walk
 from cleanstage.suite.document import read_text
 
-_FROM = re.compile(r"(?im)^([ \t]*FROM[ \t]+(?:--\S+[ \t]+)*)(\S+)")
-_STEP = re.compile(r"[ \t]*[A-Za-z]+\s")
 _BASE_NAMES = ("base", "cleanstage-base")
 
 
@@ -77,18 +75,16 @@ def content_key(image: str | Build, hide: Collection[Path]) -> str:
 def _build(build: Build, hide: Collection[Path], progress: Progress) -> str:
     file = build.build / build.dockerfile
     text = read_text(file)
-    stages = {name.lower() for name in re.findall(r"(?im)^\s*FROM\s.*\sAS\s+(\S+)", text)}
     parents = []
 
-    def local(found: re.Match[str]) -> str:
-        name = found[2]
-        if name.lower() not in stages and name != "scratch" and "$" not in name:
+    def local(name: str) -> str:
+        if "$" not in name:  # else only Docker knows which image it is
             name = resolve(build.bases.get(name, name), hide, progress)
             parents.append(images.details(name)["Id"])
-        return found[1] + name
+        return name
 
     try:
-        recipe = _FROM.sub(local, text)
+        recipe = read_dockerfile(text, local, build.args)
     except InputError as error:
         raise InputError(error.cause, file=file, mend="Bring it, or name a stand-in under `bases`.") from None
     tag = f"cleanstage-built:{digest([content_key(build, hide), parents])[:24]}"
@@ -97,7 +93,7 @@ def _build(build: Build, hide: Collection[Path], progress: Progress) -> str:
         progress(f"Building {file}")
         with tempfile.TemporaryFile() as context:
             with tarfile.open(fileobj=context, mode="w") as archive:
-                _add_context(archive, context_of(build, hide), recipe.encode())
+                _add_context(archive, context_of(build, hide), recipe.text.encode())
             context.seek(0)
             try:
                 images.build(context, tag, "built", show_step, build.args)
@@ -105,7 +101,7 @@ def _build(build: Build, hide: Collection[Path], progress: Progress) -> str:
                 raise InputError(
                     f"cannot build the image:\n{failure.log}",
                     file=file,
-                    line=_line_of(failure.step, text),
+                    line=dict(enumerate(recipe.lines, 1)).get(failure.step),
                     mend="Mend that step. If it needs BuildKit (`RUN --mount`, here-documents), run "
                     "`docker build -t NAME` yourself, and write `image: NAME`.",
                 ) from None
@@ -131,12 +127,3 @@ def _add_context(archive: tarfile.TarFile, entries: list[tuple[str, Path]], reci
     entry = tarfile.TarInfo("Dockerfile")
     entry.size = len(recipe)
     archive.addfile(entry, io.BytesIO(recipe))
-
-
-def _line_of(step: int, text: str) -> int | None:
-    starts, continued = [], False
-    for number, line in enumerate(text.splitlines(), 1):
-        if line.strip() and not line.lstrip().startswith("#"):
-            starts += [number] if not continued and _STEP.match(line) else []
-            continued = line.rstrip().endswith("\\")
-    return starts[step - 1] if 0 < step <= len(starts) else None
