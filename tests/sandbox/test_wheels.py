@@ -1,13 +1,17 @@
 import functools
 import http.server
 import os
+import platform
 import shutil
+import sys
 import tarfile
 import threading
 
 import pytest
 
 from cleanstage.errors import EnvironmentFailure, InputError
+from cleanstage.sandbox import requirements, wheels
+from cleanstage.sandbox.index import pip_settings
 from cleanstage.sandbox.packages import site_of
 from cleanstage.sandbox.probe import Python
 from cleanstage.sandbox.wheels import site_tar
@@ -159,3 +163,66 @@ def test_the_index_named_by_pip_is_used_and_its_password_is_in_no_error(tmp_path
 def test_a_wrong_entry_is_refused_at_load(tmp_path, written, told):
     with pytest.raises(ValueError, match=told):
         listed(tmp_path, written)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "named"),
+    [
+        ("requirements.txt", "--pre\n-r more.txt\n", "more.txt"),
+        ("requirements.txt", "--constraint=more.txt # pins\n", "more.txt"),
+        ("requirements.txt", "our-libs/mine[api]; os_name == 'posix'\n", "our-libs/mine"),
+        ("requirements.txt", "mine @ file://{folder}/our-libs/mine\n", "our-libs/mine"),
+        ("requirements.txt", "alpha-1.0-py3-none-any.whl\n", "alpha-1.0-py3-none-any.whl"),
+        ("requirements.txt", "-r parts/base.txt\n", "our-libs/mine"),
+        ("poetry.lock", '[package.source]\ntype = "directory"\nurl = "our-libs/mine"\n', "our-libs/mine"),
+    ],
+)
+def test_an_edit_to_anything_that_a_list_names_gives_it_another_key(tmp_path, name, text, named):
+    project(tmp_path / "our-libs/mine", "mine")
+    wheel(tmp_path, "alpha")
+    files = {name: text.format(folder=tmp_path), "more.txt": "beta", "parts/base.txt": "-e ./our-libs/mine"}
+    packages = listed(write_files(tmp_path, files), name)
+    before = requirements.key(packages)
+    write_files(tmp_path, {f"{named}/mine.py" if (tmp_path / named).is_dir() else named: "edited"})
+    assert requirements.key(packages) != before
+
+
+def test_a_folder_that_is_named_like_a_requirement_is_no_part_of_the_key(tmp_path):
+    write_files(tmp_path, {"requirements.txt": "alembic\n# ./alembic\n", "alembic/env.py": ""})
+    assert requirements.local_paths(listed(tmp_path, "requirements.txt")) == [tmp_path / "requirements.txt"]
+
+
+@pytest.mark.parametrize("built", [True, False])
+def test_code_that_the_host_compiled_is_compiled_again_in_a_container(tmp_path, index, monkeypatch, built):
+    tag = f"py3-none-linux_{platform.machine()}"
+    backend = project(tmp_path / "native", "native") / "backend.py"
+    backend.write_text(backend.read_text().replace("py3-none-any", tag))
+    wheel(index, "native", code="from the index", tag=tag)
+    in_container = {"site/native.py": "from the container"}
+    monkeypatch.setattr(wheels._Job, "_compile", lambda job, _: write_files(job.scratch, in_container))
+    python = Python("/usr/bin/python3", "3.13.5", f"{platform.machine()}-manylinux_2_40")
+    files = install(tmp_path, "./native" if built else "native", python=python)
+    assert files["native.py"] == (b"from the container" if built else b"from the index")
+
+
+def test_pips_settings_are_read_in_pips_order_without_pip(tmp_path, monkeypatch):
+    files = {
+        "home/.config/pip/pip.conf": "[global]\nindex_url = user\ncert = user\n[install]\nproxy = user\n",
+        "venv/pip.conf": "[global]\ncert = venv\nproxy = venv\ntrusted-host = venv\n",
+    }
+    write_files(tmp_path, files)
+    monkeypatch.delenv("PIP_CONFIG_FILE")
+    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("PIP_TRUSTED_HOST", "variable")
+    monkeypatch.setattr(sys, "prefix", str(tmp_path / "venv"))
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "venv/absent"))
+    wanted = {"index-url": "user", "cert": "venv", "proxy": "user", "trusted-host": "variable"}
+    assert {option: pip_settings()[option] for option in wanted} == wanted
+
+
+def test_broken_settings_of_pip_are_bad_input_that_shows_no_password(tmp_path):
+    (tmp_path / "pip.conf").write_text("index-url = http://me:hunter2@127.0.0.1/\n")
+    with pytest.raises(InputError, match=r"pip\.conf:1: cannot read pip's settings") as caught:
+        pip_settings()
+    assert "hunter2" not in str(caught.value)

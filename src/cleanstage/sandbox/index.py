@@ -1,9 +1,11 @@
 """The host's settings for its package index, as uv takes them. uv reads its own; pip's are translated."""
 
-import ast
+import configparser
 import os
-import subprocess
 import sys
+from pathlib import Path
+
+from cleanstage.errors import InputError
 
 # pip's option, the variable that means the same to uv, and what separates the items of a list there.
 _TWINS = {
@@ -19,20 +21,42 @@ _TWINS = {
 
 
 def pip_settings() -> dict[str, str]:
-    """What `pip install` would go by: its files, and above them its environment variables."""
-    listing = subprocess.run(
-        [sys.executable, "-m", "pip", "config", "list"],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-    ).stdout
-    found = dict(line.split("=", 1) for line in listing.splitlines() if "=" in line)
-    return {
-        key.removeprefix(section): str(ast.literal_eval(value))
-        for section in ("global.", "install.", ":env:.")
-        for key, value in found.items()
-        if key.startswith(section)
-    }
+    """What `pip install` would go by. pip itself can't be asked: an environment that uv made has none."""
+    found: dict[str, dict[str, str]] = {"global": {}, "install": {}}
+    for file in _pip_files():
+        parser = configparser.RawConfigParser()
+        try:
+            parser.read(file)
+        except (configparser.Error, UnicodeError) as error:
+            # The parser's own message quotes the line, which may hold a password.
+            line = getattr(error, "lineno", None)
+            mend = "Correct it, until `pip config list` reads it."
+            raise InputError("cannot read pip's settings", file=file, line=line, mend=mend) from None
+        for section in filter(parser.has_section, found):
+            found[section] |= {_option(name): value for name, value in parser.items(section)}
+    variables = {_option(name[4:]): value for name, value in os.environ.items() if name.startswith("PIP_")}
+    layers = (found["global"], found["install"], variables)
+    return {option: value for layer in layers for option, value in layer.items() if value}
+
+
+def _option(name: str) -> str:
+    return name.lower().replace("_", "-").removeprefix("--")
+
+
+def _pip_files() -> list[Path]:
+    """The later outranks the earlier."""
+    named = os.environ.get("PIP_CONFIG_FILE")
+    if named == os.devnull:
+        return []
+    if sys.platform == "darwin":
+        shared, own = ["/Library/Application Support/pip"], "~/Library/Application Support/pip"
+        own = own if os.path.isdir(os.path.expanduser(own)) else "~/.config/pip"
+    else:
+        shared = [f"{top}/pip" for top in (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":")]
+        shared, own = [*shared, "/etc"], f"{os.environ.get('XDG_CONFIG_HOME') or '~/.config'}/pip"
+    users = [] if named and os.path.exists(named) else ["~/.pip", own]
+    files = [Path(os.path.expanduser(folder), "pip.conf") for folder in (*shared, *users, sys.prefix)]
+    return [*files, Path(named)] if named else files
 
 
 def uv_settings() -> tuple[dict[str, str], list[str]]:

@@ -1,10 +1,11 @@
 """A `pip` list as the installer's arguments, and as a hash of all that it refers to."""
 
+import itertools
 import json
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,11 @@ from cleanstage.suite.content import digest
 from cleanstage.suite.document import read_text
 from cleanstage.suite.packages import Local, split_extras
 
-_ARCHIVES = (".whl", ".tar.gz", ".zip")
+ARCHIVES = (".whl", ".tar.gz", ".zip")
+# A line of a requirements file: an option or `NAME @`, if any, and then what may be a path.
+_LINE = re.compile(
+    r"(?m)^[ \t]*(-[rcef][ \t=]*|--[a-z-]+[ \t=]+)?(?:[\w.-]+(?:\[.*?\])? *@ *)?(?:file:(?://)?)?([^\s#;]+)"
+)
 
 
 def key(packages: Sequence[str | Local]) -> str:
@@ -34,31 +39,37 @@ def holds_code(packages: Sequence[str | Local]) -> bool:
     return any(path.is_dir() and not any(path.glob("*.whl")) for path in local_paths(packages))
 
 
+def working_folder(packages: Sequence[str | Local]) -> Path | None:
+    """Where the installer runs, if the list has a file: paths inside a requirements file count from here."""
+    return next((one.path.parent for one in packages if isinstance(one, Local) and one.path.is_file()), None)
+
+
 def local_paths(packages: Sequence[str | Local]) -> list[Path]:
     """The files and folders that the list names, and those that these name in turn."""
     found = [item.path for item in packages if isinstance(item, Local)]
+    working = working_folder(packages)
     for path in found:
-        found += [inner for inner in dict.fromkeys(_named_by(path)) if inner not in found]
+        # An included file counts from the file that names it, and a package from the working folder.
+        for name, folder in itertools.product(_named_by(path), (path.parent, working or path.parent)):
+            inner = Path(os.path.normpath(folder / name))
+            found += [inner] if inner not in found and os.path.exists(inner) else []
     return found
 
 
-def _named_by(file: Path) -> Iterator[Path]:
-    if file.is_dir() or file.name.endswith(_ARCHIVES):
-        return
+def _named_by(file: Path) -> list[str]:
+    """All in a file of requirements or a lock file that may be a path."""
+    if file.is_dir() or file.name.endswith(ARCHIVES):
+        return []
     text = read_text(file)
     if file.name == "uv.lock":
-        names = ["pyproject.toml", *re.findall(r'source = \{ (?:editable|directory|path) = "(.*?)"', text)]
-        names = [name for name in names if name != "."]
-    elif file.suffix == ".toml" or file.name in ("poetry.lock", "Pipfile.lock"):
-        names = re.findall(r'\b(?:path|url)"? ?[=:] "(\.\.?/.*?)"', text)
-    else:
-        lines = re.findall(
-            r"(?m)^\s*(?:(?:-[rcef]|--[a-z-]+)[\s=]*([^\s#]+)|([./][^\s#]*|\w+/[^\s#]*))", text
-        )
-        names = [split_extras(option or path)[0] for option, path in lines]
-    for name in names:
-        if os.path.exists(path := Path(os.path.normpath(file.parent / name))):
-            yield path
+        names = re.findall(r'source = \{ (?:editable|directory|path) = "(.*?)"', text)
+        return ["pyproject.toml", *(name for name in names if name != ".")]
+    if file.name == "poetry.lock":
+        return re.findall(r'type = "(?:directory|file)"\s+url = "(.*?)"', text)
+    if file.suffix == ".toml" or file.name == "Pipfile.lock":
+        return re.findall(r'\b(?:path|url|file)"? ?[=:] "(\.\.?/.*?)"', text)
+    lines = ((option, split_extras(written)[0]) for option, written in _LINE.findall(text))
+    return [name for option, name in lines if option or "/" in name or name.endswith((".", *ARCHIVES))]
 
 
 def lines_of_lock(file: Path) -> list[str] | None:

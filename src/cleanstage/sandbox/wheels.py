@@ -6,6 +6,7 @@ The result is a tar file in the cache. Only a source package with compiled code 
 import os
 import re
 import shlex
+import shutil
 import ssl
 import subprocess
 import sys
@@ -66,8 +67,7 @@ class _Job:
         self.packages, self.python, self.scratch = packages, python, scratch
         self.variables, self.options = index.uv_settings()
         files = [item.path for item in packages if isinstance(item, Local) and item.path.is_file()]
-        # Paths inside a requirements file count from its folder.
-        self.folder = files[0].parent if files else scratch
+        self.folder = requirements.working_folder(packages) or scratch
         self.file = files[0] if len(packages) == len(files) == 1 else None
         self.arguments = [argument for item in packages for argument in self._arguments(item)]
 
@@ -75,7 +75,7 @@ class _Job:
         if isinstance(item, str):
             return [item]
         path = item.path
-        if path.is_dir() or path.name.endswith((".whl", ".tar.gz", ".zip")):
+        if path.is_dir() or path.name.endswith(requirements.ARCHIVES):
             return [f"{path}{item.extras}"]
         extras = [f"--extra={extra}" for extra in re.findall(r"[\w.-]+", item.extras)]
         if path.name == "uv.lock":
@@ -99,8 +99,12 @@ class _Job:
         except InputError as error:
             if not _NEEDS_COMPILER.search(error.cause):
                 raise
-            progress(f"Compiling {describe(self.packages)} in a container")
-            self._compile(image)
+        else:
+            if not _compiled_here(self.scratch / "site"):
+                return
+        progress(f"Compiling {describe(self.packages)} in a container")
+        shutil.rmtree(self.scratch / "site")
+        self._compile(image)
 
     def _install(self, target: Path, *arguments: str) -> None:
         target.mkdir(exist_ok=True)
@@ -177,7 +181,16 @@ class _Job:
             with tempfile.TemporaryFile() as built:
                 shop.get("/tmp/site", built)
                 with tarfile.open(fileobj=built) as archive:
-                    archive.extractall(self.scratch, filter="data")
+                    try:
+                        archive.extractall(self.scratch, filter="data")
+                    except tarfile.FilterError as error:
+                        raise self._failure(str(error)) from None
+
+
+def _compiled_here(site: Path) -> bool:
+    """Whether uv compiled a package against the host's libraries, as it does where the Pythons match."""
+    wheels = (mark.with_name("WHEEL").read_bytes() for mark in site.glob("*.dist-info/uv_build.json"))
+    return any(re.search(rb"(?m)^Tag: .*-linux_", wheel) for wheel in wheels)
 
 
 def _pack(site: Path, name: str, out: IO[bytes]) -> None:
