@@ -98,9 +98,12 @@ def _run(
 @contextlib.contextmanager
 def _lent(container: Container, lists: list[PackageList], progress: Progress) -> Iterator[None]:
     """Packages that are laid over the seeds, not under them, are here for the migration alone."""
-    absent = [packages for packages in lists if not container.call("bake.exists", path=site_of(packages))]
-    for packages in absent:
+    sites = {site_of(packages): packages for packages in lists}
+    absent = {
+        site: packages for site, packages in sites.items() if not container.call("bake.exists", path=site)
+    }
+    for packages in absent.values():
         container.unpack(tar_for(container.image, packages, progress).read_bytes(), "/")
     yield
-    for packages in absent:
-        container.call("bake.remove", path=site_of(packages))
+    for site in absent:
+        container.call("bake.remove", path=site)
