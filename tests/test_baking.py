@@ -1,10 +1,12 @@
+import io
 import json
 import tarfile
 
 import pytest
+import requests
 
 from cleanstage import baking
-from cleanstage.errors import InputError
+from cleanstage.errors import EnvironmentFailure, InputError
 from cleanstage.sandbox import images, transfer
 from cleanstage.sandbox.daemon import client
 from cleanstage.sandbox.workshop import tar_of
@@ -75,3 +77,21 @@ def test_a_file_that_holds_no_images_is_bad_input(content, tmp_path):
     (tmp_path / "cache.tar").write_bytes(content)
     with pytest.raises(InputError, match=r"(?s)cache\.tar: Docker cannot load it.*Mend"):
         transfer.load(tmp_path / "cache.tar")
+
+
+@pytest.mark.docker
+def test_a_save_that_docker_breaks_off_is_dockers_failure_and_leaves_no_file(tmp_path, monkeypatch):
+    def cut(*_):
+        yield b"the start"
+        raise requests.exceptions.ChunkedEncodingError("cut")
+
+    def answer(*_, **__):
+        response = requests.Response()
+        response.status_code, response.raw, response.iter_content = 200, io.BytesIO(), cut
+        return response
+
+    monkeypatch.setattr(transfer, "with_ancestors", sorted)
+    monkeypatch.setattr(client().api, "get", answer)
+    with pytest.raises(EnvironmentFailure, match="Docker failed to save the images: cut"):
+        transfer.save(["any:1"], tmp_path / "images.tar")
+    assert list(tmp_path.iterdir()) == []

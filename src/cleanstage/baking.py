@@ -8,6 +8,7 @@ from pydantic import Field
 
 from cleanstage.sandbox import bake as oven
 from cleanstage.sandbox import base, images, migration, origin, runtime, steadiness, transfer
+from cleanstage.sandbox.blame import blamed
 from cleanstage.sandbox.packages import PackageList, site_of, with_packages
 from cleanstage.suite import content
 from cleanstage.suite.fields import Frozen
@@ -70,18 +71,16 @@ def bake(
     worlds, tags = [], set()
     for world, tasks in _worlds(suite):
         baked = oven.bake(world, hide=suite.sources, progress=progress)
-        served = with_packages(baked.image, *_packages_of_servers(suite), progress=progress)
-        tags |= {
-            served,
-            *(with_packages(served, agent.pip, progress=progress) for agent in suite.agents.values()),
-        }
+        with blamed(suite.sources, "pip"):
+            served = with_packages(baked.image, *_packages_of_servers(suite), progress=progress)
+            agents = [with_packages(served, agent.pip, progress=progress) for agent in suite.agents.values()]
+        tags |= {baked.image, served, *agents}
         # Loading is meant to save the time of the seeds.
         compare = check and baked.image not in loaded
         unsteady = steadiness.unsteady(world, baked, suite.sources, progress) if compare else []
         worlds.append(
             BakedWorld(tasks=tasks, unsteady=unsteady, **baked.model_dump(exclude={"tools", "sites"}))
         )
-        tags.add(baked.image)
     if paths := list(dict.fromkeys(path for world in worlds for path in world.unsteady)):
         warnings.append(
             f"The seed bakes differently each time, as in {', '.join(paths[:5])}. Trials on one image still "

@@ -2,9 +2,8 @@
 
 import gzip
 import os
-import shutil
 import tempfile
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -44,13 +43,18 @@ def save(tags: Collection[str], file: Path) -> list[str]:
             with open(partial := Path(folder, "images"), "wb") as raw:
                 zipped = file.suffix in (".gz", ".tgz")
                 with gzip.GzipFile("", "wb", 1, raw, mtime=0) if zipped else nullcontext(raw) as out:
-                    shutil.copyfileobj(response.raw, out, 2**20)
+                    out.writelines(_chunks(response))
             os.replace(partial, file)
     except OSError as error:
         raise InputError(
             f"cannot write it: {error.strerror or error}", file=file, mend="Name a file where there is room."
         ) from None
     return names
+
+
+def _chunks(response: Any) -> Iterator[bytes]:
+    with docker_errors("save the images"):
+        yield from response.iter_content(2**20)
 
 
 def load(file: Path) -> list[str]:
