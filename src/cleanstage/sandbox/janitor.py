@@ -85,23 +85,32 @@ def _held(path: Path) -> bool:
         return True
 
 
-def sweep(run_id: str) -> bool:
-    """Removes the run's containers, unless a live process claims it. Returns whether the work is done."""
-    from docker.errors import APIError, DockerException
+def remove(container: str) -> None:
+    """Removes it with its volumes, unless it is gone or on its way."""
+    from docker.errors import APIError
 
     try:
-        api = client().api
-        found = api.containers(all=True, quiet=True, filters={"label": f"{RUN_LABEL}={run_id}"})
+        client().api.remove_container(container, force=True, v=True)
+    except APIError as error:
+        if error.status_code not in (404, 409):
+            raise
+
+
+def sweep(run_id: str) -> bool:
+    """Removes the run's containers, unless a live process claims it. Returns whether the work is done."""
+    from docker.errors import DockerException
+
+    try:
+        found = client().api.containers(all=True, quiet=True, filters={"label": f"{RUN_LABEL}={run_id}"})
         # Asked after the listing, so a process that starts just now has nothing on the list.
         if not found or any(claims(run_id).values()):
             return True
         done = True
         for container in found:
             try:
-                api.remove_container(container["Id"], force=True, v=True)
-            except APIError as error:
-                # 404: it is gone. 409: it is on its way.
-                done = done and error.status_code in (404, 409)
+                remove(container["Id"])
+            except DockerException:
+                done = False
     except EnvironmentFailure:
         return True
     except (DockerException, OSError):

@@ -1,6 +1,5 @@
 """Finds and removes what cleanstage left on this machine. A live run's containers are never touched."""
 
-import contextlib
 import shutil
 import time
 from dataclasses import dataclass, field
@@ -11,12 +10,12 @@ import docker.errors
 from cleanstage import settings
 from cleanstage.sandbox import images
 from cleanstage.sandbox.daemon import RUN_LABEL, client, docker_errors
-from cleanstage.sandbox.janitor import claims, live_claims
+from cleanstage.sandbox.janitor import claims, live_claims, remove
 
 # Without a claim, a container is another machine's or user's. None in use stands still so long.
 _STALE_SECONDS = 3600
 _SLOW_TO_MAKE = ("base", "debian")
-_CACHES = ("packages", "runtime", "probes", "tools")
+_CACHES = ("packages", "runtime", "probes", "tools", "mcp")
 
 
 @dataclass
@@ -60,8 +59,7 @@ def clean(
                 done.kept.append(f"container {name}: the run may be under way")
                 continue
             if not dry_run:
-                with contextlib.suppress(docker.errors.NotFound):
-                    client().api.remove_container(container["Id"], force=True, v=True)
+                remove(container["Id"])
             done.containers.append(name)
         if (baked or everything) and live_claims():
             # Between two of its trials nothing but the run's own memory holds an image.
