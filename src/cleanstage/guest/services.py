@@ -19,17 +19,26 @@ _QUOTED_LINES = 25
 
 
 def environment(user: str, own: dict[str, str], sites: list[str]) -> dict[str, str]:
-    """The world's variables, the database's, the service's packages, and last its own `env`."""
+    """The world's variables, the database's, and the service's `env`, which never hides its packages."""
     env = state.environment(user) | {"PYTHONUNBUFFERED": "1"}
     if "postgres" in state.stores:
         from cleanstage.guest.stores.postgres import login
 
         env |= login("app")
-    for site in reversed(sites):
-        env["PATH"] = f"{site}/bin:{env['PATH']}"
-        env["PYTHONPATH"] = ":".join(filter(None, (site, env.get("PYTHONPATH"))))
+    env = with_sites(env, *sites)
     known = re.compile(r"\$\{(\w+)\}")
-    return env | {name: known.sub(lambda found: env.get(found[1], found[0]), own[name]) for name in own}
+    env |= {name: known.sub(lambda found: env.get(found[1], found[0]), own[name]) for name in own}
+    return with_sites(env, *sites)
+
+
+def with_sites(environment: dict[str, str], *sites: str | None) -> dict[str, str]:
+    """Puts folders of packages first on the paths that lack them."""
+    found = dict(environment)
+    for site in filter(None, reversed(sites)):
+        for name, folder in (("PYTHONPATH", site), ("PATH", f"{site}/bin")):
+            if folder not in found.get(name, "").split(":"):
+                found[name] = ":".join(filter(None, (folder, found.get(name))))
+    return found
 
 
 class Service:

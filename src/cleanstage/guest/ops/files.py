@@ -22,6 +22,8 @@ def unpack(channel: wire.Channel, folder: str, user: str = "root", mode: int | N
     import tarfile
 
     if mode is not None:
+        if os.path.islink(folder) or os.path.isfile(folder):
+            os.unlink(folder)
         shutil.rmtree(folder, ignore_errors=True)
         os.makedirs(folder)
         os.chown(folder, layout.USERS[user], layout.USERS[user])

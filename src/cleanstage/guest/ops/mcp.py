@@ -9,7 +9,8 @@ import time
 
 from cleanstage.guest import commands, processes, toolbox
 from cleanstage.guest.errors import GuestError, ToolError
-from cleanstage.guest.ops.program import Log, with_site
+from cleanstage.guest.ops.program import Log
+from cleanstage.guest.services import with_sites
 from cleanstage.guest.state import state
 
 TYPE_CHECKING = False
@@ -27,7 +28,7 @@ class Server:
         self, name: str, command: str, folder: str | None, site: str | None, env: dict[str, str]
     ) -> None:
         self._command, self._folder = command, folder or state.workdir
-        self._environment = with_site(state.environment("service") | env, site)
+        self._environment = with_sites(state.environment("service") | env, site)
         if "postgres" in state.stores:
             from cleanstage.guest.stores.postgres import login
 

@@ -10,6 +10,7 @@ import os
 import time
 
 from cleanstage.guest import commands, layout, paths, processes, toolbox
+from cleanstage.guest.services import with_sites
 from cleanstage.guest.state import state
 from cleanstage.guest.watchdog import watchdog
 
@@ -20,14 +21,6 @@ if TYPE_CHECKING:
 MAX_REPLY = 2**20
 MAX_LOG = 64 * 2**20
 MESSAGES = f"{layout.ROOT}/messages.json"
-
-
-def with_site(environment: dict[str, str], site: str | None) -> dict[str, str]:
-    """A program's own packages come before the world's."""
-    if not site:
-        return environment
-    first = {"PYTHONPATH": site, "PATH": f"{site}/bin"}
-    return environment | {k: ":".join(filter(None, (v, environment.get(k)))) for k, v in first.items()}
 
 
 class Log(commands.Capture):
@@ -135,7 +128,7 @@ _running: list[Program] = []
 
 
 def begin(command: str | None, function: str | None, site: str | None, environment: dict[str, str]) -> None:
-    whole = with_site(toolbox.agent_environment() | environment, site)
+    whole = with_sites(toolbox.agent_environment() | environment, site)
     _running[:] = [Program(command, function, whole | {"CLEANSTAGE_MESSAGES": MESSAGES})]
 
 
