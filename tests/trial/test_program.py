@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from cleanstage.sandbox.container import Container
+from cleanstage.trial import program
 from tests.support.model_programs import KEY, LOOPING, REFUNDING, on, run_agent
 from tests.support.model_server import Answer, Http, ModelServer, call, in_order, playing
 from tests.support.shop import REFUND, REFUNDED, play, results
@@ -167,3 +169,26 @@ def test_a_limit_stops_a_program():
     with ModelServer(REFUNDING) as server:
         record = run_agent(LOOPING | on(server), limits={"steps": 1})
     assert (record.status, record.stop_reason, len(server.requests)) == ("pass", "max_steps", 1)
+
+
+def test_a_program_that_floods_the_host_through_its_tools_is_stopped_and_scored(monkeypatch):
+    monkeypatch.setattr(program, "MAX_TOOL_TRAFFIC", 25_000)
+    code = """
+        import client
+        def reply(messages):
+            for _ in range(9):
+                client.tool("memory_put", key="k", value="x" * 10_000)
+    """
+    record = run_agent(FUNCTION, code=code)
+    assert (record.status, record.stop_reason, len(results(record))) == ("fail", "output_limit", 3)
+
+
+def test_a_guest_that_does_not_end_a_stopped_turn_trips_a_deadline(monkeypatch):
+    def deaf(container, op, *arguments, real=Container.call, **options):
+        return None if op == "program.stop" else real(container, op, *arguments, **options)
+
+    monkeypatch.setattr(Container, "call", deaf)
+    monkeypatch.setattr(program, "PATIENCE", 0.01)
+    record = run_agent({"command": "sleep 600"}, limits={"seconds": 1})
+    assert record.status == "env_error"
+    assert "went on after it was stopped" in record.detail

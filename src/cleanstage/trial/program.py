@@ -1,7 +1,9 @@
 """The host's end of a `command` or `python` agent: its gateway, its MCP server and its clock."""
 
 import itertools
+import json
 import threading
+import time
 from typing import Any
 
 from cleanstage.errors import AgentStop, CleanstageError, EnvironmentFailure
@@ -12,10 +14,13 @@ from cleanstage.models.meter import ModelCall
 from cleanstage.models.relay import Relay
 from cleanstage.models.serving import Answer, Request, serve
 from cleanstage.models.witness import Witness
+from cleanstage.sandbox.container import PATIENCE
 from cleanstage.sandbox.packages import site_of
 from cleanstage.trial.trial import Trial, result_message
 
 DUMMY_KEY = "added-by-the-gateway"
+MAX_TOOL_TRAFFIC = 256 * 2**20
+"""Of the arguments and results of all a trial's calls over MCP, which the host keeps for the transcript."""
 _NO_DEADLINE = 10**6
 
 
@@ -30,6 +35,7 @@ class Program:
         self._numbers = itertools.count()
         self._in_flight: dict[int, wire.Channel] = {}
         self._newest_to_model = -1
+        self._tool_traffic = 0
         self._stop: Exception | None = None
         with trial.meter.off_clock():
             self._install()
@@ -92,6 +98,7 @@ class Program:
     def _watch(self) -> None:
         """Stops the program at a limit or an outage. The clock is the host's, as only it knows of waits."""
         meter, container = self._trial.meter, self._trial.container
+        deadline = float("inf")
         while True:
             with self._moved:
                 # The clock may stand or leap, so it is read again and again.
@@ -102,7 +109,10 @@ class Program:
                 if meter.remaining() <= 0 and not self._stop:
                     self._stop = AgentStop("timeout", f"the agent's {meter.limits.seconds:g} seconds ran out")
             if self._stop:
+                deadline = min(deadline, time.monotonic() + PATIENCE)
                 try:
+                    if time.monotonic() > deadline:
+                        raise EnvironmentFailure("the agent's turn went on after it was stopped")
                     container.call("program.stop")
                 except CleanstageError as error:
                     container.close(error.cause)
@@ -177,6 +187,11 @@ class Program:
                 call, {"content": "Error: the arguments are not a JSON object", "is_error": True}
             )
         self._witness.returned(call, result)
+        size = len(call.malformed or json.dumps(call.arguments)) + len(result.content)
+        with self._moved:
+            self._tool_traffic += size
+            if self._tool_traffic > MAX_TOOL_TRAFFIC:
+                raise AgentStop("output_limit", f"the agent's tool calls passed {MAX_TOOL_TRAFFIC >> 20} MiB")
         return result
 
 
