@@ -76,8 +76,8 @@ class Program:
         relay.end_turn()
         self._raise_what_went_wrong(outcome)
         trial.add(Message(role="assistant", content=outcome["reply"]))
-        if relay.finish != "done":
-            raise AgentStop(relay.finish, "the model's last reply was cut short")
+        if (finish := relay.finish_of(outcome["reply"])) != "done":
+            raise AgentStop(finish, "the model's last reply was cut short")
 
     def _turn(self, messages: list[dict[str, str]]) -> dict[str, Any]:
         trial = self._trial
