@@ -4,24 +4,27 @@ import json
 
 import pytest
 
+from cleanstage.models.messages import ToolCall
+from cleanstage.runs import files
 from cleanstage.sandbox.daemon import client
 from cleanstage.suite.load import load
 from cleanstage.trial import life
 from cleanstage.trial.prepare import Preparer
 from cleanstage.trial.record import Record
+from tests.support.model_server import ModelServer, call, playing
 from tests.support.shop import REFUND, TASK, play, results, run_suite, shell, sql, write_suite
 
 pytestmark = pytest.mark.docker
-
-
-def outputs(record):
-    return [json.loads(result) for result in results(record)]
 
 
 def test_the_container_has_no_network_mount_or_privilege_and_has_limits():
     suite = load(write_suite())
     with life.opened(Preparer(suite, "test-confinement").spec(suite.tasks[0], "noop")) as trial:
         facts = client().api.inspect_container(trial.container.id)
+        scores = "psql -c '' && for p in self $(pgrep -ox postgres) 1; do cat /proc/$p/oom_score_adj; done"
+        shown = trial.call_tool(ToolCall(id="1", name="shell", arguments={"command": scores}))
+    agent, database, guest = map(int, json.loads(shown.content)["output"].split())
+    assert agent > database > guest, "when memory runs out, the kernel must choose the agent's process"
     host = facts["HostConfig"]
     assert facts["Config"]["Labels"]["cleanstage.run"] == "test-confinement"
     assert (host["NetworkMode"], facts["Mounts"], host["PortBindings"] or {}) == ("none", [], {})
@@ -140,6 +143,7 @@ def test_any_bytes_leave_the_trial_running_and_the_record_readable():
         shell("python3 -c \"import os\nfor _ in range(900): os.mkdir('deep'); os.chdir('deep')\""),
         shell(f"echo {'x' * 200_000} | wc -c"),
         shell("head -c 1000000000 /dev/zero"),
+        shell("grep VmHWM /proc/1/status"),
         "list_files",
         REFUND,
     ]
@@ -150,8 +154,20 @@ def test_any_bytes_leave_the_trial_running_and_the_record_readable():
     assert [message.is_error for message in record.transcript if message.role == "tool"][1:5] == [True] * 4
     assert json.loads(results(record)[6])["output"] == "200001\n"
     assert "[999,934,464 bytes dropped]" in results(record)[7]
+    assert int(json.loads(results(record)[8])["output"].split()[1]) < 100_000, (
+        "the guest's peak memory, in KiB"
+    )
     names = [change.path.split("/")[1] for change in record.changes if change.path.startswith("files/")]
     assert names == ["bad\\xff\nname", "deep", "loop", "pipe"]
+
+
+def test_lone_surrogates_from_a_model_leave_the_trial_running_and_the_record_readable():
+    calls = [call("shell", command="echo \ud800"), call("write_file", path="\udc80", content="\ud800")]
+    with ModelServer(playing(calls, call("sql", **REFUND["sql"]), "Done \ud800")) as server:
+        agents = {"bot": {"model": "openai/m", "base_url": server.url}}
+        [record] = run_suite(write_suite(agents=agents), ["bot"])
+    assert (record.status, len(results(record))) == ("pass", 3), record.detail
+    assert Record.model_validate(json.loads(files.encode(record))).status == "pass"
 
 
 HOGS = {

@@ -1,5 +1,7 @@
 import contextlib
+import re
 import threading
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -30,6 +32,7 @@ def exists(container):
     [
         ("sleep 600", "no answer to trial.logs within"),
         ("read -n 1; echo last words >&2", "last words"),
+        ("echo first words >&2; read -n 1", "first words"),
         ("read -n 1; echo this is not a frame; sleep 600", "not a frame"),
     ],
 )
@@ -48,6 +51,46 @@ def test_a_container_that_cannot_start_is_removed():
     with pytest.raises(EnvironmentFailure, match="failed to start a container"):
         container.start()
     assert container.id
+    assert not exists(container)
+
+
+@pytest.mark.docker
+def test_a_trial_makes_one_container_and_asks_docker_for_nothing_else(monkeypatch):
+    """No network, volume, image or reaper; no `exec`; and no `stop`, which waits out a grace period."""
+    spec, api, asked = spec_of(REFUND, shell("true")), daemon.client().api, []
+
+    def send(request, real=api.send, **options):
+        if request.method != "GET":
+            asked.append(re.sub(r"^/v[\d.]+/|[0-9a-f]{64}/?", "", urlsplit(request.url).path))
+        return real(request, **options)
+
+    monkeypatch.setattr(api, "send", send)
+    with Gateway() as gateway, stages() as staged:
+        assert life.run_trial(spec, staged, gateway).status == "pass"
+    assert sorted(asked) == ["containers/attach", "containers/create", "containers/start"]
+
+
+@pytest.mark.docker
+def test_the_network_that_cleanstage_itself_is_on_is_not_handed_down(monkeypatch):
+    from testcontainers.core import docker_client
+
+    monkeypatch.setattr(docker_client, "get_docker_host", lambda: None)
+    monkeypatch.setattr(docker_client.DockerClient, "find_host_network", lambda _: "no-such-network")
+    with Container(spec_of().baked.id, "test-container", resources=None, entrypoint=["cat"]) as container:
+        assert daemon.client().api.inspect_container(container.id)["HostConfig"]["NetworkMode"] == "none"
+
+
+@pytest.mark.docker
+def test_a_container_that_was_given_a_network_is_refused_and_removed(monkeypatch):
+    container = Container(spec_of().baked.id, "test-container", resources=None, entrypoint=["cat"])
+    api = daemon.client().api
+
+    def inspect(which, real=api.inspect_container):
+        return real(which) | {"HostConfig": {"NetworkMode": "office"}}
+
+    monkeypatch.setattr(api, "inspect_container", inspect)
+    with pytest.raises(EnvironmentFailure, match="given the network office"), container:
+        pass
     assert not exists(container)
 
 

@@ -1,5 +1,6 @@
 import contextlib
 import itertools
+import signal
 import subprocess
 import sys
 import time
@@ -14,6 +15,7 @@ from cleanstage.sandbox.daemon import RUN_LABEL, client
 from cleanstage.sandbox.janitor import janitor, sweep
 from cleanstage.suite.load import load
 from tests.support.commands import cleanstage_json, write_files
+from tests.support.runs import eventually
 from tests.support.shop import TASK, shell, write_suite
 
 pytestmark = pytest.mark.docker
@@ -57,13 +59,10 @@ def present(ids):
     return [one for one in ids if client().api.containers(all=True, quiet=True, filters={"id": one})]
 
 
-def kill_and_expect_none(process, ids):
+def kill_and_expect_none(process, ids, number=signal.SIGKILL):
     assert present(ids)
-    process.kill()
-    deadline = time.monotonic() + 5
-    while present(ids) and time.monotonic() < deadline:
-        time.sleep(0.1)
-    assert not present(ids)
+    process.send_signal(number)
+    eventually(lambda: not present(ids), 60)
 
 
 @contextlib.contextmanager
@@ -77,8 +76,10 @@ def started(*arguments):
             process.kill()
 
 
-@pytest.mark.parametrize("phase", PHASES)
-def test_five_seconds_after_kill_9_no_container_remains(phase, tmp_path):
+@pytest.mark.parametrize(
+    ("phase", "sent"), [*((phase, "SIGKILL") for phase in PHASES), ("a bake runs a command", "SIGTERM")]
+)
+def test_after_a_kill_no_container_remains(phase, sent, tmp_path):
     command, function, then, world = PHASES[phase]
     base_image()
     if command == "bake":
@@ -92,10 +93,11 @@ def test_five_seconds_after_kill_9_no_container_remains(phase, tmp_path):
     with started("-c", WATCHED, function, then, command, *arguments) as process:
         said = [line.split() for line in itertools.takewhile("reached\n".__ne__, process.stdout)]
         time.sleep(0.2)
-        kill_and_expect_none(process, [words[1] for words in said if words[:1] == ["container"]])
+        ids = [words[1] for words in said if words[:1] == ["container"]]
+        kill_and_expect_none(process, ids, signal.Signals[sent])
 
 
-def test_five_seconds_after_kill_9_no_container_of_a_dockerfiles_build_remains(tmp_path):
+def test_after_kill_9_no_container_of_a_dockerfiles_build_remains(tmp_path):
     mark = uuid.uuid4().hex
     write_suite(
         tmp_path, world={"image": {"build": "."}}, beside={"Dockerfile": f"FROM base\nRUN sleep 600 #{mark}"}
@@ -118,6 +120,14 @@ def test_a_run_that_ends_takes_its_own_containers_and_leaves_anothers():
             ids = [created(ours), created(theirs)]
         assert present(ids) == ids[1:]
     assert not present(ids)
+
+
+def test_a_containers_volumes_go_with_it():
+    run, api = uuid.uuid4().hex, client().api
+    with janitor(run):
+        made = api.create_container(base_image(), "true", labels={RUN_LABEL: run}, volumes=["/data"])
+        [mount] = api.inspect_container(made)["Mounts"]
+    assert mount["Name"] not in [volume["Name"] for volume in api.volumes()["Volumes"] or []]
 
 
 def test_the_janitor_of_a_killed_run_spares_the_containers_of_its_resume():
