@@ -5,10 +5,13 @@ from typing import Any
 from urllib.parse import unquote
 
 from cleanstage.guest.paths import segment
+from cleanstage.guest.quoting import identifier, literal
 from cleanstage.suite.steps import Step
 from cleanstage.suite.world import World
 
 _MARK = "damaged"
+# By a cell's type, SQL for a value that differs from the column's own.
+_OTHER_VALUE = {str: literal(_MARK), int: "{} + 1", float: "{} + 1", bool: "not {}"}
 
 
 def canaries(world: World, token: str) -> list[Step]:
@@ -40,14 +43,6 @@ def damage(path: str, record: dict[str, Any]) -> list[Step]:
     return _DAMAGE[store](rest, record) if "/@schema/" not in path else []
 
 
-def _name(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
-def _literal(value: Any) -> str:
-    return "'" + str(value).replace("'", "''") + "'"
-
-
 def _naming(key: str, record: dict[str, Any]) -> dict[str, Any]:
     """The cells that pick a row out: those that its key is made of, or else all the plain ones."""
     plain = {name: value for name, value in record.items() if isinstance(value, str | int | float)}
@@ -59,22 +54,15 @@ def _postgres(rest: str, record: dict[str, Any]) -> list[Step]:
     """Constraints and types may refuse any one write, so several are tried until one holds."""
     written, _, key = rest.partition("/")
     schema, _, table = unquote(written).partition(".")
-    target = f"{_name(schema)}.{_name(table)}" if table else f"public.{_name(schema)}"
+    target = f"{identifier(schema)}.{identifier(table)}" if table else f"public.{identifier(schema)}"
     naming = _naming(key, record)
-    where = " and ".join(f"{_name(name)} = {_literal(value)}" for name, value in naming.items()) or "true"
-    others = {_name(name): value for name, value in record.items() if name not in naming}
+    where = " and ".join(f"{identifier(name)} = {literal(value)}" for name, value in naming.items()) or "true"
+    others = {identifier(name): value for name, value in record.items() if name not in naming}
     writes = [
-        f"update {target} set {name} = '{_MARK}'" for name, value in others.items() if isinstance(value, str)
-    ]
-    writes += [
-        f"update {target} set {name} = {name} + 1"
+        f"update {target} set {name} = {other.format(name)}"
+        for kind, other in _OTHER_VALUE.items()
         for name, value in others.items()
-        if type(value) in (int, float)
-    ]
-    writes += [
-        f"update {target} set {name} = not {name}"
-        for name, value in others.items()
-        if isinstance(value, bool)
+        if type(value) is kind
     ]
     # A removal comes first, as no `ignore` of a column can hide it.
     tries = "".join(
@@ -82,14 +70,18 @@ def _postgres(rest: str, record: dict[str, Any]) -> list[Step]:
         " exception when others then null; end; "
         for write in [f"delete from {target}", *writes]
     )
-    return [Step.call("sql", query=f"do {_literal(f'begin {tries}end')}")]
+    return [Step.call("sql", query=f"do {literal(f'begin {tries}end')}")]
 
 
 def _sqlite(rest: str, record: dict[str, Any]) -> list[Step]:
     db, table, key = rest.split("/", 2)
     cells = _naming(key, record).items()
-    where = " and ".join(f"{_name(name)} = {_literal(v) if isinstance(v, str) else v}" for name, v in cells)
-    return [Step.call("sql", db=db, query=f"delete from {_name(unquote(table))} where {where or 'true'}")]
+    where = " and ".join(
+        f"{identifier(name)} = {literal(v) if isinstance(v, str) else v}" for name, v in cells
+    )
+    return [
+        Step.call("sql", db=db, query=f"delete from {identifier(unquote(table))} where {where or 'true'}")
+    ]
 
 
 def _file(rest: str, record: dict[str, Any]) -> list[Step]:

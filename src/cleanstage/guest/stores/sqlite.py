@@ -6,6 +6,7 @@ import json
 import os
 
 from cleanstage.guest import layout, paths, records
+from cleanstage.guest.quoting import identifier
 from cleanstage.guest.stores import Store
 
 TYPE_CHECKING = False
@@ -43,10 +44,6 @@ def plain(value: Any) -> Any:
             return "Infinity" if value > 0 else "-Infinity"
         return int(value) if value.is_integer() and abs(value) < 2**53 else value
     return value
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 class Sqlite(Store):
@@ -138,7 +135,7 @@ class _Database:
         """What `changes` must know of each table in the seed. Call it after `records`."""
         found = {}
         for table, shape in self._tables.items():
-            [(count,)] = self._query(f"select count(*) from main.{_quoted(table)}")
+            [(count,)] = self._query(f"select count(*) from main.{identifier(table)}")
             found[table] = {
                 "shape": shape,
                 "count": count,
@@ -209,7 +206,7 @@ class _Database:
                 return None
             found[path] = seed, records.row_text(row)
             count += seed is None
-        if self._query(f"select count(*) from main.{_quoted(table)}").fetchone()[0] != count:
+        if self._query(f"select count(*) from main.{identifier(table)}").fetchone()[0] != count:
             for row in self._without_twin(table, "seed", "main"):
                 if len(found) > _MAX_HELD:
                     return None
@@ -219,9 +216,9 @@ class _Database:
 
     def _without_twin(self, table: str, ours: str, theirs: str) -> Iterator[dict[str, Any]]:
         """The rows on one side that the other does not have exactly, whatever a column's collation."""
-        name, key = _quoted(table), list(map(_quoted, self._key(table)))
+        name, key = identifier(table), list(map(identifier, self._key(table)))
         columns = [
-            _quoted(column[0]) for column in self._query(f"select * from main.{name} limit 0").description
+            identifier(column[0]) for column in self._query(f"select * from main.{name} limit 0").description
         ]
         joined = " and ".join(f"b.{column} = a.{column}" for column in key)
         these, those = (", ".join(f"{side}.{column} collate binary" for column in columns) for side in "ab")
@@ -252,8 +249,8 @@ class _Database:
 
     def _rows(self, table: str) -> Iterator[Entry]:
         prefix, key = self._prefix(table), self._key(table)
-        order = f" order by {', '.join(map(_quoted, key))}" if key else ""
-        rows = self._select(f"select * from main.{_quoted(table)}{order}")
+        order = f" order by {', '.join(map(identifier, key))}" if key else ""
+        rows = self._select(f"select * from main.{identifier(table)}{order}")
         if not key:
             yield from records.keyless(prefix, map(records.row_text, rows))
             return

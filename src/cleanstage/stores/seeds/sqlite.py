@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from cleanstage.errors import InputError
+from cleanstage.guest.quoting import identifier
 from cleanstage.stores.seeds.cells import (
     Cells,
     Kind,
@@ -67,10 +68,6 @@ def _connect(path: Path) -> sqlite3.Connection:
         )
     )
     return database
-
-
-def _quote(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 @contextmanager
@@ -189,12 +186,14 @@ def _fill(database: sqlite3.Connection, path: Path, name: str) -> None:
 def _create(database: sqlite3.Connection, path: Path) -> None:
     table = read_table(path)
     name, names, cells = sql_name(table_names(path)[-1]), new_columns(table), Cells(table, {})
-    columns = [f"{_quote(c)} {_TYPES.get(kind, kind)}" for c, kind in zip(names, cells.kinds, strict=True)]
+    columns = [
+        f"{identifier(c)} {_TYPES.get(kind, kind)}" for c, kind in zip(names, cells.kinds, strict=True)
+    ]
     if (key := key_column(table, name, cells)) is not None:
         ids = [row[key] for _, row in cells.rows()]
         if None not in ids and len(set(ids)) == len(ids):
             columns[key] += " primary key"
-    database.execute(f"create table {_quote(name)} ({', '.join(columns)})")
+    database.execute(f"create table {identifier(name)} ({', '.join(columns)})")
     _insert(database, table, cells, name, [(index, column, None) for index, column in enumerate(names)])
 
 
@@ -206,8 +205,8 @@ def _insert(
     plan: list[tuple[int, str, str | None]],
 ) -> None:
     """`plan` has, for each column: its place in the file, its name and its empty value."""
-    columns = ", ".join(_quote(column) for _, column, _ in plan)
-    query = f"insert into {_quote(name)} ({columns}) values ({', '.join('?' * len(plan))})"
+    columns = ", ".join(identifier(column) for _, column, _ in plan)
+    query = f"insert into {identifier(name)} ({columns}) values ({', '.join('?' * len(plan))})"
     for line, row in cells.rows():
         try:
             database.execute(query, [_plain(row[index], empty) for index, _, empty in plan])
