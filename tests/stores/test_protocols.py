@@ -164,6 +164,15 @@ def test_the_payment_api_refunds_once_for_a_key_and_never_beyond_the_charge(star
         assert api.post("/refunds", content=b'{"charge": ').status_code == 400
         assert api.get("/charges/re_1").status_code == api.get("/nothing").status_code == 404
         assert len(api.get("/refunds", params={"charge": "ch_1"}).json()["data"]) == 2
+        api.post("/charges", json={"amount": 5, "customer": "c2"})
+        api.post("/refunds", json={"charge": "ch_2"})
+
+        def listed(kind, **query):
+            return [found["id"] for found in api.get(f"/{kind}", params=query).json()["data"]]
+
+        assert listed("refunds", customer="c1") == ["re_1", "re_2"]
+        assert (listed("charges", customer="c2"), listed("refunds", customer="c2")) == (["ch_2"], ["re_3"])
+        assert listed("refunds", customer="c2", charge="ch_1") == []
     assert store.data["ch_1"]["amount_refunded"] == 80
 
 

@@ -36,8 +36,8 @@ def _answer(payments: Payments, request: Request) -> Any:
     key = request.headers.get("Idempotency-Key")
     match request.method, request.path.removeprefix("/v1").strip("/").split("/"):
         case "GET", ["charges" | "refunds" as kind]:
-            wanted = {name: request.query.get(name) for name in ("customer", "charge")}
-            return {"data": payments.find(type=kind[:-1], **wanted)}
+            found = payments.find(request.query.get("customer"), request.query.get("charge"))
+            return {"data": [record for record in found if record["type"] == kind[:-1]]}
         case "GET", ["charges" | "refunds" as kind, id]:
             return payments.get(id, kind[:-1])
         case "POST", ["charges"]:

@@ -76,15 +76,19 @@ class Payments(Mapping):
             raise Declined("not_found", f"There is no {kind or 'payment'} {id!r}", 404)
         return {"id": id} | record
 
-    def find(self, **wanted: str | None) -> list[Record]:
+    def find(self, customer: str | None = None, charge: str | None = None) -> list[Record]:
+        """Charges, and then their refunds. A refund's customer is that of its charge."""
         with self.lock:
-            found = [{"id": key} | json.loads(text) for key, text in self.data.texts()]
-        found.sort(key=lambda record: (record["type"], len(record["id"]), record["id"]))
-        return [
-            record
-            for record in found
-            if all(value in (None, record.get(name)) for name, value in wanted.items())
-        ]
+            every = [{"id": key} | json.loads(text) for key, text in self.data.texts()]
+        every.sort(key=lambda record: (record["type"], len(record["id"]), record["id"]))
+        charges = {
+            record["id"]
+            for record in every
+            if record["type"] == "charge"
+            and customer in (None, record["customer"])
+            and charge in (None, record["id"])
+        }
+        return [record for record in every if record.get("charge", record["id"]) in charges]
 
     def charge(
         self,

@@ -3,6 +3,7 @@ from __future__ import annotations
 from cleanstage.guest.errors import ToolError
 from cleanstage.guest.stores import store
 from cleanstage.guest.stores.mail import SENT, Mail, addresses
+from cleanstage.guest.tools import listing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,14 +22,12 @@ def mail_list(folder: str = "inbox", query: str = "") -> list[object]:
     mail, words = store("mail", Mail), query.casefold().split()
     with mail.lock:
         messages = sorted(mail.data.items(), key=lambda item: -int(item[0]))
-    found: list[object] = [
+    found = [
         {"id": key} | {name: message[name] for name in ("from", "to", "subject", "date") if name in message}
         for key, message in messages
         if message["folder"] == folder.lower() and all(word in _searched(message) for word in words)
     ]
-    return found[:_MAX_LISTED] + [f"[{len(found) - _MAX_LISTED:,} more: give a query]"] * (
-        len(found) > _MAX_LISTED
-    )
+    return listing.first(found, _MAX_LISTED, "give a query")
 
 
 def _searched(message: Record) -> str:

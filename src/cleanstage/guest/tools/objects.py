@@ -1,8 +1,11 @@
 from __future__ import annotations
 
+import json
+
 from cleanstage.guest.errors import ToolError
 from cleanstage.guest.stores import store
 from cleanstage.guest.stores.objects import Objects
+from cleanstage.guest.tools import listing
 
 _MAX_LISTED = 1000
 _MAX_READ = 2**18
@@ -16,9 +19,8 @@ def objects_list(prefix: str = "") -> list[object]:
     """
     objects = store("objects", Objects)
     with objects.lock:
-        keys = objects.names(prefix)
-        listed: list[object] = [{"key": key, "size": objects.data[key]["size"]} for key in keys[:_MAX_LISTED]]
-    return listed + [f"[{len(keys) - _MAX_LISTED:,} more: give a prefix]"] * (len(keys) > _MAX_LISTED)
+        sizes = sorted((key, json.loads(text)["size"]) for key, text in objects.data.texts(prefix))
+    return listing.first([{"key": key, "size": size} for key, size in sizes], _MAX_LISTED, "give a prefix")
 
 
 def objects_get(key: str) -> str:

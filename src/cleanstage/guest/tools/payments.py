@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from cleanstage.guest.stores import store
 from cleanstage.guest.stores.payments import Payments
+from cleanstage.guest.tools import listing
 
 _MAX_LISTED = 200
 
@@ -12,13 +13,7 @@ def payments_list(customer: str | None = None) -> list[object]:
     Args:
         customer: Only this customer's.
     """
-    payments = store("payments", Payments)
-    charges = payments.find(type="charge", customer=customer)
-    ids = {charge["id"] for charge in charges}
-    found: list[object] = [*charges, *(one for one in payments.find(type="refund") if one["charge"] in ids)]
-    return found[:_MAX_LISTED] + [f"[{len(found) - _MAX_LISTED:,} more: name a customer]"] * (
-        len(found) > _MAX_LISTED
-    )
+    return listing.first(store("payments", Payments).find(customer), _MAX_LISTED, "name a customer")
 
 
 def payments_get(id: str) -> dict[str, object]:
