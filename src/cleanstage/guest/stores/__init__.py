@@ -90,15 +90,19 @@ class Layers(MutableMapping[str, "Record"]):
         return record
 
     def __setitem__(self, key: str, record: Record) -> None:
-        key, text = paths.readable(key), records.as_text(record)
-        size = self.size + len(text) - len(self.written.get(key) or "")
-        if self.sealed and size > _MAX_WRITTEN:
-            raise Full(f"The store is full: a trial may write {_MAX_WRITTEN >> 20} MB to it")
-        self.written[key], self.size = text, size
+        self._write(paths.readable(key), records.as_text(record))
 
     def __delitem__(self, key: str) -> None:
         self[key]  # raises if it is absent
-        self.written[paths.readable(key)] = None
+        self._write(paths.readable(key), None)
+
+    def _write(self, key: str, text: str | None) -> None:
+        size = self.size + len(text or "") - len(self.written.get(key) or "")
+        # A key takes memory too, also once its record is removed.
+        size += 0 if key in self.written else len(key)
+        if self.sealed and text and size > _MAX_WRITTEN:
+            raise Full(f"The store is full: a trial may write {_MAX_WRITTEN >> 20} MB to it")
+        self.written[key], self.size = text, size
 
     def __iter__(self) -> Iterator[str]:
         return (key for key, _ in self.texts())
