@@ -1,5 +1,6 @@
 """What each of a database's seeds is, and the order in which a folder's files load."""
 
+import posixpath
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -20,6 +21,15 @@ _UNDO = re.compile(r"(^|[./])(down|rollback|undo)\.sql(\.gz)?$|(^|/)U\d[\d._]*__
 _MAYBE_UNDO = re.compile(r"(.*)([_-])(?:down|rollback|undo)(\.sql(?:\.gz)?)")
 # Where goose, dbmate and sql-migrate start the way back inside a file.
 DOWN_MARK = re.compile(r"--\s*(\+goose\s+down|migrate:down|\+migrate\s+down)\b", re.IGNORECASE)
+# Data that no seed can be. In a folder it must not pass for a README.
+_PACKED_SUFFIXES = (".zip", ".bz2", ".xz", ".zst", ".zstd", ".lz4", ".7z", ".rar", ".tgz", ".tbz2", ".txz")
+_OTHER_TABLES = (
+    *(".parquet", ".avro", ".orc", ".feather", ".arrow", ".bson", ".dbf", ".dta", ".sav", ".sas7bdat"),
+    *(".duckdb", ".mdb", ".accdb", ".xlsb", *SPREADSHEET_SUFFIXES),
+)
+_HIDDEN = re.compile(r"(^|/)(\.|~\$|meta/)")
+_NO_DATA = re.compile(r"(?i)(^|/)(readme|licen[cs]e|changelog)[^/]*$|\.(md|rst)$|-(wal|shm|journal)$")
+_UNPACK = "Unpack it, or pack it with gzip."
 _PACKED = {b"PK\x03\x04": "zip", b"\xfd7zXZ": "xz", b"BZh": "bzip2", b"\x28\xb5\x2f\xfd": "zstd"}
 
 
@@ -35,41 +45,80 @@ def sources(seeds: list[Path], hide: Collection[Path] = ()) -> Iterator[tuple[Ki
 
 
 def _kind(path: Path) -> Kind:
-    if suffix(path) in TABLE_SUFFIXES + SPREADSHEET_SUFFIXES:
+    if suffix(path) in TABLE_SUFFIXES:
         return "table"
-    with open_bytes(path) as file:
-        head = file.read(512)
-    if head.startswith(b"PGDMP") or head[257:262] == b"ustar":
-        return "archive"
-    if head.startswith(b"SQLite format 3\0"):
-        return "sqlite"
+    head = _head(path)
+    if kind := _database_kind(head):
+        return kind
+    _refuse_by_suffix(path)
     if head.startswith(b"version https://git-lfs"):
         raise InputError("this is a Git LFS pointer, not the data", file=path, mend="Run `git lfs pull`.")
     for magic, name in _PACKED.items():
         if head.startswith(magic):
-            raise InputError(f"it is packed with {name}", file=path, mend="Unpack it, or pack it with gzip.")
+            raise InputError(f"it is packed with {name}", file=path, mend=_UNPACK)
     return "script"
+
+
+def _head(path: Path) -> bytes:
+    with open_bytes(path) as file:
+        return file.read(512)
+
+
+def _database_kind(head: bytes) -> Kind | None:
+    if head.startswith(b"PGDMP") or head[257:262] == b"ustar":
+        return "archive"
+    return "sqlite" if head.startswith(b"SQLite format 3\0") else None
+
+
+def _refuse_by_suffix(path: Path) -> None:
+    if suffix(path) in _PACKED_SUFFIXES:
+        raise InputError(f"it is packed as {suffix(path)}", file=path, mend=_UNPACK)
+    if suffix(path) in SPREADSHEET_SUFFIXES:
+        raise InputError("a workbook cannot be read", file=path, mend="Save each sheet as CSV.")
+    if suffix(path) in _OTHER_TABLES:
+        raise InputError(f"a {suffix(path)} file cannot be read", file=path, mend="Export each table as CSV.")
 
 
 def _folder(folder: Path, hide: Collection[Path]) -> list[tuple[Kind, Path]]:
     """Scripts in the order of their versions, and then tables."""
-    files = [
-        (name, path)
-        for name, path in walk(folder, hide=hide)
-        if path.is_file() and not _UNDO.search(name) and not re.search(r"(^|/)(\.|~\$|meta/)", name)
-    ]
-    names = {name for name, _ in files}
-    files = [file for file in files if not _undoes(file[0], names)]
-    files.sort(key=lambda file: _version(file[0]))
-    found = [(_kind(path), path) for _, path in files if suffix(path) in _SCRIPTS + _DATABASES]
-    found += [("table", path) for _, path in files if suffix(path) in TABLE_SUFFIXES + SPREADSHEET_SUFFIXES]
-    if not found:
+    seeds, others = _sorted_out(folder, hide)
+    for path in filter(Path.is_file, others):
+        _refuse_by_suffix(path)
+        if _database_kind(_head(path)):
+            mend = f"List {'its folder' if path.name == 'toc.dat' else 'it'} as a seed, or move it out."
+            raise InputError("this is a dump or a database that would be left out", file=path, mend=mend)
+    if not seeds:
         mend = "Put .sql, .csv or .json files in it. For migrations that are programs, use `migrate`."
         raise InputError("this folder holds no seeds", file=folder, mend=mend)
-    return found
+    return sorted(((_kind(path), path) for path in seeds), key=lambda source: source[0] == "table")
 
 
-def _undoes(name: str, names: set[str]) -> bool:
+def passed_over(seeds: list[Path], hide: Collection[Path] = ()) -> list[Path]:
+    """What the seeds' folders hold that is not loaded, though it may have been meant to be."""
+    folders = (seed for seed in seeds if seed.is_dir() and not (seed / "toc.dat").exists())
+    return [path for folder in folders for path in _sorted_out(folder, hide)[1]]
+
+
+def _sorted_out(folder: Path, hide: Collection[Path]) -> tuple[list[Path], list[Path]]:
+    """A folder's seeds, and its other files and links but for those that are plainly none."""
+    files = {
+        name: path
+        for name, path in walk(folder, hide=hide)
+        if (path.is_symlink() or path.is_file()) and not _UNDO.search(name) and not _HIDDEN.search(name)
+    }
+    names = sorted((name for name in files if not _undoes(name, files)), key=_version)
+    seeds = [name for name in names if suffix(files[name]) in _SCRIPTS + _DATABASES + TABLE_SUFFIXES]
+    # `orders.csv.zip` or `orders.xlsx` beside `orders.csv` is where that came from.
+    loaded = {*seeds, *(_stem(name.removesuffix(".gz")) for name in seeds)}
+    others = [name for name in names if not {name, _stem(name)} & loaded and not _NO_DATA.search(name)]
+    return [files[name] for name in seeds], [files[name] for name in others]
+
+
+def _stem(name: str) -> str:
+    return posixpath.splitext(name)[0]
+
+
+def _undoes(name: str, names: Collection[str]) -> bool:
     found = _MAYBE_UNDO.fullmatch(name)
     return found is not None and any(found.expand(up) in names for up in (r"\1\2up\3", r"\1\3"))
 
