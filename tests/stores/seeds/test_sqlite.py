@@ -95,6 +95,22 @@ def test_json_keeps_its_own_types(tmp_path):
     ]
 
 
+@pytest.mark.parametrize(
+    "content",
+    ['id,note\n1,"two\nlines é"\n2,\n', '\ufeffid;note\r\n1;"two\r\nlines é"\r\n2;\r\n'],
+)
+def test_a_csv_gives_the_same_rows_however_saved(tmp_path, content):
+    assert built(tmp_path, {"t.csv": content.encode()}, "select id, note from t") == [
+        (1, "two\nlines é"),
+        (2, None),
+    ]
+
+
+def test_json_may_hold_a_number_of_any_length(tmp_path):
+    files = {"t.jsonl": '{"id": 1234567890123456789.0, "n": 123456789012345678901234567890123.5}'}
+    assert built(tmp_path, files, "select id, n from t") == [(1234567890123456789, 1.2345678901234569e32)]
+
+
 SCHEMA = "create table t (id integer primary key, total numeric, day date);"
 
 
@@ -110,6 +126,7 @@ SCHEMA = "create table t (id integer primary key, total numeric, day date);"
         ("s.db", "SQLite format 3\0 and then nonsense", None, "cannot load this database"),
         ("t.xlsx", "PK", None, "workbook"),
         ("t.csv", "id,colour\n1,red\n", 1, "no column 'colour'"),
+        ("t.csv", "id,total\n1,2\n2\n", 3, "1 cells"),
         ("t.csv", "id,total\n1,2\n1,3\n", 3, "UNIQUE"),
         ("t.csv", "id,total\n1,2\n2,about 3\n", 3, "'about 3' in column total is no number"),
         ("t.csv", "id;total\n1;2\n2;1.234\n", 3, "decimal or a thousands mark"),

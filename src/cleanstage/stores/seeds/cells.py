@@ -118,7 +118,7 @@ class Cells:
                     continue
                 if typed and (kind is None or not isinstance(cell, str)):
                     evidence.kinds.add(_json_kind(cell))
-                    evidence.fractions |= isinstance(cell, float | Decimal) and cell % 1 != 0
+                    evidence.fractions |= isinstance(cell, float | Decimal) and not _is_whole(cell)
                 else:
                     _weigh(_plain(cell), line, evidence)
                     if kind is None and cell[:1] == "#" and _FORMULA_ERROR.fullmatch(cell):
@@ -143,7 +143,7 @@ class Cells:
             return ""
         ways = evidence.marks if numeric else evidence.orders
         if len(ways) == 1 or evidence.doubt is None:
-            return min(ways, default="") if len(ways) == 1 else ("." if numeric else "dmy")
+            return min(ways) if len(ways) == 1 else "." if numeric else "dmy"
         line, cell = evidence.doubt
         others = [
             other.marks if numeric else other.orders
@@ -175,6 +175,11 @@ def _plain(cell: str) -> str:
         cell = re.sub("[\uff01-\uff5e]+", lambda run: unicodedata.normalize("NFKC", run[0]), cell)
         cell = cell.replace("\u2212", "-")
     return cell.strip()
+
+
+def _is_whole(number: float | Decimal) -> bool:
+    """Whether it is an integer that a database's integers can hold."""
+    return -(2**63) < number < 2**63 and number == int(number)
 
 
 def _json_kind(cell: Any) -> Kind:
@@ -237,9 +242,8 @@ def _moment(cell: str, order: str) -> tuple[Kind, str] | None:
     if not found["h"]:
         return "date", moment.date().isoformat()
     zone = (found["zone"] or "").replace("UTC", "Z")
-    return "timestamptz" if zone else "timestamp", moment.isoformat(" ", "minutes") + (
-        found["s"] or ":00"
-    ) + zone
+    written = moment.isoformat(" ", "minutes") + (found["s"] or ":00") + zone
+    return "timestamptz" if zone else "timestamp", written
 
 
 def _value(cell: Any, kind: Kind, way: str, typed: bool) -> Any:
@@ -248,7 +252,9 @@ def _value(cell: Any, kind: Kind, way: str, typed: bool) -> Any:
     if not isinstance(cell, str):
         if kind == "text":
             return str(cell) if isinstance(cell, Decimal) else as_json(cell)
-        return int(cell) if kind == "integer" and isinstance(cell, float) and cell.is_integer() else cell
+        return (
+            int(cell) if kind == "integer" and isinstance(cell, float | Decimal) and _is_whole(cell) else cell
+        )
     if kind == "text":
         return cell
     text = _plain(cell)
