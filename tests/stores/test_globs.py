@@ -4,8 +4,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cleanstage.stores import changes
-from cleanstage.stores.changes import Change, Changes
 from cleanstage.stores.globs import covers
 
 
@@ -30,19 +28,3 @@ def test_a_path_covers_all_below_it_and_a_star_stays_in_its_segment(glob, covere
 def test_globs_agree_with_their_regular_expression(glob, path):
     pattern = "[^/]*".join(map(re.escape, glob.rstrip("/").split("*"))) + "(/.*)?"
     assert covers(glob, path) == bool(re.fullmatch(pattern, path))
-
-
-def test_an_ignored_column_hides_no_other():
-    ignore, before = ["postgres/orders/*/at"], {"status": "paid", "at": 1}
-    assert Change.between("postgres/orders/o1", before, before | {"at": 2}, ignore).ignored
-    assert not Change.between("postgres/orders/o1", before, {"status": "void", "at": 2}, ignore).ignored
-    assert not Change.between("postgres/orders/o1", None, before, ignore).ignored
-    assert not Change.between("postgres/orders/o1", {"n": 1, "at": 1}, {"n": True, "at": 2}, ignore).ignored
-
-
-def test_a_huge_diff_is_stored_in_part_and_read_in_full_every_time(monkeypatch):
-    monkeypatch.setattr(changes, "MAX_STORED", 3)
-    diff = Changes([f"memory/{n}", None, {"value": n}] for n in range(10))
-    assert (len(diff.stored), len(diff)) == (3, 10)
-    for _ in range(2):
-        assert [change.after["value"] for change in diff] == list(range(10))

@@ -49,11 +49,15 @@ def _bounded(value: Any) -> Any:
     return {"start": text[:1000], "size": len(text), "sha256": sha256(text.encode()).hexdigest()}
 
 
+def digest_name(row: str) -> str:
+    return str(sha256(row.encode()).hexdigest()[:16])
+
+
 def keyless(prefix: str, rows: Iterable[str]) -> Iterator[Entry]:
     """Names rows by their digest. Duplicates count: the second of a kind ends in `#2`."""
     seen: dict[str, int] = {}
     for text in rows:
-        name = sha256(text.encode()).hexdigest()[:16]
+        name = digest_name(text)
         seen[name] = count = seen.get(name, 0) + 1
         yield f"{prefix}{name}#{count}" if count > 1 else f"{prefix}{name}", text
 
