@@ -32,8 +32,13 @@ WORLD = {
 
 
 @functools.cache
-def spec_of(own_world=True):
-    suite = load(shop.write_suite(tasks=[shop.TASK | ({"world": WORLD} if own_world else {})]))
+def _suite(own_world):
+    return shop.write_suite(tasks=[shop.TASK | ({"world": WORLD} if own_world else {})])
+
+
+@functools.cache
+def _spec(folder):
+    suite = load(folder)
     return Preparer(suite, f"test-{uuid.uuid4().hex[:12]}").spec(suite.tasks[0], "noop", privileged=True)
 
 
@@ -61,9 +66,13 @@ class Stage:
         return changes, rows.result
 
 
-@contextlib.contextmanager
 def staged(own_world=True):
-    spec = spec_of(own_world)
+    return staged_in(_suite(own_world))
+
+
+@contextlib.contextmanager
+def staged_in(folder):
+    spec = _spec(folder)
     with janitor(spec.run_id), stage.container_for(spec) as container:
         stage.begin(container, spec)
         yield Stage(spec, container)

@@ -38,6 +38,20 @@ from pg_class c join pg_namespace n on n.oid = c.relnamespace
 where c.relkind in ('r', 'p', 'm') and c.relispopulated and not c.relispartition and {_OURS}
 """
 
+# A row for each sequence: its name in paths and in SQL, its step, whether it wraps around, its files,
+# whether it is unlogged, and the table and whole-number column that own it.
+SEQUENCES = f"""
+select {_name("c.relname")}, format('%I.%I', n.nspname, c.relname), seqincrement, seqcycle,
+       array[pg_relation_filepath(c.oid)], c.relpersistence = 'u',
+       (select array[t.oid::regclass::text, quote_ident(attname)]
+        from pg_depend join pg_class t on t.oid = refobjid and t.relkind in ('r', 'p')
+             join pg_attribute on (attrelid, attnum) = (refobjid, refobjsubid)
+        where (classid, objid, refclassid) = ('pg_class'::regclass, c.oid, 'pg_class'::regclass)
+          and deptype in ('a', 'i') and atttypid = any ('{{int2,int4,int8}}'::regtype[]))
+from pg_sequence join pg_class c on c.oid = seqrelid join pg_namespace n on n.oid = c.relnamespace
+where {_OURS} and {_no_extension("pg_class", "c.oid")}
+"""
+
 # The files that any change of schema writes to.
 FILES = """
 select pg_relation_filepath(name::regclass) from unnest(array[

@@ -41,13 +41,17 @@ class Postgres(Store):
         self.server.start()
 
     def seal(self) -> Iterator[Entry]:
-        from cleanstage.guest.postgres import catalog
+        from cleanstage.guest.postgres import catalog, sequences
 
         query = self.server.query
         query("postgres", "alter role app nosuperuser")
         # Frozen rows are read without a write to their page, so a read leaves the file's time alone.
         query("postgres", "vacuum (freeze, analyze)")
         query("postgres", "vacuum freeze")
+        self.settings["sequences"] = {
+            name: sequence | {"next": sequences.next_value(self.server, sequence)}
+            for name, sequence in sequences.listed(self.server).items()
+        }
         yield from self._schema()
         tables, counts = self._tables(), {}
         for name, table in tables.items():
@@ -74,14 +78,16 @@ class Postgres(Store):
 
     def changes(self) -> Iterator[Difference]:
         with self.server.lock:
-            if self.server.query("postgres", _COUNTER)[0][0] != self.settings["counter"]:
+            moved = self.server.query("postgres", _COUNTER)[0][0] != self.settings["counter"]
+            # An unlogged sequence moves without a transaction.
+            if moved or any(sequence["unlogged"] for sequence in self.settings["sequences"].values()):
                 self.server.query("postgres", "checkpoint")
                 yield from self._changes()
 
     def _changes(self) -> Iterator[Difference]:
         tables = seeded = self.settings["tables"]
         retyped = False
-        if any(map(_written, self.settings["catalog"])):
+        if any(map(_written, self.settings["catalog"])) or self._any_set_back():
             tables = self._tables()
             for path, seed, now in records.against_seed(_SCHEMA, self._schema()):
                 # Renaming an enum's label changes rows without a write to their table.
@@ -93,12 +99,19 @@ class Postgres(Store):
                 yield from records.against_seed(_prefix(name), ())
             elif retyped or table != seeded.get(name):
                 yield from records.against_seed(_prefix(name), self._rows(name, table))
-            # A checkpoint passes over unlogged tables, so their files prove nothing.
-            elif table["unlogged"] or any(map(_written, table["files"])):
+            elif _touched(table):
                 if table["key"]:
                     yield from self._younger_rows(name, table)
                 else:
                     yield from records.against_seed(_prefix(name), self._rows(name, table))
+
+    def _any_set_back(self) -> bool:
+        """Only while the catalog is the seed's."""
+        if not (touched := list(filter(_touched, self.settings["sequences"].values()))):
+            return False
+        from cleanstage.guest.postgres import sequences
+
+        return any(sequences.set_back(self.server, sequence, sequence) for sequence in touched)
 
     def _younger_rows(self, name: str, table: Table) -> Iterator[Difference]:
         """One scan finds the rows written since the bake, and the count tells whether any were deleted."""
@@ -117,7 +130,9 @@ class Postgres(Store):
                 if records.differ(seed, now):
                     yield path, seed, now
         if count != expected:
-            key = ", ".join('"' + column.replace('"', '""') + '"' for column in table["key"])
+            from cleanstage.guest.quoting import identifier
+
+            key = ", ".join(map(identifier, table["key"]))
             left = {path for path, _ in self._rows(name, table, columns=key)}
             yield from ((p, seed, None) for p, seed in records.seed_records(_prefix(name)) if p not in left)
 
@@ -139,17 +154,26 @@ class Postgres(Store):
         return {name: dict(zip(fields, rest, strict=True)) for name, *rest in rows}
 
     def _schema(self) -> Iterator[Entry]:
-        from cleanstage.guest.postgres import catalog
+        from cleanstage.guest.postgres import catalog, sequences
 
         objects: dict[str, dict[str, list[str]]] = {}
         for name, aspect, line in sorted(self.server.query("scorer", catalog.SCHEMA)):
             objects.setdefault(name, {}).setdefault(aspect, []).append(line)
+        seeded = self.settings.get("sequences", {})
+        for name, sequence in sequences.listed(self.server).items() if seeded else ():
+            if name in seeded and sequences.set_back(self.server, sequence, seeded[name]):
+                objects[name]["position"] = [f"set back from {seeded[name]['next']}"]
         return ((_SCHEMA + paths.segment(name), records.row_text(o)) for name, o in objects.items())
 
 
 def _prefix(table: str) -> str:
     # A table can't pose as the schema's records.
     return f"postgres/{paths.segment(table).replace('@', '%40')}/"
+
+
+def _touched(relation: dict[str, Any]) -> bool:
+    # A checkpoint passes over what is unlogged, so its files prove nothing.
+    return relation["unlogged"] or any(map(_written, relation["files"]))
 
 
 def _written(file: str) -> bool:
