@@ -52,9 +52,8 @@ class Response:
         """A body that comes in blocks needs its Content-Length among the headers."""
         self.status = status
         self.blocks = [body] if isinstance(body, bytes) else body
-        self.headers = ({"Content-Length": str(len(body))} if isinstance(body, bytes) else {}) | (
-            headers or {}
-        )
+        self.headers = {"Content-Length": str(len(body))} if isinstance(body, bytes) else {}
+        self.headers |= headers or {}
 
 
 def json_response(status: int, value: Any) -> Response:

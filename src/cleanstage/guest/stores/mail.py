@@ -77,11 +77,11 @@ def parse(raw: bytes) -> Record:
     from email import message_from_string
 
     message = message_from_string(raw.decode("ascii", "surrogateescape"))
-    headers = {name.lower(): "" for name in message}
+    headers: dict[str, str] = {}
     for name, value in message.raw_items():
-        headers[name.lower()] += ";" * bool(headers[name.lower()]) + _text(
-            value.encode("ascii", "surrogateescape"), None
-        )
+        text = _text(value.encode("ascii", "surrogateescape"), None)
+        earlier = headers.get(name.lower())
+        headers[name.lower()] = f"{earlier};{text}" if earlier else text
     parts = [part for part in message.walk() if not part.is_multipart()]
     inline = [part for part in parts if not part.get_filename() and part.get_content_maintype() == "text"]
     body = min(inline, key=lambda part: part.get_content_subtype() != "plain", default=None)

@@ -57,10 +57,9 @@ def _table(path: Path) -> Iterator[Document]:
 
 
 def _text(path: Path) -> str:
+    reader = {".pdf": _pdf, ".docx": _word, ".html": _html, ".htm": _html}.get(suffix(path), read_text)
     try:
-        text = {".pdf": _pdf, ".docx": _word, ".html": _html, ".htm": _html}.get(suffix(path), read_text)(
-            path
-        )
+        text = reader(path)
     except OSError as error:
         raise unreadable(error) from None
     if "\0" in text:
@@ -69,17 +68,13 @@ def _text(path: Path) -> str:
     return text
 
 
-def html_text(markup: str) -> str:
+def _html(path: Path) -> str:
     from bs4 import BeautifulSoup
 
-    page = BeautifulSoup(f"<div>{markup}</div>", "html.parser")
+    page = BeautifulSoup(f"<div>{read_text(path)}</div>", "html.parser")
     for block in page.find_all(_BLOCKS):
         block.insert_after("\n")
     return re.sub(r"\s*\n\s*", "\n", page.get_text()).strip()
-
-
-def _html(path: Path) -> str:
-    return html_text(read_text(path))
 
 
 def _word(path: Path) -> str:

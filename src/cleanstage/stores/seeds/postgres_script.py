@@ -48,6 +48,8 @@ _HARMLESS = re.compile(
 _DUMP = re.compile(
     r"^(-- PostgreSQL database|\\restrict |SET \w+_timeout = 0;|SELECT pg_catalog\.set_config)", re.M
 )
+# Extensions whose Debian package is not named after them.
+_PACKAGES = {"vector": "pgvector", "postgis": "postgis-3"}
 _CONNECT = re.compile(r"\\(c|connect)\s")
 _OTHER_DIALECT = re.compile(r"`|\bauto_?increment\b|\bengine\s*=|^pragma\b", re.IGNORECASE)
 
@@ -179,9 +181,7 @@ def _mend(error: psycopg.Error, text: str, head: str, connection: psycopg.Connec
     message = error.diag.message_primary or ""
     if missing := re.search(r'extension "(.+)" is not available|/([^/]+)\.control"', message):
         name = missing[1] or missing[2]
-        package = {"vector": "pgvector", "postgis": "postgis-3"}.get(name, name.removeprefix("pg_")).replace(
-            "_", "-"
-        )
+        package = _PACKAGES.get(name) or name.removeprefix("pg_").replace("_", "-")
         return (
             f"Add its Debian package to the world, likely `apt: [postgresql-{ours}-{package}]`,"
             " or name an `image` whose PostgreSQL has it."
