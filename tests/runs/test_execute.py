@@ -3,15 +3,16 @@
 import errno
 import os
 import resource
+import shutil
 import signal
 import threading
 import time
 import weakref
-from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from cleanstage.errors import InputError
+from cleanstage.errors import EnvironmentFailure, InputError
 from cleanstage.runs import files
 from cleanstage.runs.capacity import Jobs
 from cleanstage.runs.execute import Watcher, execute
@@ -165,18 +166,45 @@ def test_a_write_that_fails_at_any_offset_loses_no_earlier_trial(tmp_path, offse
     assert history(work(tmp_path, lambda *_: {})) == {"t0": ["pass"], "t1": ["pass"]}
 
 
-def test_a_full_disk_stops_the_run_and_loses_no_finished_trial(tmp_path, monkeypatch):
+class SmallDisk:
+    """Holds `room` bytes. With a `neighbour`, all that is free once it has filled is taken by another."""
+
+    def __init__(self, folder, room, monkeypatch, *, neighbour=False):
+        self.folder, self.room, self.neighbour, self.full = folder, room, neighbour, False
+        self._write, self._lock = files.write_whole, threading.Lock()
+        monkeypatch.setattr(files, "write_whole", self.write)
+        monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(total=room, free=self.free()))
+
+    def free(self):
+        return self.room - sum(each.stat().st_size for each in (self.folder / "trials").iterdir())
+
+    def write(self, path, content):
+        with self._lock:
+            if len(content) > self.free():
+                self.full = True
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            self._write(path, content)
+            if self.full and self.neighbour:
+                self.room -= self.free()
+
+
+@pytest.mark.parametrize("neighbour", [False, True])
+def test_a_full_disk_stops_the_run_and_loses_no_finished_trial(tmp_path, monkeypatch, neighbour):
     plan(tmp_path, 30)
-    write, finished = files.write_whole, []
-
-    def small_disk(path, content):
-        used = sum(each.stat().st_size for each in Path(path).parent.iterdir())
-        if used + len(content) > 8 * 2**20 + 55_000:
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        write(path, content)
-
-    monkeypatch.setattr(files, "write_whole", small_disk)
+    disk, finished = SmallDisk(tmp_path, 300_000, monkeypatch, neighbour=neighbour), []
     run = work(tmp_path, lambda task, _: finished.append(task) or {"detail": "x" * 10_000}, jobs=3)
     assert 5 < len(finished) < 30
     assert {trial.task for trial in run.trials if trial.scored} == set(finished)
     assert "No space left on device. Every finished trial was saved" in str(run.stopped)
+    disk.room, disk.full = 10**9, False
+    assert list(history(work(tmp_path, lambda *_: {})).values()) == [["pass"]] * 30
+
+
+def test_no_trial_starts_on_a_disk_that_is_full_already(tmp_path, monkeypatch):
+    def no_room(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    plan(tmp_path, 1)
+    monkeypatch.setattr("cleanstage.runs.writer._allocate", no_room)
+    with pytest.raises(EnvironmentFailure, match="No space left on device\nMend: Make room"):
+        work(tmp_path, lambda *_: pytest.fail("a trial began"))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TextIO
 
 from cleanstage.errors import InputError
+from cleanstage.runs.files import room_for
 from cleanstage.runs.folder import MARK, TRIALS
 
 _MEND = "Name a file, in a folder that you may write to."
@@ -33,14 +34,13 @@ def check_outputs(*paths: str | PathLike[str] | None) -> None:
 @contextmanager
 def output(path: str | PathLike[str], *, append: bool = False, encoding: str = "utf-8") -> Iterator[TextIO]:
     """Opens it in place, so that a pipe or /dev/stdout serves too, and makes its folder."""
-    target = Path(os.path.expanduser(path))
+    target, mode = Path(os.path.expanduser(path)), "a" if append else "w"
     try:
         check_outputs(target)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with target.open(
-            "a" if append else "w", encoding=encoding, errors="backslashreplace", newline=""
-        ) as file:
-            yield file
+        with room_for(path):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with target.open(mode, encoding=encoding, errors="backslashreplace", newline="") as file:
+                yield file
     except OSError as error:
         raise InputError(f"cannot be written: {error.strerror}", file=path, mend=_MEND) from None
 

@@ -1,19 +1,22 @@
 """Manifests and records as JSON files: written whole or not at all, and read with their format checked."""
 
+import errno
 import json
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from cleanstage.errors import InputError
+from cleanstage.errors import EnvironmentFailure, InputError
 from cleanstage.runs.manifest import FORMAT
 
 Document = TypeVar("Document", bound=BaseModel)
 
 PARTIAL = ".partial"
+MAKE_ROOM = "Make room on that disk."
 
 
 class Damaged(InputError):
@@ -43,6 +46,18 @@ def write_whole(path: Path, content: bytes) -> None:
         with suppress(OSError):
             partial.unlink()
         raise
+
+
+@contextmanager
+def room_for(path: str | os.PathLike[str]) -> Iterator[None]:
+    """A full disk is a fault of the environment, where other errors of a path are the user's."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        cause = f"cannot be written: {error.strerror}"
+        raise EnvironmentFailure(cause, file=error.filename or path, mend=MAKE_ROOM) from None
 
 
 def read(path: Path, model: type[Document]) -> Document:

@@ -2,18 +2,24 @@
 
 import fcntl
 import os
+import shlex
+import shutil
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cleanstage.errors import EnvironmentFailure, InputError
 from cleanstage.runs import files
 from cleanstage.runs.folder import MANIFEST, MARK, TRIALS, record_path
 from cleanstage.runs.manifest import Manifest
+from cleanstage.runs.wording import listing
 from cleanstage.trial.record import Record
 
 _RESERVE = f"reserve{files.PARTIAL}"
 _RESERVE_BYTES = 8 * 2**20
+# A file takes whole blocks, and an entry in its folder.
+_OVERHEAD_BYTES = 16 * 2**10
 
 
 class Writer:
@@ -21,8 +27,11 @@ class Writer:
         self.dir = folder
         self.failure: EnvironmentFailure | None = None
         """Set once a write has failed. No further trial should start."""
+        self._lost: list[str] = []
+        self._rescuing = threading.Lock()
 
     def begin(self, manifest: Manifest) -> None:
+        """Writes the manifest, which makes the folder a run."""
         files.write_whole(self.dir / MANIFEST, files.encode(manifest, indent=1))
 
     def keep(self, record: Record) -> None:
@@ -31,17 +40,27 @@ class Writer:
         try:
             files.write_whole(path, content)
         except OSError as error:
-            cause = f"cannot write to the run's folder: {error.strerror}"
-            try:
-                (self.dir / TRIALS / _RESERVE).unlink(missing_ok=True)
-                files.write_whole(path, content)
-            except OSError:
-                cause += f". The result of {record.id} is lost; earlier ones are safe"
-            else:
-                if self.failure:
-                    return
-                cause += ". Every finished trial was saved"
-            self.failure = EnvironmentFailure(cause, file=self.dir, mend="Make room, then resume the run.")
+            with self._rescuing:
+                if not self._write_in_reserve(path, content):
+                    self._lost.append(record.id)
+                outcome = "Every finished trial was saved"
+                if self._lost:
+                    outcome = f"The result of {listing(self._lost)} is lost; all others are safe"
+                cause = f"cannot write to the run's folder: {error.strerror}. {outcome}"
+                self.failure = EnvironmentFailure(cause, file=self.dir, mend=files.MAKE_ROOM)
+
+    def _write_in_reserve(self, path: Path, content: bytes) -> bool:
+        """Frees only what this record needs, since whatever filled the disk would take the rest."""
+        reserve = self.dir / TRIALS / _RESERVE
+        with suppress(OSError):
+            os.truncate(reserve, max(0, reserve.stat().st_size - len(content) - _OVERHEAD_BYTES))
+            files.write_whole(path, content)
+            return True
+        with suppress(OSError):
+            reserve.unlink(missing_ok=True)
+            files.write_whole(path, content)
+            return True
+        return False
 
 
 def check_unused(folder: Path) -> None:
@@ -50,7 +69,7 @@ def check_unused(folder: Path) -> None:
         raise InputError(
             "this folder already holds a run",
             file=folder,
-            mend=f"Finish it with `cleanstage resume {folder}`, or choose another --out.",
+            mend=f"Finish it with `cleanstage resume {shlex.quote(str(folder))}`, or choose another --out.",
         )
     if folder.exists() and not folder.is_dir():
         raise InputError("this is a file, not a folder", file=folder, mend="Choose another --out.")
@@ -65,9 +84,26 @@ def writing(folder: Path, *, new: bool = False) -> Iterator[Writer]:
     """Holds the folder's lock, which the system drops when the process ends, however it ends."""
     if new:
         check_unused(folder)
+    trials = folder / TRIALS
+    with files.room_for(folder), _locked(folder):
+        if new:
+            check_unused(folder)
+        trials.mkdir(exist_ok=True)
+        for leftover in trials.glob(f"*{files.PARTIAL}"):
+            leftover.unlink()
+        try:
+            _reserve(trials / _RESERVE)
+            yield Writer(folder)
+        finally:
+            (trials / _RESERVE).unlink(missing_ok=True)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock = (folder / MARK).open("ab")
+        with files.room_for(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            lock = (folder / MARK).open("ab")
     except OSError as error:
         raise InputError(
             f"cannot write there: {error.strerror}", file=folder, mend="Use a folder that you may write to."
@@ -79,27 +115,29 @@ def writing(folder: Path, *, new: bool = False) -> Iterator[Writer]:
             raise InputError(
                 "another cleanstage is running in this folder", file=folder, mend="Wait for it, or stop it."
             ) from None
-        if new:
-            check_unused(folder)
-        trials = folder / TRIALS
-        trials.mkdir(exist_ok=True)
-        for leftover in trials.glob(f"*{files.PARTIAL}"):
-            leftover.unlink()
-        try:
-            _reserve(trials / _RESERVE)
-            yield Writer(folder)
-        finally:
-            (trials / _RESERVE).unlink(missing_ok=True)
+        yield
 
 
 def _reserve(path: Path) -> None:
-    """Takes room that is given back when the disk fills, for the trials that are then in flight."""
-    try:
-        with path.open("wb") as file:
-            if hasattr(os, "posix_fallocate"):
-                os.posix_fallocate(file.fileno(), 0, _RESERVE_BYTES)
-            else:
-                file.write(bytes(_RESERVE_BYTES))
-    except OSError:
-        # The part that it got is all the room there is.
-        path.unlink(missing_ok=True)
+    """Takes room that is given back when the disk fills, for the trials that are then in flight.
+
+    Of a disk that is nearly full it takes half the rest. One that is full raises, before any trial is run.
+    """
+    disk = shutil.disk_usage(path.parent)
+    size = min(_RESERVE_BYTES, disk.free // 2) if disk.total else _RESERVE_BYTES
+    # A quota or a limit on the size of files may allow less than the disk has.
+    while size > _OVERHEAD_BYTES:
+        with suppress(OSError):
+            _allocate(path, size)
+            return
+        size //= 4
+    with suppress(OSError), files.room_for(path.parent):
+        _allocate(path, _OVERHEAD_BYTES)
+
+
+def _allocate(path: Path, size: int) -> None:
+    with path.open("wb") as file:
+        try:
+            os.posix_fallocate(file.fileno(), 0, size)
+        except (AttributeError, OSError):  # macOS and some file systems lack it.
+            file.write(bytes(size))
