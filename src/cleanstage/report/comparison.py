@@ -197,7 +197,7 @@ def _moves(comparison: Comparison) -> list[Block]:
 
 def _sides(comparison: Comparison) -> list[Block]:
     sides = comparison.old, comparison.new
-    k = min(side.summary.pass_k[-1].k if side.summary.pass_k else 0 for side in sides)
+    k = max(set.intersection(*({each.k for each in side.summary.pass_k} for side in sides)), default=0)
     paid = any(side.summary.overall.latency_median is not None for side in sides)
 
     def facts(side: Side) -> dict[str, Cell]:
@@ -205,7 +205,7 @@ def _sides(comparison: Comparison) -> list[Block]:
         found: dict[str, Cell] = {"Pass rate [95%]": Estimate(tally.rate)}
         found["Passed"] = f"{tally.passed:,} of {tally.trials:,}"
         if k > 1:
-            found[f"pass^{k}"] = Estimate([each for each in summary.pass_k if each.k <= k][-1].pass_hat_k)
+            found[f"pass^{k}"] = Estimate(next(each.pass_hat_k for each in summary.pass_k if each.k == k))
             found["Flaky tasks"] = str(len(summary.flaky))
         found["Stopped"] = ", ".join(f"{n} {reason}" for reason, n in summary.stop_reasons.items()) or "0"
         if paid:
@@ -224,13 +224,9 @@ def _sides(comparison: Comparison) -> list[Block]:
 
 def shown(value: Any) -> str:
     """A manifest's value."""
-    return (
-        "not set"
-        if value is None
-        else value
-        if isinstance(value, str)
-        else json.dumps(value, ensure_ascii=False)
-    )
+    if value is None:
+        return "not set"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _settings(comparison: Comparison) -> list[Block]:

@@ -14,6 +14,7 @@ from cleanstage.controls.results import (
     TaskAudit,
     listing,
 )
+from cleanstage.report.figures import count
 from cleanstage.report.junit import Case
 from cleanstage.report.page import Block, Code, Page, Section, Table, Text, Tone
 from cleanstage.stores.changes import Change
@@ -30,18 +31,20 @@ def marks(result: Audit | Swap) -> list[str]:
 
 def audit_page(audit: Audit) -> Page:
     errors = sum(finding.severity == "error" for finding in audit.findings)
-    counts = f"{_count(errors, 'error')} and {_count(len(audit.findings) - errors, 'warning')}"
+    counts = f"{count(errors, 'error')} and {count(len(audit.findings) - errors, 'warning')}"
     trials = sum(task.evidence.trials for task in audit.tasks if not task.cached)
     cached = sum(task.cached for task in audit.tasks)
-    work = f"{_count(trials, 'trial')} in {audit.seconds:.1f} s" + (
+    work = f"{count(trials, 'trial')} in {audit.seconds:.1f} s" + (
         f", {cached} from the cache" if cached else ""
     )
     outcome = "is incomplete" if audit.errors else "passes" if audit.ok else "fails"
+    unexplained = [point for point in audit.checklist if point.status == "fail" and not audit.failures]
     headline = [
         Text(NOT_INDEPENDENT, "muted"),
         *(Text(mark, "warn") for mark in marks(audit)),
+        *(Text(f"The point “{point.item}” fails: {point.evidence}.", "bad") for point in unexplained),
         Text(
-            f"The audit {outcome}: {counts} in {_count(len(audit.tasks), 'task')} ({work}).",
+            f"The audit {outcome}: {counts} in {count(len(audit.tasks), 'task')} ({work}).",
             "good" if audit.ok else "bad",
         ),
     ]
@@ -114,13 +117,15 @@ def audit_cases(audit: Audit) -> Iterator[Case]:
                 yield Case(control, task.task, "skipped", gaps[0], detail)
             elif control in task.controls:
                 yield Case(control, task.task, "passed", detail=detail)
+    # A point can fail the audit although no task has a finding.
+    for point in audit.checklist:
+        if point.status == "fail":
+            yield Case("checklist", point.item, "failure", point.evidence, point.evidence)
 
 
 def swap_page(swap: Swap) -> Page:
-    work = (
-        f"{_count(swap.orders, 'order')} of {_count(len(swap.tasks), 'task')}, {_count(swap.trials, 'trial')}"
-    )
-    outcome = f"{_count(len(swap.leaks), 'leak')} found" if swap.leaks else "No leak found"
+    work = f"{count(swap.orders, 'order')} of {count(len(swap.tasks), 'task')}, {count(swap.trials, 'trial')}"
+    outcome = f"{count(len(swap.leaks), 'leak')} found" if swap.leaks else "No leak found"
     unsure = ", but some trials were unscored or had an invalid start" * bool(
         swap.errors or swap.invalid_starts
     )
@@ -187,11 +192,7 @@ def open_controls(path: Path) -> tuple[Page, list[Record]] | None:
     """The page and the trials of an audit's or a swap's folder, or None for any other."""
     from cleanstage.controls.folder import read_folder
 
-    if (found := read_folder(Path(path))) is None:
+    if (found := read_folder(path)) is None:
         return None
     result, records = found
     return audit_page(result) if isinstance(result, Audit) else swap_page(result), records
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
