@@ -89,13 +89,16 @@ def test_a_bad_key_stops_the_run_at_once_and_reaches_no_file(tmp_path, monkeypat
     assert not any(b"opaque" in path.read_bytes() for path in tmp_path.rglob("*.json"))
 
 
-def test_a_resume_remembers_what_the_budget_has_paid_for(tmp_path):
+def test_a_resume_remembers_the_last_budget_and_what_it_has_paid_for(tmp_path):
     with ModelServer(playing(Answer("No.", input_tokens=1000))) as server:
         suite = model_suite(server, TASKS[:2], prices={"input": 1000})
         run = launch.run(suite, "m", jobs=1, budget=1, out=tmp_path, skip_controls=True)
         assert "budget" in str(run.stopped)
         assert launch.resume(run).counts["fail"] == len(server.requests) == 1
-        assert launch.resume(run, budget=2).counts["fail"] == 2
+        raised = launch.resume(run, budget=3)
+        assert (raised.counts["fail"], raised.manifest.budget) == (2, 3)
+        record_files(tmp_path)[-1].unlink()
+        assert launch.resume(run).counts["fail"] == 2
 
 
 def test_no_model_is_called_for_a_task_that_doing_nothing_passes(tmp_path):

@@ -15,12 +15,13 @@ from cleanstage.errors import CleanstageError, InputError
 from cleanstage.models.gateway import Gateway
 from cleanstage.runs import drift, plan
 from cleanstage.runs.capacity import Demand, calls_model, hardware
-from cleanstage.runs.cast import Cast, cast, supporting
+from cleanstage.runs.cast import Cast, as_written, cast, suite_of, supporting
 from cleanstage.runs.execute import Interrupted, SpecFor, Watcher, execute, unfinished
-from cleanstage.runs.folder import MANIFEST, MARK, Run, open_run
+from cleanstage.runs.folder import MANIFEST, MARK, Location, Run, as_run, open_run
 from cleanstage.runs.gate import check_plan
 from cleanstage.runs.holdout import log_use
 from cleanstage.runs.manifest import Manifest, Selection
+from cleanstage.runs.plan import as_list
 from cleanstage.runs.provenance import describe, describe_worlds, moving_names
 from cleanstage.runs.schedule import check_options, open_place
 from cleanstage.runs.writer import check_unused, writing
@@ -31,8 +32,6 @@ from cleanstage.trial.record import Isolation
 
 if TYPE_CHECKING:
     from cleanstage.trial.prepare import Preparer
-
-Location = str | os.PathLike[str]
 
 
 def run(
@@ -67,10 +66,10 @@ def run(
     if out is not None:
         out = os.path.expanduser(out)
         check_unused(Path(out))
-    players = cast(suite if isinstance(suite, Suite) else load(Path(suite)), _listed(agents))
+    players = cast(suite if isinstance(suite, Suite) else load(Path(suite)), as_list(agents))
     suite, split = players.suite, "holdout" if holdout else "open"
     selection = Selection.model_validate(
-        {"tasks": _listed(tasks), "tags": _listed(tags), "split": split, "since": since, "until": until}
+        {"tasks": as_list(tasks), "tags": as_list(tags), "split": split, "since": since, "until": until}
     )
     chosen, notes = plan.select(suite, selection)
     warnings = check_plan(suite.gate, chosen, suite.tasks) + moving_names(suite, chosen, players.agents)
@@ -130,10 +129,10 @@ def resume(
     """Runs what a run lacks: trials that never ran, met an environment error or had an invalid start.
 
     `RUN:AGENT` finishes one agent alone.
-    `suite` is needed only if it has moved, or was made in Python. `budget` replaces the run's.
+    `suite` is needed only if it has moved, or was made in Python. `budget` replaces the run's, for good.
     """
     watcher = watcher or Watcher()
-    asked = run if isinstance(run, Run) else open_run(run)
+    asked = as_run(run)
     folder = asked.dir
     with writing(folder) as writer:
         opened = open_run(folder)
@@ -158,15 +157,14 @@ def resume(
             _refuse(opened, list(drift.of_images(manifest, now.model_copy(update={"worlds": worlds}))))
             demand = Demand.of(map(players.suite.world_of, chosen), players.agents.values())
             with open_place(manifest.run_id, gateway, demand, jobs=jobs, ray=ray, note=watcher.note) as place:
-                return execute(writer, part.manifest, _spec_for(preparer, players), place, watcher)
+                if budget != manifest.budget:
+                    writer.begin(manifest.model_copy(update={"budget": budget}))
+                planned = part.manifest.model_copy(update={"budget": budget})
+                return execute(writer, planned, _spec_for(preparer, players), place, watcher)
 
 
 class ControlsFailed(CleanstageError):
     """The `noop` and `reference` controls found that the suite cannot be trusted."""
-
-
-def _listed(names: str | Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
 
 
 def _check_numbers(isolation: str, repeats: int, budget: float | None) -> None:
@@ -274,13 +272,8 @@ def _check_resumable(run: Run) -> None:
 def _recast(run: Run, suite: Suite | Location | None, watcher: Watcher) -> tuple[Cast, list[Task], Manifest]:
     """The run's agents and tasks as the suite has them today, unless they have changed."""
     manifest = run.manifest
-    if suite is None and not Path(manifest.suite.path).exists():
-        raise InputError(
-            f"its suite is no longer at {manifest.suite.path}", file=run.dir, mend="Say where with --suite."
-        )
-    loaded = suite if isinstance(suite, Suite) else load(Path(suite or manifest.suite.path))
-    names = [f"{n}={a.borrowed_from}" if a.borrowed_from else n for n, a in manifest.agents.items()]
-    players = cast(loaded, names)
+    loaded = suite_of(run, suite)
+    players = cast(loaded, [as_written(name, agent) for name, agent in manifest.agents.items()])
     tasks = [task for task in loaded.tasks if task.id in manifest.tasks]
     now = _describe(players, tasks, manifest.repeats).model_copy(update={"start_check": manifest.start_check})
     _refuse(run, [*drift.of_setup(manifest, now), *drift.of_tasks(manifest, now)])

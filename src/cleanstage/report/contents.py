@@ -1,8 +1,8 @@
 """What a report holds, and in what order: the answer, the trials, then the details."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from os import PathLike
 from pathlib import Path
 
 from cleanstage.errors import InputError
@@ -14,7 +14,7 @@ from cleanstage.report.run import agent_sections, further_sections, gate_section
 from cleanstage.report.trials import Grid
 from cleanstage.runs.compare import compare
 from cleanstage.runs.differences import flattened
-from cleanstage.runs.folder import Run, open_run
+from cleanstage.runs.folder import Location, Run, as_run
 from cleanstage.runs.summary import AgentSummary, Summary, summarise
 from cleanstage.trial.record import Record
 
@@ -37,7 +37,7 @@ class Contents:
     manifests: list[Card] = field(default_factory=list)
 
 
-def gather(sources: Sequence[Run | str | PathLike[str]]) -> Contents:
+def gather(sources: Sequence[Run | Location]) -> Contents:
     contents = Contents()
     agents: dict[str, AgentSummary] = {}
     sides: dict[str, Run] = {}
@@ -62,10 +62,12 @@ def gather(sources: Sequence[Run | str | PathLike[str]]) -> Contents:
     return contents
 
 
-def _open(source: Run | str | PathLike[str]) -> tuple[Path, Run | tuple[Page, Sequence[Record]]]:
-    if not isinstance(source, Run) and (controls := open_controls(Path(source))):
-        return Path(source).absolute(), controls
-    run = source if isinstance(source, Run) else open_run(source)
+def _open(source: Run | Location) -> tuple[Path, Run | tuple[Page, Sequence[Record]]]:
+    if not isinstance(source, Run):
+        folder = Path(os.path.expanduser(source)).absolute()
+        if controls := open_controls(folder):
+            return folder, controls
+    run = as_run(source)
     return run.dir, run
 
 
@@ -107,13 +109,9 @@ def _add_run(contents: Contents, summary: Summary, name: str, prefix: str, label
 
 def _controls(controls: str, started: int, proved: int, containers: int) -> Table:
     def result(held: bool) -> Text:
-        return (
-            Text("not covered", "muted")
-            if not started
-            else Text("pass", "good")
-            if held
-            else Text("fail", "bad")
-        )
+        if not started:
+            return Text("not covered", "muted")
+        return Text("pass", "good") if held else Text("fail", "bad")
 
     known: dict[str, list[Cell]] = {
         "passed": [Text("pass", "good"), "Tried before a model was called."],

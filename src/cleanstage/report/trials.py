@@ -138,15 +138,8 @@ def _change(change: Change) -> dict[str, Any]:
             continue
         # Text is quoted only where that alone tells the two apart, as "7" from 7.
         quoted = name in before and name in after and type(old) is not type(new)
-        shown = [
-            None
-            if name not in side
-            else value
-            if isinstance(value, str) and value and not quoted
-            else _json(value)
-            for side, value in ((before, old), (after, new))
-        ]
-        fields.append({"name": name, "before": shown[0], "after": shown[1]})
+        left, right = (_value(side[name], quoted) if name in side else None for side in (before, after))
+        fields.append({"name": name, "before": left, "after": right})
     return {
         "path": change.path,
         "kind": change.kind,
@@ -154,6 +147,10 @@ def _change(change: Change) -> dict[str, Any]:
         "fields": fields,
         "same": same,
     }
+
+
+def _value(value: Any, quoted: bool) -> str:
+    return value if isinstance(value, str) and value and not quoted else _json(value)
 
 
 def _safe(value: Any) -> Any:

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cleanstage.errors import InputError
+from cleanstage.runs.folder import Location, Run
+from cleanstage.runs.manifest import AgentFacts
 from cleanstage.suite.agents import BUILT_IN, Agent, resolve
 from cleanstage.suite.load import load
 from cleanstage.suite.model import Suite
@@ -46,6 +48,21 @@ def cast(suite: Suite, names: Sequence[str]) -> Cast:
         agents[name], borrowed[name] = agent, f"{lender.path.absolute()}:{theirs}"
         suite = suite.model_copy(update={"sources": [*suite.sources, *lender.sources]})
     return Cast(suite, agents, borrowed)
+
+
+def suite_of(run: Run, suite: Suite | Location | None) -> Suite:
+    """The run's suite as it is today: the one given, or else the one at the path in the manifest."""
+    if isinstance(suite, Suite):
+        return suite
+    path = run.manifest.suite.path
+    if suite is None and not Path(path).exists():
+        raise InputError(f"its suite is no longer at {path}", file=run.dir, mend="Say where with --suite.")
+    return load(Path(suite or path))
+
+
+def as_written(name: str, agent: AgentFacts) -> str:
+    """What `cast` takes for an agent of an earlier run."""
+    return f"{name}={agent.borrowed_from}" if agent.borrowed_from else name
 
 
 def supporting(suite: Suite, tasks: Sequence[Task], agents: Mapping[str, Agent]) -> dict[str, Agent]:

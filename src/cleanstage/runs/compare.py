@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from os import PathLike
 from typing import Any, Literal, NamedTuple
 
 from cleanstage.errors import ExitCode, InputError
 from cleanstage.runs import outcomes
 from cleanstage.runs.differences import Setting, changed_settings, changed_tasks
-from cleanstage.runs.folder import Run, open_run
+from cleanstage.runs.folder import Location, Run, as_run
 from cleanstage.runs.gate import SLACK, UNKNOWN_COST, Condition, cost_ceiling
 from cleanstage.runs.slices import Pairing, Slice
 from cleanstage.runs.summary import AgentSummary, plain, summarise_agent, unscored_value
@@ -18,7 +17,7 @@ from cleanstage.suite.explain import suggest
 from cleanstage.suite.gate import ALL, PASS_RATE, Gate
 
 Verdict = Direction | Literal["pass", "regressed", "inconclusive"]
-Source = Run | str | PathLike[str]
+Source = Run | Location
 
 
 class Side(NamedTuple):
@@ -241,7 +240,7 @@ def _cost_conditions(gate: Gate, old: Side, new: Side) -> Iterator[Condition]:
 
 
 def _sides(old: Source, new: Source | None) -> list[Run]:
-    runs = [each if isinstance(each, Run) else open_run(each) for each in (old, new) if each is not None]
+    runs = [as_run(each) for each in (old, new) if each is not None]
     if len(runs) == 1 and len(runs[0].manifest.agents) == 2:
         runs = [runs[0].only(agent) for agent in runs[0].manifest.agents]
     for run in runs:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from cleanstage.runs.manifest import UNKNOWN, Manifest
+from cleanstage.runs.wording import listing
 
 _PARTS = {"prompt": "prompt", "checks": "checks", "seed": "seed files"}
 # An agent's settings that bound what it may spend or see.
@@ -53,7 +54,7 @@ def changed_settings(old: Manifest, new: Manifest, tasks: Iterable[str]) -> list
         for setting in _differing(before, after):
             seen[setting.name].append((task, setting))
     for name, each in seen.items():
-        where = each[0][0] + (f" and {len(each) - 1} more" if len(each) > 1 else "")
+        where = listing([task for task, _ in each], 1)
         found.append(each[0][1]._replace(name=f"{name} (task {where})"))
     return found
 

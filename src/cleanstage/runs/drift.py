@@ -1,10 +1,11 @@
 """What differs between two manifests that ought to describe one experiment."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from cleanstage.runs.manifest import UNKNOWN, AgentFacts, Manifest
 from cleanstage.runs.policy import OPERATIONAL
+from cleanstage.runs.wording import listing
 
 _WEIGHTS = ("served_model", "model_revision", "tokenizer_revision", "chat_template", "dtype", "quantisation")
 
@@ -52,7 +53,7 @@ def of_tasks(old: Manifest, new: Manifest) -> Iterator[str]:
             if not same:
                 moved.setdefault(what, []).append(name)
     for what, names in moved.items():
-        yield f"{what} {some(names)}"
+        yield f"{what} {listing(names, 5)}"
 
 
 def of_images(old: Manifest, new: Manifest) -> Iterator[str]:
@@ -63,11 +64,6 @@ def of_images(old: Manifest, new: Manifest) -> Iterator[str]:
             yield f"the image ({was.image} → {now.image})"
         elif was.fingerprint != now.fingerprint:
             yield f"the seed in the image {was.image}, which bakes differently each time"
-
-
-def some(names: Iterable[str], most: int = 5) -> str:
-    listed = list(names)
-    return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
 
 
 def _decisive(agent: AgentFacts) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Reading a run's folder.
 
 RUN/
-├── manifest.json             written once, before the first trial
+├── manifest.json             written before the first trial; only `resume --budget` changes it
 ├── trials/
 │   └── TRIAL.ATTEMPT.json    one record for each attempt, never changed
 └── .cleanstage-output        keeps the folder out of seeds; the runner holds its lock on it
@@ -16,7 +16,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-from typing import overload
+from typing import TypeAlias, overload
 
 from cleanstage.errors import CleanstageError, InputError
 from cleanstage.runs import files
@@ -28,6 +28,8 @@ from cleanstage.trial.record import Record, Status
 MANIFEST = "manifest.json"
 TRIALS = "trials"
 MARK = ".cleanstage-output"
+
+Location: TypeAlias = str | os.PathLike[str]
 
 _RECORD_NAME = re.compile(r"(.+)\.([1-9][0-9]*)\.json")
 
@@ -162,7 +164,7 @@ class _Trials(Sequence[Record]):
         return self._run.last(planned[index])
 
 
-def open_run(path: str | os.PathLike[str]) -> Run:
+def open_run(path: Location) -> Run:
     """Opens a run's folder. `RUN:AGENT` picks one of its agents."""
     folder, agent = _split(os.fspath(path))
     try:
@@ -176,6 +178,10 @@ def open_run(path: str | os.PathLike[str]) -> Run:
         ) from None
     run = Run(folder.absolute(), manifest)
     return run if agent is None else run.only(agent)
+
+
+def as_run(run: Run | Location) -> Run:
+    return run if isinstance(run, Run) else open_run(run)
 
 
 def _check_plan(manifest: Manifest) -> None:

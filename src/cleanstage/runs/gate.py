@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from cleanstage.errors import InputError
 from cleanstage.runs.outcomes import METRICS, Outcome, mean_cost
+from cleanstage.runs.wording import listing
 from cleanstage.stats.clusters import cluster, weigh
 from cleanstage.stats.paired import bonett_price
 from cleanstage.stats.planning import clusters_needed
@@ -91,11 +92,9 @@ def _must_pass(agent: str, pattern: str, trials: Sequence[Outcome]) -> Condition
     unscored = list(dict.fromkeys(trial.task for trial in trials if not trial.scored))
     if not failed and not unscored:
         return Condition(agent, name, True, f"{len(trials)} of {len(trials)} trials passed")
-    tasks = failed or unscored
-    listed = ", ".join(tasks[:10]) + (f" and {len(tasks) - 10} more" if len(tasks) > 10 else "")
-    return Condition(
-        agent, name, False if failed else None, f"{'failed' if failed else 'unscored'}: {listed}"
-    )
+    if failed:
+        return Condition(agent, name, False, f"failed: {listing(failed, 10)}")
+    return Condition(agent, name, None, f"unscored: {listing(unscored, 10)}")
 
 
 def _bounded(agent: str, name: str, reach: Reach | None, limit: float, *, floor: bool) -> Condition:

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from cleanstage.errors import InputError
 from cleanstage.runs import drift, files
-from cleanstage.runs.folder import Run, open_run, record_path
+from cleanstage.runs.folder import Location, Run, open_run, record_path
 from cleanstage.runs.manifest import Manifest, Planned, Shard
 from cleanstage.runs.provenance import new_run_id
+from cleanstage.runs.wording import listing
 from cleanstage.runs.writer import writing
 
 
-def merge(shards: Sequence[str | os.PathLike[str]], out: str | os.PathLike[str]) -> Run:
+def merge(shards: Sequence[Location], out: Location) -> Run:
     """Copies every attempt of every shard into a new run. Unfinished shards can be finished by `resume`."""
     runs = _in_order([open_run(shard) for shard in shards])
     folder = Path(os.path.expanduser(out)).absolute()
@@ -83,7 +84,7 @@ def _in_order(runs: list[Run]) -> list[Run]:
         by_index[index] = run
     if missing := [f"{index}/{count}" for index in range(1, count + 1) if index not in by_index]:
         raise InputError(
-            f"missing shard{'s' * (len(missing) > 1)}: {drift.some(missing, 20)}",
+            f"missing shard{'s' * (len(missing) > 1)}: {listing(missing, 20)}",
             mend=f"Add the folder of each, or run it with --shard {missing[0]}.",
         )
     return [by_index[index] for index in sorted(by_index)]

@@ -3,7 +3,7 @@
 import datetime
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from cleanstage.errors import InputError
@@ -12,6 +12,11 @@ from cleanstage.suite.content import digest
 from cleanstage.suite.explain import suggest
 from cleanstage.suite.model import Suite
 from cleanstage.suite.tasks import Task
+
+
+def as_list(names: str | Iterable[str]) -> list[str]:
+    """From Python, one name or glob stands for a list of one."""
+    return [names] if isinstance(names, str) else list(names)
 
 
 def select(suite: Suite, selection: Selection) -> tuple[list[Task], list[str]]:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from contextlib import closing
 from fnmatch import fnmatchcase
+from itertools import takewhile
 from pathlib import Path
 
 from cleanstage.errors import InputError
@@ -11,22 +12,20 @@ from cleanstage.models.gateway import Gateway
 from cleanstage.models.playback import NoJudge
 from cleanstage.models.recording import DIFFERS
 from cleanstage.runs.capacity import Demand, hardware
-from cleanstage.runs.cast import Cast, cast
+from cleanstage.runs.cast import Cast, as_written, cast, suite_of
 from cleanstage.runs.execute import Watcher
-from cleanstage.runs.folder import Run, open_run
+from cleanstage.runs.folder import Location, Run, as_run
+from cleanstage.runs.plan import as_list
 from cleanstage.runs.provenance import describe, describe_worlds, new_run_id
 from cleanstage.runs.schedule import check_options, open_place, run_at
 from cleanstage.runs.writer import check_unused, writing
 from cleanstage.sandbox.images import Progress, silent
 from cleanstage.suite.agents import Agent
-from cleanstage.suite.load import load
 from cleanstage.suite.model import Suite
 from cleanstage.suite.tasks import Task
 from cleanstage.trial.prepare import Preparer
 from cleanstage.trial.record import Record
 from cleanstage.trial.spec import TrialSpec
-
-Location = str | os.PathLike[str]
 
 
 def replay(
@@ -45,11 +44,12 @@ def replay(
     """
     watcher = watcher or Watcher()
     check_options("container", jobs, None)
-    old = run if isinstance(run, Run) else open_run(run)
+    old = as_run(run)
     if out is not None:
+        out = os.path.expanduser(out)
         check_unused(Path(out))
     players = _recast(old, suite)
-    chosen = _tasks(old, players.suite, [tasks] if isinstance(tasks, str) else tasks, watcher)
+    chosen = _tasks(old, players.suite, as_list(tasks), watcher)
     planned = [trial for trial in old.manifest.trials if trial.task in chosen]
     playable = [trial for trial in planned if _was_played(old.last(trial))]
     if not playable:
@@ -89,7 +89,8 @@ def replay(
         manifest = manifest.model_copy(update=found)
         writer.begin(manifest)
         watcher.began(folder, manifest, len(playable), place.jobs)
-        specs = (_spec(preparer, players, chosen[trial.task], old.last(trial)) for trial in playable)
+        waiting = takewhile(lambda _: not writer.failure, playable)
+        specs = (_spec(preparer, players, chosen[trial.task], old.last(trial)) for trial in waiting)
         with closing(run_at(place, specs, writer.keep)) as records:
             for record in records:
                 watcher.finished(record, False)
@@ -100,7 +101,7 @@ def replay(
 
 def spec_of_trial(run: Run | Location, name: str, *, progress: Progress = silent) -> TrialSpec:
     """The spec that plays one trial again, as far as it was recorded, in the suite as it is today."""
-    run = run if isinstance(run, Run) else open_run(run)
+    run = as_run(run)
     trial, *others = run.find(name)
     if others:
         cause = f"{name!r} names {len(others) + 1} trials"
@@ -144,18 +145,14 @@ def _spec(preparer: Preparer, players: Cast, task: Task, recording: Record) -> T
 
 def _recast(run: Run, suite: Suite | Location | None) -> Cast:
     """Today's suite, and the run's agents. A model or a script need no longer be in it."""
-    manifest = run.manifest
-    if suite is None and not Path(manifest.suite.path).exists():
-        cause = f"its suite is no longer at {manifest.suite.path}"
-        raise InputError(cause, file=run.dir, mend="Say where with --suite.")
-    loaded = suite if isinstance(suite, Suite) else load(Path(suite or manifest.suite.path))
+    loaded = suite_of(run, suite)
     agents: dict[str, Agent] = {}
     borrowed: dict[str, str] = {}
-    for name, facts in manifest.agents.items():
+    for name, facts in run.manifest.agents.items():
         is_program = facts.kind in ("command", "python")
         agents[name] = Agent(model=facts.model) if facts.kind == "model" else Agent(script=[])
         try:
-            found = cast(loaded, [f"{name}={facts.borrowed_from}" if facts.borrowed_from else name])
+            found = cast(loaded, [as_written(name, facts)])
         except InputError:
             if is_program:
                 raise

@@ -1,15 +1,14 @@
 """A run as flat rows, for a data frame or a spreadsheet."""
 
-from os import PathLike
 from typing import Any
 
-from cleanstage.runs.folder import Run, open_run
+from cleanstage.runs.folder import Location, Run, as_run
 from cleanstage.runs.outcomes import outcome
 
 
-def rows(run: Run | str | PathLike[str]) -> list[dict[str, Any]]:
+def rows(run: Run | Location) -> list[dict[str, Any]]:
     """One row for each planned trial: `pandas.DataFrame(cleanstage.rows(RUN))`. None means unknown."""
-    run = run if isinstance(run, Run) else open_run(run)
+    run = as_run(run)
     manifest, found = run.manifest, []
     for record in run.trials:
         trial, task = outcome(record), manifest.tasks[record.task]

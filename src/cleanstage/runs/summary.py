@@ -4,13 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil
-from os import PathLike
 from statistics import median
 from typing import Any
 
 from cleanstage.errors import ExitCode
 from cleanstage.runs import outcomes
-from cleanstage.runs.folder import Run, open_run
+from cleanstage.runs.folder import Location, Run, as_run
 from cleanstage.runs.gate import Condition, judge_agent
 from cleanstage.runs.manifest import Manifest
 from cleanstage.runs.outcomes import Outcome, clustered, known_sum
@@ -132,8 +131,8 @@ class Summary:
         return {name: document for name, document in found.items() if document}
 
 
-def summarise(run: Run | str | PathLike[str]) -> Summary:
-    run = run if isinstance(run, Run) else open_run(run)
+def summarise(run: Run | Location) -> Summary:
+    run = as_run(run)
     manifest, trials = run.manifest, outcomes.by_agent(run)
     agents = {agent: summarise_agent(each, manifest) for agent, each in trials.items()}
     conditions: list[Condition] = []
