@@ -3,7 +3,7 @@ from typing import get_args
 
 import pytest
 
-from cleanstage.cli.outcome import show_run, show_trials
+from cleanstage.cli.reading import show_run, show_trials
 from cleanstage.dialogue.record import Fault
 from cleanstage.errors import InputError
 from tests.support.commands import cleanstage

@@ -6,17 +6,19 @@ import pandas
 import pytest
 from markdown_it import MarkdownIt
 
-from cleanstage.cli.outcome import watch
+from cleanstage.cli.outcome import conclude, watch
 from cleanstage.cli.pages import print_page
-from cleanstage.cli.summary import conclude
 from cleanstage.errors import InputError
 from cleanstage.models.messages import Message
+from cleanstage.report.comparison import comparison_page
 from cleanstage.report.csv import write_csv
 from cleanstage.report.figures import percent
 from cleanstage.report.markdown import markdown
 from cleanstage.report.page import Code, Page, Section, Table, Text
 from cleanstage.report.transcripts import write_transcripts
+from cleanstage.runs.compare import compare
 from cleanstage.runs.rows import rows
+from cleanstage.runs.summary import summarise
 from tests.support.commands import cleanstage
 from tests.support.results import HOSTILE, trials
 from tests.support.runs import make_run, record
@@ -35,7 +37,7 @@ def run(tmp_path):
 
 
 def test_junit_keeps_failures_and_errors_apart_and_is_marked(run, tmp_path):
-    conclude(run, json_mode=False, junit=tmp_path / "junit.xml")
+    conclude(summarise(run), json=False, junit=tmp_path / "junit.xml")
     root = ElementTree.parse(tmp_path / "junit.xml").getroot()
     outcomes = {case.get("name"): [child.tag for child in case] for case in root.iter("testcase")}
     assert outcomes == {"t1": [], "t2": ["failure"], "t3": ["error"], "a: must_pass t2": ["failure"]}
@@ -45,17 +47,17 @@ def test_junit_keeps_failures_and_errors_apart_and_is_marked(run, tmp_path):
 
 
 def test_an_agents_text_stays_text_in_the_terminal(run, capsys):
-    conclude(run, json_mode=True)
+    conclude(summarise(run), json=True)
     out, err = capsys.readouterr()
-    assert out == ""
-    assert "\x1b" not in err
+    assert json.loads(out)["counts"]["planned"] == 3
+    assert "\x1b" not in out + err
     assert all(words in err for words in ("\\x1b[2J", "[red]g[/red]", "NOT ISOLATED"))
 
 
 def test_the_jobs_summary_is_added_to(run, tmp_path, monkeypatch):
     (step := tmp_path / "step.md").write_text("Earlier.\n")
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(step))
-    conclude(run, json_mode=False, markdown=tmp_path / "own.md")
+    conclude(summarise(run), json=False, markdown=tmp_path / "own.md")
     assert step.read_text() == f"Earlier.\n{(tmp_path / 'own.md').read_text()}\n"
     assert "NOT ISOLATED" in step.read_text()
 
@@ -150,3 +152,11 @@ def test_an_output_that_cannot_be_written_is_refused_before_the_run(tmp_path, ta
 def test_exported_transcripts_are_marked(run, tmp_path):
     [path] = write_transcripts(run, tmp_path / "transcripts")
     assert "NOT ISOLATED" in json.loads(path.read_text())["marks"][0]
+
+
+def test_runs_with_unlike_repeats_are_set_side_by_side_at_a_k_that_both_have(tmp_path):
+    old, new = (make_run(tmp_path / str(n), trials("a", {"t": "F" + "P" * (n - 1)})) for n in (15, 20))
+    page = comparison_page(compare(old, new))
+    table = next(section for section in page.sections if section.title == "Stability and cost").blocks[0]
+    column = table.head.index("pass^10")
+    assert [row[column].interval.estimate for row in table.rows] == pytest.approx([5 / 15, 10 / 20])

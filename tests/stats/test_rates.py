@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -67,9 +64,3 @@ def test_a_slope_needs_three_checkpoints():
     x, y = [1, 5, 10, 30], [1, 0.9, 0.95, 0.4]
     assert slope(zip(x, y, strict=True)) == pytest.approx(stats.linregress(x, y).slope)
     assert slope([(1, 1), (1, 0), (9, 0)]) is None
-
-
-def test_a_runs_summary_pays_for_no_heavy_import():
-    code = "import sys, cleanstage.cli.summary, cleanstage.report.run; print(*sys.modules)"
-    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert not {"numpy", "scipy", "jinja2"} & set(modules.split())

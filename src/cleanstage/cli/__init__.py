@@ -2,9 +2,10 @@
 
 import gc
 import importlib
+import os
 import signal
 import sys
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -35,21 +36,21 @@ def _options(
     """Evaluate tool-using agents in a fresh, seeded container for every trial."""
 
 
-def build_app() -> typer.Typer:
+def build_app(only: str | None = None) -> typer.Typer:
+    """`only` spares a command the building of all the others. A name that is no command's has no effect."""
     app = typer.Typer(
         callback=_options,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for panel, names in COMMANDS.items():
-        for name in names:
-            module = f"cleanstage.cli.{name}{'_' if name == 'import' else ''}"
-            command = importlib.import_module(module).command
-            if isinstance(command, typer.Typer):
-                app.add_typer(command, name=name, rich_help_panel=panel)
-            else:
-                app.command(name, rich_help_panel=panel)(command)
+    panels = {name: panel for panel, names in COMMANDS.items() for name in names}
+    for name in [only] if only in panels else panels:
+        command = importlib.import_module(f"cleanstage.cli.{name}{'_' if name == 'import' else ''}").command
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, rich_help_panel=panels[name])
+        else:
+            app.command(name, rich_help_panel=panels[name])(command)
     return app
 
 
@@ -58,17 +59,41 @@ def main() -> None:
     gc.set_threshold(50_000)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        build_app()(prog_name="cleanstage")
+        build_app(only=sys.argv[1] if sys.argv[1:] else None)(prog_name="cleanstage")
     except CleanstageError as error:
         _fail(error)
     except OSError as error:
         _fail(CleanstageError(error.strerror or str(error), file=error.filename))
     except KeyboardInterrupt:
+        _tell_programs(CleanstageError("interrupted"))
         sys.exit(ExitCode.INTERRUPTED)
+    except SystemExit as leaving:
+        # Typer ends a bad command line and an interrupt itself. Its reason is the exit's context.
+        if leaving.code == ExitCode.INTERRUPTED:
+            _tell_programs(CleanstageError("interrupted"))
+        elif reason := getattr(leaving.__context__, "format_message", None):
+            _tell_programs(CleanstageError(reason(), mend="See --help."))
+        raise
+    finally:
+        # Spares the exit its collections of all that was imported.
+        gc.freeze()
 
 
-def _fail(error: CleanstageError) -> None:
+def _fail(error: CleanstageError) -> NoReturn:
     from cleanstage.report.text import visible
 
-    print(f"Error: {visible(str(error))}", file=sys.stderr)
+    try:
+        print(f"Error: {visible(str(error))}", file=sys.stderr, flush=True)
+        _tell_programs(error)
+        sys.stdout.flush()
+    except OSError:
+        # The output goes to a full disk. Python's own last flush would replace the exit code.
+        os._exit(error.exit_code)
     sys.exit(error.exit_code)
+
+
+def _tell_programs(error: CleanstageError) -> None:
+    if "--json" in sys.argv:
+        from cleanstage.cli.document import print_error
+
+        print_error(error)

@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cleanstage.cli.run import Isolation, Jobs, Json, Junit, Markdown, Ray
+from cleanstage.cli.options import Isolation, Jobs, Json, Junit, Markdown, Ray, SuiteArgument
 
 if TYPE_CHECKING:
     from cleanstage.controls.results import Audit, Swap
 
 
-SuiteArgument = Annotated[Path, typer.Argument(help="The suite's folder or file.")]
 TaskOption = Annotated[list[str] | None, typer.Option("--task", metavar="GLOB", help="Only these tasks.")]
 IsolationOption = Annotated[
     Isolation,
@@ -54,7 +53,9 @@ def command(
     """Test the suite's checks and isolation with scripted controls, at no model cost."""
     from cleanstage.cli.terminal import activity
     from cleanstage.controls.audit import MUTANTS, audit
+    from cleanstage.report.output import check_outputs
 
+    check_outputs(junit, markdown)
     with activity() as progress:
         result = audit(
             suite,
@@ -75,8 +76,8 @@ def command(
 
 def conclude(result: Audit | Swap, json: bool, junit: Path | None, markdown: Path | None) -> None:
     """Prints first, so that a file that cannot be written loses no result."""
+    from cleanstage.cli.document import print_json
     from cleanstage.cli.pages import print_page
-    from cleanstage.cli.terminal import print_json
     from cleanstage.controls.results import Audit
     from cleanstage.report import controls
     from cleanstage.report.junit import write_junit

@@ -1,11 +1,15 @@
+"""`cleanstage bake`."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from cleanstage.cli.options import Json, SuiteArgument
+
 
 def command(
-    suite: Annotated[Path, typer.Argument(metavar="SUITE", help="A suite's folder or file.")],
+    suite: SuiteArgument,
     save: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the images to a tar file; .gz compresses it.")
     ] = None,
@@ -14,27 +18,28 @@ def command(
     ] = None,
     key: Annotated[bool, typer.Option("--key", help="Only print a key for a cache of that file.")] = False,
     check: Annotated[bool, typer.Option(help="Bake twice, and warn if the seed differs.")] = True,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
+    json: Json = False,
 ) -> None:
     """Build a suite's worlds now, or carry them between machines."""
     import sys
 
     from cleanstage import baking
-    from cleanstage.cli.terminal import activity, print_json
+    from cleanstage.cli.document import print_json
+    from cleanstage.cli.terminal import activity
     from cleanstage.errors import InputError
     from cleanstage.report.text import visible
 
     if key:
         if save or load:
             raise InputError("--key bakes nothing", mend="Give it without --save and --load.")
-        return print_json({"key": baking.cache_key(suite)}) if as_json else print(baking.cache_key(suite))
+        return print_json({"key": baking.cache_key(suite)}) if json else print(baking.cache_key(suite))
     if save and save.is_dir():
         raise InputError("this is a folder", file=save, mend="Give --save the name of a file.")
     with activity() as progress:
         done = baking.bake(suite, load=load, save=save, check=check, progress=progress)
     for warning in done.warnings:
         print(f"Warning: {visible(warning)}", file=sys.stderr)
-    if as_json:
+    if json:
         return print_json(done.model_dump())
     for world in done.worlds:
         tasks = f"task {world.tasks[0]}" if len(world.tasks) == 1 else f"{len(world.tasks)} tasks"

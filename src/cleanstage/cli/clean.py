@@ -1,6 +1,10 @@
+"""`cleanstage clean`."""
+
 from typing import Annotated
 
 import typer
+
+from cleanstage.cli.options import Json
 
 
 def command(
@@ -12,12 +16,12 @@ def command(
     ] = False,
     run: Annotated[str | None, typer.Option(metavar="ID", help="Only the containers of this run.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be removed.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
+    json: Json = False,
 ) -> None:
     """Remove the containers that dead runs left. Live runs and run folders are left alone."""
     import dataclasses
 
-    from cleanstage.cli.terminal import print_json
+    from cleanstage.cli.document import print_json
     from cleanstage.errors import InputError
     from cleanstage.report.text import visible
     from cleanstage.sandbox.leftovers import clean
@@ -25,7 +29,7 @@ def command(
     if run and (images or everything):
         raise InputError("images belong to no one run", mend="Give --run without --images and --all.")
     done = clean(run=run, baked=images, everything=everything, dry_run=dry_run)
-    if as_json:
+    if json:
         return print_json(dataclasses.asdict(done) | {"dry_run": dry_run})
     removed = {"container": done.containers, "image": done.images, "folder": done.folders}
     lines = [

@@ -1,9 +1,10 @@
 """`cleanstage compare`."""
 
-from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
+
+from cleanstage.cli.options import Json, Junit, Markdown
 
 Method = Literal["bonett-price", "cluster-t"]
 
@@ -26,23 +27,23 @@ def command(
     no_gate: Annotated[
         bool, typer.Option("--no-gate", help="Only ask whether NEW is better or worse.")
     ] = False,
-    junit: Annotated[Path | None, typer.Option(help="Write JUnit XML to this file.")] = None,
-    markdown: Annotated[
-        Path | None, typer.Option(help="Write a summary for a pull request to this file.")
-    ] = None,
-    json_mode: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
+    junit: Junit = None,
+    markdown: Markdown = None,
+    json: Json = False,
 ) -> None:
     """Compare two runs, or two agents of one run, task by task, and judge the gate."""
+    from cleanstage.cli.document import print_json
     from cleanstage.cli.pages import print_page
-    from cleanstage.cli.terminal import print_json
     from cleanstage.report.comparison import comparison_cases, comparison_page
     from cleanstage.report.junit import write_junit
     from cleanstage.report.markdown import write_markdown
+    from cleanstage.report.output import check_outputs
     from cleanstage.runs.compare import compare
 
+    check_outputs(junit, markdown)
     found = compare(old, new, common=common, metric=metric, interval=interval, gated=not no_gate)
     page, lenient = comparison_page(found), inconclusive == "warn"
-    if json_mode:
+    if json:
         print_json(found.document())
     else:
         print_page(page)

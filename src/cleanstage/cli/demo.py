@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
+
+from cleanstage.cli.options import Json
 
 if TYPE_CHECKING:
     from cleanstage.demo.story import Scene, State, Story, Trial
@@ -12,9 +14,10 @@ if TYPE_CHECKING:
 _WIDTHS = (11, 11, 19, 19)
 
 
-def command(json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False) -> None:
+def command(json: Json = False) -> None:
     """See a no-op pass on shared state, and fail here. Needs Docker, and no key."""
-    from cleanstage.cli.terminal import activity, print_json
+    from cleanstage.cli.document import print_json
+    from cleanstage.cli.terminal import activity
     from cleanstage.demo.story import demo
     from cleanstage.errors import ExitCode
 

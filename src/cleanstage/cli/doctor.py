@@ -1,24 +1,27 @@
-from typing import Annotated
+"""`cleanstage doctor`."""
 
 import typer
+
+from cleanstage.cli.options import Json
 
 _STYLES = {"ok": "green", "warning": "yellow", "error": "bold red"}
 
 
 def command(
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
+    json: Json = False,
 ) -> None:
     """Check that this machine can run trials."""
     from rich.text import Text
 
-    from cleanstage.cli.terminal import console, print_json
+    from cleanstage.cli.document import print_json
+    from cleanstage.cli.terminal import console
     from cleanstage.errors import ExitCode
     from cleanstage.report.text import visible
     from cleanstage.sandbox.doctor import examine
 
     findings = examine()
     ok = all(finding.status != "error" for finding in findings)
-    if as_json:
+    if json:
         print_json({"ok": ok, "findings": [finding.model_dump() for finding in findings]})
     else:
         out = console()

@@ -5,9 +5,11 @@ from typing import Annotated, Literal
 
 import typer
 
+from cleanstage.cli.options import RunArgument
+
 
 def command(
-    run: Annotated[str, typer.Argument(help="RUN, or RUN:AGENT.")],
+    run: RunArgument,
     out: Annotated[Path, typer.Option(help="A file for csv; a folder for the others.")],
     format: Annotated[
         Literal["csv", "atif", "transcripts"],

@@ -5,12 +5,13 @@ from typing import Annotated, Any
 
 import typer
 
+from cleanstage.cli.options import Json
+
 command = typer.Typer(help="Write a seeded suite of dialogues or long contexts.", no_args_is_help=True)
 
 Out = Annotated[Path, typer.Option(help="A new or empty folder for the suite.", show_default=False)]
 Seed = Annotated[int, typer.Option(help="The same seed and options give the same bytes.")]
 Language = Annotated[str, typer.Option("--language", "--lang", help="en or zh.")]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 
 
 def _several(*names: str, about: str, default: str) -> Any:
@@ -141,7 +142,7 @@ def _numbers(option: str, written: list[str] | None) -> list[int] | None:
 def _announce(path: Path, tasks: int, *, json: bool) -> None:
     import shlex
 
-    from cleanstage.cli.terminal import print_json
+    from cleanstage.cli.document import print_json
     from cleanstage.report.text import visible
     from cleanstage.suite.writing import NOT_AN_EVALUATION
 

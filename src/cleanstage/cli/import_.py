@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from cleanstage.cli.options import Json
+
 if TYPE_CHECKING:
     from cleanstage.interop.output import Imported
 
 command = typer.Typer(help="Turn another tool's benchmark into a suite.", no_args_is_help=True)
 
 Out = Annotated[Path, typer.Option(help="The new suite's folder.")]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 
 
 @command.command()
@@ -67,7 +68,7 @@ def harbor(
 
 
 def _print(imported: Imported, json: bool) -> None:
-    from cleanstage.cli.terminal import print_json
+    from cleanstage.cli.document import print_json
     from cleanstage.report.text import visible
 
     if json:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cleanstage.cli.run import Json, Junit, Markdown
+from cleanstage.cli.options import Json, Junit, Markdown
 
 
 def command(

@@ -6,9 +6,11 @@ from typing import Annotated
 
 import typer
 
+from cleanstage.cli.options import Json, SuiteArgument
+
 
 def command(
-    suite: Annotated[Path, typer.Argument(help="The suite's folder or file.")],
+    suite: SuiteArgument,
     corpus: Annotated[
         list[Path] | None,
         typer.Argument(help="Text or JSONL files, plain or compressed, or folders of them."),
@@ -17,10 +19,11 @@ def command(
         datetime | None,
         typer.Option(formats=["%Y-%m-%d"], help="A model's stated training cutoff. Warns of older tasks."),
     ] = None,
-    json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
+    json: Json = False,
 ) -> None:
     """Look for the tasks in a corpus, and in the suite's own prompts. Exits 1 on a match."""
-    from cleanstage.cli.terminal import activity, print_json
+    from cleanstage.cli.document import print_json
+    from cleanstage.cli.terminal import activity
     from cleanstage.errors import ExitCode
     from cleanstage.longcontext.overlap import overlap
     from cleanstage.report.text import visible

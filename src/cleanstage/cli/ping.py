@@ -1,7 +1,11 @@
+"""`cleanstage ping`."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from cleanstage.cli.options import Json
 
 
 def command(
@@ -11,10 +15,10 @@ def command(
     suite: Annotated[
         Path | None, typer.Option(help="The suite that names the agent. By default, this folder's.")
     ] = None,
-    json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
+    json: Json = False,
 ) -> None:
     """Send one request to an agent's model, and say what is wrong."""
-    from cleanstage.cli.terminal import print_json
+    from cleanstage.cli.document import print_json
     from cleanstage.models.ping import ping
     from cleanstage.report.text import visible
     from cleanstage.suite.agents import PROVIDERS, resolve

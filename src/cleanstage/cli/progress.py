@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 import time
 from collections import Counter
@@ -72,6 +73,9 @@ class LiveProgress(Watcher):
             self._out.print(visible(why), style="dim", soft_wrap=True)
 
     def began(self, folder: Path, manifest: Manifest, waiting: int, jobs: Jobs) -> None:
+        # `main` made collections rare for the imports. From here on each trial leaves cycles to collect.
+        gc.freeze()
+        gc.set_threshold(2000)
         self._waiting, self._repeats = waiting, manifest.repeats > 1
         self.resumable = folder if manifest.resumable else None
         for mark in manifest.marks:

@@ -6,13 +6,13 @@ from typing import Annotated
 
 import typer
 
-from cleanstage.cli.run import Jobs, Json, Junit, Markdown
+from cleanstage.cli.options import Jobs, Json, Junit, Markdown, RunArgument
 
 _MOST_LINES = 40
 
 
 def command(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="The run's folder, or RUN:AGENT.")],
+    run: RunArgument,
     suite: Annotated[
         Path | None, typer.Option(metavar="PATH", help="The suite, if it is no longer where it was.")
     ] = None,
@@ -31,10 +31,12 @@ def command(
     """Play a run's recorded replies against today's checks, with no model."""
     from cleanstage.cli.outcome import finish
     from cleanstage.cli.progress import LiveProgress
+    from cleanstage.report.output import check_outputs
     from cleanstage.report.text import visible
     from cleanstage.runs.folder import open_run
     from cleanstage.runs.replay import differences, replay
 
+    check_outputs(junit, markdown)
     old = open_run(run)
     with LiveProgress() as progress:
         new = replay(old, suite=suite, tasks=task or (), out=out, jobs=jobs, judge=judge, watcher=progress)

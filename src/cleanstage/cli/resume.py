@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from cleanstage.cli.run import Budget, Jobs, Json, Junit, Markdown, Ray
+from cleanstage.cli.options import Budget, Jobs, Json, Junit, Markdown, Ray, RunArgument
 
 
 def command(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="The run's folder, or RUN:AGENT.")],
+    run: RunArgument,
     suite: Annotated[
         Path | None, typer.Option("--suite", metavar="SUITE", help="Where the suite is now, if it has moved.")
     ] = None,

@@ -1,44 +1,25 @@
 """`cleanstage run`."""
 
 from datetime import datetime
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from cleanstage.cli.options import (
+    OUTPUT,
+    SCALE,
+    Budget,
+    Isolation,
+    Jobs,
+    Json,
+    Junit,
+    Markdown,
+    Ray,
+    SuiteArgument,
+)
 
-class Isolation(StrEnum):
-    container = "container"
-    shared = "shared"
-    rollback = "rollback"
-
-
-_TASKS, _SCALE, _OUTPUT, _UNSAFE = "Choosing tasks", "Scale", "Output", "To see the detectors fire"
-
-Jobs = Annotated[
-    int | None,
-    typer.Option(
-        "--jobs",
-        "-j",
-        min=1,
-        metavar="N",
-        help="Trials at once. By default, what the daemon's cores and memory allow.",
-        rich_help_panel=_SCALE,
-    ),
-]
-Ray = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster.", rich_help_panel=_SCALE)
-]
-Budget = Annotated[
-    float | None,
-    typer.Option(metavar="COST", help="Stop, resumably, once the whole run's model calls cost this much."),
-]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.", rich_help_panel=_OUTPUT)]
-Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.", rich_help_panel=_OUTPUT)]
-Markdown = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Write a Markdown summary.", rich_help_panel=_OUTPUT)
-]
+_TASKS, _UNSAFE = "Choosing tasks", "To see the detectors fire"
 
 
 def _day(what: str) -> object:
@@ -46,7 +27,7 @@ def _day(what: str) -> object:
 
 
 def command(
-    suite: Annotated[Path, typer.Argument(metavar="SUITE", help="The suite's folder or file.")],
+    suite: SuiteArgument,
     agent: Annotated[
         list[str] | None,
         typer.Option(
@@ -83,7 +64,7 @@ def command(
     jobs: Jobs = None,
     shard: Annotated[
         str | None,
-        typer.Option(metavar="I/N", help="Run one part of N, for `merge`.", rich_help_panel=_SCALE),
+        typer.Option(metavar="I/N", help="Run one part of N, for `merge`.", rich_help_panel=SCALE),
     ] = None,
     ray: Ray = None,
     out: Annotated[
@@ -93,7 +74,7 @@ def command(
             "-o",
             metavar="DIR",
             help="The run's folder. By default, a new one in runs/.",
-            rich_help_panel=_OUTPUT,
+            rich_help_panel=OUTPUT,
         ),
     ] = None,
     json: Json = False,

@@ -1,3 +1,5 @@
+"""`cleanstage shell`."""
+
 import sys
 from pathlib import Path
 from typing import Annotated

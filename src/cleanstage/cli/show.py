@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from cleanstage.cli.run import Json
+from cleanstage.cli.options import Json, RunArgument
 
 
 def command(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="The run's folder, or RUN:AGENT.")],
+    run: RunArgument,
     trial: Annotated[
         str | None,
         typer.Argument(metavar="[TRIAL]", help="An id, TASK, AGENT/TASK, AGENT/TASK/REPEAT, or a glob."),
@@ -17,7 +17,7 @@ def command(
     json: Json = False,
 ) -> None:
     """Read a run, or a trial's transcript, checks and changes."""
-    from cleanstage.cli.outcome import show_run, show_trials
+    from cleanstage.cli.reading import show_run, show_trials
     from cleanstage.runs.folder import open_run
 
     if trial is None:

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from cleanstage.cli.audit import IsolationOption, OutOption, SuiteArgument, TaskOption, conclude
-from cleanstage.cli.run import Isolation, Json, Junit, Markdown
+from cleanstage.cli.audit import IsolationOption, OutOption, TaskOption, conclude
+from cleanstage.cli.options import Isolation, Json, Junit, Markdown, SuiteArgument
 
 
 def command(
@@ -25,7 +25,9 @@ def command(
     """Run A→B and B→A, permute the tasks, and name anything that leaks between trials."""
     from cleanstage.cli.terminal import activity
     from cleanstage.controls.swap import PERMUTATIONS, swap
+    from cleanstage.report.output import check_outputs
 
+    check_outputs(junit, markdown)
     with activity() as progress:
         result = swap(
             suite,

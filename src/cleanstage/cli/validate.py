@@ -5,16 +5,18 @@ from typing import Annotated
 
 import typer
 
+from cleanstage.cli.options import Json
+
 
 def command(
     suite: Annotated[Path | None, typer.Argument(help="The suite's folder or file.")] = None,
     schema: Annotated[
         bool, typer.Option("--schema", help="Print the JSON Schema of suite.yaml, for editors.")
     ] = False,
-    json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
+    json: Json = False,
 ) -> None:
     """Check a suite and read its seeds, without Docker."""
-    from cleanstage.cli.terminal import print_json
+    from cleanstage.cli.document import print_json
     from cleanstage.errors import InputError
     from cleanstage.report.text import visible
 
@@ -28,13 +30,7 @@ def command(
 
     from cleanstage.validation import validate
 
-    try:
-        found = validate(suite or Path())
-    except InputError as error:
-        if json:
-            place = {"file": error.file and str(error.file), "line": error.line}
-            print_json({"ok": False, "error": place | {"cause": error.cause, "mend": error.mend}})
-        raise
+    found = validate(suite or Path())
     if json:
         print_json(found.model_dump(mode="json"))
         return
