@@ -133,6 +133,7 @@ def test_a_mistake_is_told_with_file_line_cause_and_mend(tmp_path, right, wrong,
         ({"name": "a", "tasks": [7]}, "not a task"),
         ({"name": "a", "tasks": "tasks/*.yaml"}, "no file of tasks matches"),
         ({"name": "a", "tasks": [{"id": "a", "prompt": "b"}]}, "no checks"),
+        ({"name": "a", "tasks": [TASK | {"id": "a", "alternatives": [[]]}]}, "reads `alternatives`"),
         ({"name": "a", "tasks": [TASK | {"id": "a", "requires": [{"sql": "a", "count": 1}]}]}, "database"),
         ({"name": "a", "tasks": [TASK | {"id": "a", "checks": [{"same_as_reference": True}]}]}, "reference"),
         (
