@@ -87,3 +87,9 @@ def test_a_text_is_never_taken_to_be_absent_from_a_record_that_was_abridged(path
     assert not passed(subject | {"not_contains": "notes"}, changes)
     assert passed(subject | {"not_contains": {"kind": "removed"}}, changes)
     assert passed(subject | {"extract": "$[*].path", "not_contains": "secret"}, changes)
+
+
+def test_a_glob_cannot_hang_a_run():
+    changes = [("memory/" + "a" * 5000, None, {"value": 1})]
+    assert passed({"changed": "memory/" + "*a" * 40 + "*b", "count": 0}, changes)
+    assert passed({"changed": "memory/" + "*a" * 40, "count": 1}, changes)
