@@ -67,7 +67,9 @@ def digest(value: Any, *, hide: Collection[Path] = (), git: bool = False) -> str
             # A SQLite database's latest rows may be in the file beside it.
             journal = Path(f"{item.resolve()}-wal")
             beside = [(journal.name, journal)] if journal.is_file() and journal.stat().st_size else []
-            return [(name, _digest_entry(path)) for name, path in (*walk(item, hide=hide, git=git), *beside)]
+            return [
+                (name, _digest_entry(path, item)) for name, path in (*walk(item, hide=hide, git=git), *beside)
+            ]
         if isinstance(item, dict):
             return {str(key): plain(field) for key, field in item.items()}
         if isinstance(item, list | tuple):
@@ -77,10 +79,14 @@ def digest(value: Any, *, hide: Collection[Path] = (), git: bool = False) -> str
     return hashlib.sha256(json.dumps(plain(value), sort_keys=True, default=str).encode()).hexdigest()
 
 
-def _digest_entry(path: Path) -> str:
+def _digest_entry(path: Path, root: Path) -> str:
     try:
         if path.is_symlink():
-            return f"link {os.readlink(path)}"
+            # The seeds of databases, documents and mail are read through links.
+            target = Path(os.path.realpath(path))
+            outside = not target.is_relative_to(root.resolve()) and os.path.isfile(target)
+            behind = f" to {_digest_entry(target, root)}" if outside and os.access(target, os.R_OK) else ""
+            return f"link {os.readlink(path)}{behind}"
         if path.is_dir():
             return "folder"
         facts = path.stat()
