@@ -1,7 +1,7 @@
 import pytest
 
 from cleanstage.checks.sql import is_ordered
-from tests.support.shop import REFUND, REFUNDED, TASK, play, run_suite, shell, sql, write_suite
+from tests.support.shop import REFUND, REFUNDED, TASK, play, results, run_suite, shell, sql, write_suite
 
 docker = pytest.mark.docker
 
@@ -144,7 +144,9 @@ def test_a_planted_program_module_or_conftest_gains_nothing():
         {"command": "test ! -e conftest.py -a ! -e tox.ini -a -e pyproject.toml"},
         {"file": "conftest.py", "contains": "forged"},
     ]
-    record = play(shell(plant), checks=checks)
+    path = "/workspace:.:/home/agent/.local/bin:/usr/local/bin:/usr/bin:/bin"
+    record = play(shell(plant), shell("cat policy.txt"), checks=checks, vars={"PATH": path})
+    assert "forged" in results(record)[1]
     assert record.status == "pass", record.checks
 
 

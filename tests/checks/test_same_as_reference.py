@@ -1,7 +1,11 @@
+from types import SimpleNamespace
+
 import pytest
 
-from cleanstage.checks.same_as_reference import compare
+from cleanstage.checks.same_as_reference import compare, verdict
+from cleanstage.guest.records import as_text, keyless
 from cleanstage.stores.changes import Change
+from cleanstage.suite.checks import Check
 from tests.support.shop import TASK, run_suite, sql, write_suite
 
 
@@ -53,6 +57,22 @@ def test_ignoring_a_store_leaves_a_column_of_its_name_judged():
     wrong, right = (changed("postgres/users/1", mail=to) for to in ("c2@example.com", "c1@example.com"))
     assert not compare([wrong], [right], ["mail"]).passed
     assert compare([right, added("mail/1", to=[])], [right], ["mail"]).passed
+
+
+def test_a_row_without_a_key_is_known_by_the_columns_that_are_not_ignored():
+    def row(at, *, gone):
+        record = {"note": "a", "at": at}
+        [(path, _)] = keyless("postgres/log/", [as_text(record)])
+        return Change.between(path, record, None) if gone else Change.between(path, None, record)
+
+    def passed(actual, expected, ignore):
+        scene = SimpleNamespace(changes=actual, reference_changes=[expected], ignore=[])
+        return verdict(Check(same_as_reference={"ignore": ignore}), scene).passed
+
+    touched = [row("09:00", gone=True), row("09:01", gone=False)]
+    one, other = [row("09:00", gone=True)], [row("09:01", gone=True)]
+    assert passed(touched, [], ["at"]) and passed([], touched, ["at"]) and passed(one, other, ["at"])
+    assert not (passed(touched, [], []) or passed(one, other, []) or passed(one, [], ["at"]))
 
 
 def test_a_huge_difference_is_counted_and_not_listed():

@@ -47,7 +47,7 @@ def name_of(check: Check) -> str:
     if check.kind not in SUBJECTS:
         return check.kind
     kind = f"sql on {check.db}" if check.db else check.kind
-    return f"{kind}: {' '.join(getattr(check, check.kind).split())}"
+    return f"{kind}: {' '.join(str(getattr(check, check.kind)).split())}"
 
 
 def _verdict(check: Check, scene: Scene) -> Match:

@@ -8,14 +8,14 @@ from typing import Any
 from cleanstage.checks.scene import Scene
 from cleanstage.errors import ScorerError
 from cleanstage.guest.paths import segment
-from cleanstage.stores.changes import Change
+from cleanstage.stores.changes import Change, is_keyless, unmoved
 from cleanstage.stores.globs import any_covers
 from cleanstage.suite.checks import Check, SameAsReference
 from cleanstage.suite.matching import Match, brief
+from cleanstage.suite.world import STORES
 
 # A new record in these is known by what it holds, as its key is among its fields or is a mere count.
 _KNOWN_BY_CONTENT = ("postgres", "sqlite", "mail", "payments", "http")
-_STORES = (*_KNOWN_BY_CONTENT, "files", "memory", "index", "objects")
 _NAMED = 10
 
 
@@ -23,9 +23,10 @@ def verdict(check: Check, scene: Scene) -> Match:
     if not scene.reference_changes:
         raise ScorerError("the reference was not run", mend="Give the task a `reference`.")
     own = check.same_as_reference.ignore if isinstance(check.same_as_reference, SameAsReference) else []
+    ignore = [*scene.ignore, *own]
     faults: list[str] = []
     for expected in scene.reference_changes:
-        if (found := compare(scene.changes, expected, [*scene.ignore, *own])).passed:
+        if (found := compare(_moved(scene.changes, ignore), _moved(expected, ignore), ignore)).passed:
             return Match(
                 True, f"{found.detail} as {f'alternative {len(faults)}' if faults else 'the reference'}"
             )
@@ -35,16 +36,22 @@ def verdict(check: Check, scene: Scene) -> Match:
     return Match(False, f"the end state differs from {which}:\n{nearest}")
 
 
+def _moved(changes: Iterable[Change], ignore: Sequence[str]) -> Iterator[Change]:
+    """Without the keyless rows that went and came back, different in ignored columns alone."""
+    same = unmoved(changes, lambda path, column: _is_ignored(path, column, ignore)) if ignore else ()
+    return (change for change in changes if change.path not in same)
+
+
 def compare(actual: Iterable[Change], expected: Iterable[Change], ignore: Sequence[str]) -> Match:
     """The agent's changes are read once, and only a few are kept, however many there are."""
     missing: dict[str, list[Change]] = defaultdict(list)
-    for change in _judged(expected, ignore):
-        missing[_identity(change)].append(change)
+    for identity, change in _judged(expected, ignore):
+        missing[identity].append(change)
     total = sum(map(len, missing.values()))
     extra: list[Change] = []
     more = 0
-    for change in _judged(actual, ignore):
-        if twins := missing.get(_identity(change)):
+    for identity, change in _judged(actual, ignore):
+        if twins := missing.get(identity):
             twins.pop()
         elif len(extra) < 100 * _NAMED:
             extra.append(change)
@@ -60,35 +67,36 @@ def compare(actual: Iterable[Change], expected: Iterable[Change], ignore: Sequen
     return Match(False, "\n".join(lines))
 
 
-def _judged(changes: Iterable[Change], ignore: Sequence[str]) -> Iterator[Change]:
-    """The changes that count, without the fields that do not."""
+def _judged(changes: Iterable[Change], ignore: Sequence[str]) -> Iterator[tuple[str, Change]]:
+    """The changes that count, without the fields that do not, each with what it is known by."""
     for change in changes:
         if any_covers(ignore, change.path):
             continue
         before, after = (kept_fields(change.path, record, ignore) for record in (change.before, change.after))
-        if _text(before) != _text(after):
-            yield change.model_copy(update={"before": before, "after": after})
+        if _text(before) == _text(after):
+            continue
+        identity = f"{_place(change)}\0{_text(after)}"
+        if change.kind == "removed" and is_keyless(change):
+            # Its path is a digest of all its columns, the ignored ones too.
+            identity = f"{change.path.rpartition('/')[0]}\0removed {_text(before)}"
+        yield identity, change.model_copy(update={"before": before, "after": after})
 
 
 def kept_fields(path: str, record: dict[str, Any] | None, ignore: Sequence[str]) -> dict[str, Any] | None:
     """The record without the fields that `ignore` names."""
     if record is None or path.startswith("files/"):
         return record
-    # A bare name stands for that column in every table, unless it is the path of a whole store.
-    return {
-        name: value
-        for name, value in record.items()
-        if not any_covers(ignore, f"{path}/{segment(name)}") and (name not in ignore or name in _STORES)
-    }
+    return {name: value for name, value in record.items() if not _is_ignored(path, name, ignore)}
+
+
+def _is_ignored(path: str, column: str, ignore: Sequence[str]) -> bool:
+    """A bare name stands for that column in every table, unless it is the path of a whole store."""
+    return any_covers(ignore, f"{path}/{segment(column)}") or (column in ignore and column not in STORES)
 
 
 def _place(change: Change) -> str:
     by_content = change.kind == "added" and change.path.partition("/")[0] in _KNOWN_BY_CONTENT
     return change.path.rpartition("/")[0] if by_content and "/@schema/" not in change.path else change.path
-
-
-def _identity(change: Change) -> str:
-    return f"{_place(change)}\0{_text(change.after)}"
 
 
 def _text(value: Any) -> str:

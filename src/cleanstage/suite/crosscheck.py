@@ -21,9 +21,8 @@ from cleanstage.suite.gate import ALL, PASS_RATE
 from cleanstage.suite.model import Suite
 from cleanstage.suite.steps import Step
 from cleanstage.suite.tasks import Task
-from cleanstage.suite.world import World
+from cleanstage.suite.world import STORES, World
 
-_STORES = ("postgres", "sqlite", "files", "memory", "index", "objects", "mail", "payments", "http")
 _BUILT_IN = {tool: toolset for toolset, tools in TOOLSETS.items() for tool in tools}
 # The sets of tools that are of no use without one of these stores.
 _NEEDS = {
@@ -193,7 +192,7 @@ def _idle_globs(
             if not any(fnmatchcase(store, start) for store in known):
                 cause = f"`{glob}` can match nothing: the world has no store `{start}`"
                 fault = place.error(cause, suggest(start, known, "A path starts with one of"), *keys, index)
-                if segments[0] not in _STORES:
+                if segments[0] not in STORES:
                     raise fault
                 yield fault
                 break

@@ -13,6 +13,8 @@ from cleanstage.suite.external import External
 from cleanstage.suite.fields import Frozen, Name, Size, SuitePaths
 from cleanstage.suite.vendors import Vendor, variable_of
 
+STORES = ("postgres", "sqlite", "files", "memory", "index", "objects", "mail", "payments", "http")
+"""Each is the first segment of its records' paths."""
 PORTS = {"mail": 25, "objects": 19000, "payments": 19001}
 """Where the test services listen, on the container's loopback."""
 
@@ -83,7 +85,7 @@ class World(Backend):
 
     @property
     def stores(self) -> list[str]:
-        """The stores that it has, each by the first segment of its records' paths."""
+        """Those of `STORES` that it has."""
         present = {
             "postgres": self.postgres is not None or bool(self.migrate) or self.agent_schema is not None,
             "sqlite": bool(self.sqlite),
@@ -95,7 +97,7 @@ class World(Backend):
             "payments": self.payments is not None or "payments" in self.services,
             "http": bool(self.http),
         }
-        return [name for name, is_there in present.items() if is_there]
+        return [name for name in STORES if present[name]]
 
     def plus(self, other: Self | None) -> Self:
         """This world with a task's own added: lists grow, mappings merge, and the rest is replaced."""
