@@ -22,6 +22,12 @@ FILES = {
     "tools.py": "import a_package_of_the_container\n",
     "checks.py": "def holds(trial): ...\n",
 }
+SOUND = """name: a
+tools: [shell]
+tasks:
+  - {id: a, prompt: b, checks: [{file: c, exists: true}],
+     reference: [{shell: {command: touch c}}]}
+"""
 NO_DOCKER = {"DOCKER_HOST": "unix:///nonexistent/docker.sock"}
 
 
@@ -70,3 +76,29 @@ def test_validate_imports_nothing_heavy_that_the_suite_does_not_need(tmp_path):
     loaded = subprocess.check_output([sys.executable, "-c", code, write_files(tmp_path, files)], text=True)
     heavy = {"bs4", "docker", "httpx", "jsonpath", "numpy", "psycopg", "regex", "sqlite3", "tarfile", "xml"}
     assert heavy & set(loaded.split()) == set()
+
+
+@pytest.mark.parametrize(
+    ("added", "said"),
+    [
+        ("agents: {x: {python: 'desk/careful.py:reply'}}", "suite.yaml:6: this agent has no `files`"),
+        ("agents: {x: {python: 'carefull:reply', files: desk}}", "Did you mean `careful`?"),
+        ("agents: {x: {python: 'careful:replay', files: desk}}", "Did you mean `reply`?"),
+        ("system: policy.md", "write {file: policy.md}"),
+        ("world: {sqlite: {a: desk}}", "orders.dat: it is in a seed's folder, but is not loaded"),
+        ("world: {root: true}", "1 task has an agent that is root"),
+        ("world: {network: true}", "1 task has the network"),
+        ("agents: {x: {python: 'careful:reply', files: desk}}", None),
+        ("agents: {x: {python: 'desk.careful:reply', files: .}}", None),
+        ("agents: {x: {python: 'installed:reply', pip: installed}}", None),
+    ],
+)
+def test_what_is_likely_a_mistake_is_warned_of(tmp_path, added, said):
+    files = {"desk/careful.py": "def reply(messages): ...\n", "desk/orders.dat": "", "desk/a.sql": "\n"}
+    warnings = validate(write_files(tmp_path, files | {"suite.yaml": f"{SOUND}{added}\n"})).warnings
+    assert any(said in warning for warning in warnings) if said else warnings == [], warnings
+
+
+def test_references_that_call_tools_where_none_is_granted_are_warned_of(tmp_path):
+    [warning] = validate(write_files(tmp_path, {"suite.yaml": SOUND.replace("tools: [shell]", "")})).warnings
+    assert "a reference calls `shell`, but the suite grants no tools" in warning

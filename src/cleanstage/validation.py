@@ -5,6 +5,7 @@ import os
 import tempfile
 from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 from cleanstage.errors import InputError
@@ -14,6 +15,7 @@ from cleanstage.suite.fields import Frozen
 from cleanstage.suite.load import load_with_doubts
 from cleanstage.suite.model import Suite
 from cleanstage.suite.tables import read_table
+from cleanstage.suite.world import World
 
 _MAX_DOUBTS = 10
 
@@ -41,7 +43,7 @@ def validate(path: str | os.PathLike[str]) -> Validation:
         tasks=[task.id for task in suite.tasks],
         agents=list(suite.agents),
         seeds=seeds,
-        warnings=[*warnings, *_doubts(doubts), *_warnings(suite)],
+        warnings=[*warnings, *_doubts([*doubts, *_passed_over(suite)]), *_warnings(suite)],
     )
 
 
@@ -56,7 +58,7 @@ def _check_gate(suite: Suite) -> list[str]:
 
 def _read_seeds(suite: Suite) -> list[Path]:
     """Tasks that share a seed have it read once. A reader is imported only for a world that needs it."""
-    worlds = [suite.world, *(suite.world_of(task) for task in suite.tasks if task.world)]
+    worlds = _worlds(suite)
     read: list[Path] = []
     for store in ("postgres", "memory", "index", "mail"):
         for seed in dict.fromkeys(seed for world in worlds for seed in getattr(world, store) or ()):
@@ -102,6 +104,20 @@ def _read_postgres(seed: Path, hide: list[Path]) -> Iterator[object]:
             yield from read_table(file).rows()
 
 
+def _passed_over(suite: Suite) -> Iterator[InputError]:
+    lists = (seeds for world in _worlds(suite) for seeds in (world.postgres or (), *world.sqlite.values()))
+    if folders := [seed for seed in dict.fromkeys(chain.from_iterable(lists)) if seed.is_dir()]:
+        from cleanstage.stores.seeds.sources import passed_over
+
+        for path in passed_over(folders, suite.sources):
+            mend = "Save it as SQL, CSV or JSON, or move it out."
+            yield InputError("it is in a seed's folder, but is not loaded", mend=mend, file=path)
+
+
+def _worlds(suite: Suite) -> list[World]:
+    return [suite.world, *(suite.world_of(task) for task in suite.tasks if task.world)]
+
+
 def _parse_python(suite: Suite) -> None:
     functions = [check.python for task in suite.tasks for check in task.all_checks if check.python]
     files = [source.file for source in suite.tools if source.file] + [function.file for function in functions]
@@ -126,17 +142,17 @@ def _parse(file: Path) -> set[str]:
 
 def _doubts(doubts: list[InputError]) -> Iterator[str]:
     for doubt in doubts[:_MAX_DOUBTS]:
-        yield f"{doubt.file}:{doubt.line}: {doubt.cause}. {doubt.mend}"
+        yield str(doubt).replace("\nMend: ", ". ")
     if len(doubts) > _MAX_DOUBTS:
-        yield f"{len(doubts) - _MAX_DOUBTS} more name(s) point at nothing."
+        yield f"There are {len(doubts) - _MAX_DOUBTS:,} more warnings like these."
 
 
 def _warnings(suite: Suite) -> Iterator[str]:
     lacking = {
-        "no `reference`, so nothing shows that they can be passed": [
+        "no `reference`, so nothing shows that a pass is possible": [
             task.id for task in suite.tasks if task.reference is None
         ],
-        "a simulated user and no model for it, so only scripts can run them. Add an agent `user`": [
+        "a simulated user and no model for it, so only scripts can run. Add an agent `user`": [
             task.id
             for task in suite.tasks
             if task.user and task.user.model == "user" and "user" not in suite.agents
@@ -144,9 +160,13 @@ def _warnings(suite: Suite) -> Iterator[str]:
     }
     for what, ids in lacking.items():
         if ids:
-            yield f"{len(ids)} task(s) have {what}: {', '.join(ids[:5])}{', …' if len(ids) > 5 else ''}"
+            yield f"{_tasks_have(len(ids))} {what}: {', '.join(ids[:5])}{', …' if len(ids) > 5 else ''}"
     worlds = [suite.world_of(task) for task in suite.tasks]
     if count := sum(world.root for world in worlds):
-        yield f"{count} task(s) give the agent root, so their trials are open to tampering."
+        yield f"{_tasks_have(count)} an agent that is root, and so trials that are open to tampering."
     if count := sum(world.network for world in worlds):
-        yield f"{count} task(s) give the agent the network, where state can outlive a trial."
+        yield f"{_tasks_have(count)} the network, where state can outlive a trial."
+
+
+def _tasks_have(count: int) -> str:
+    return "1 task has" if count == 1 else f"{count:,} tasks have"

@@ -72,6 +72,7 @@ def test_each_matcher_can_hold_and_can_fail(subject, holds, fails):
 
 def test_a_mismatch_names_the_expected_and_the_actual_value():
     assert match(Matchers(equals="refunded"), Rows([["paid"]])).detail == 'expected "refunded", got "paid"'
+    assert match(Matchers(equals="48.00"), Rows([[48]])).detail.endswith("(a text never equals a number)")
 
 
 def test_a_number_is_looked_for_in_a_text_as_it_was_written():

@@ -33,6 +33,7 @@ class Prices(Frozen):
     cache_write: Amount | None = None
 
 
+_FORMS = "{model: openai/MODEL}, {command: LINE, files: DIR} or {python: MODULE:FUNCTION, files: DIR}"
 _ENDPOINT = {"model", "base_url", "key_env", "key_header", "timeout", "retries", "requests_per_minute"}
 _REQUEST = {"temperature", "top_p", "seed", "max_tokens", "stream", "extra_body"}
 _HISTORY = {"context", "conversation", "context_length", "tokenizer"}
@@ -109,6 +110,13 @@ class Agent(Section):
         own = self.prices if self.model_name in (None, model) else None
         return self.other_prices.get(model, own)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _is_no_text(cls, written: object) -> object:
+        if isinstance(written, str):
+            raise ValueError(f"an agent is a mapping. Write {_FORMS}")
+        return written
+
     @field_validator("base_url")
     @classmethod
     def _is_url(cls, url: str | None) -> str | None:
@@ -127,7 +135,7 @@ class Agent(Section):
     @classmethod
     def _names_a_function(cls, target: str | None) -> str | None:
         if target is not None and not re.fullmatch(r"[\w./-]+:[\w.]+", target):
-            raise ValueError("write it as MODULE:FUNCTION, such as support.agent:reply")
+            raise ValueError("this names no function. Write MODULE:FUNCTION, such as support.agent:reply")
         return target
 
     @model_validator(mode="after")
@@ -201,7 +209,7 @@ def resolve(agents: Mapping[str, Agent], name: str) -> Agent:
     known = [*agents, *BUILT_IN]
     close = difflib.get_close_matches(name, known, n=1)
     guess = f"Did you mean {close[0]}? " if close else ""
-    raise InputError(
-        f"unknown agent {name!r}",
-        mend=f"{guess}Use one of {', '.join(known)}, openai/MODEL or anthropic/MODEL.",
-    )
+    mend = f"{guess}Use one of {', '.join(known)}, openai/MODEL or anthropic/MODEL."
+    if name.partition(":")[0].endswith((".py", ".sh", ".js")):
+        mend += " A program needs a name under the suite's `agents`."
+    raise InputError(f"unknown agent {name!r}", mend=mend)

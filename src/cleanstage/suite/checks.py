@@ -68,7 +68,7 @@ class Function(Frozen):
             return value
         file, _, function = value.rpartition(":")
         if not file or not function.isidentifier():
-            raise ValueError("write it as FILE:FUNCTION, such as checks.py:refund_is_complete")
+            raise ValueError("this names no function. Write FILE:FUNCTION, such as checks.py:is_refunded")
         return {"file": Path(file), "function": function}
 
 

@@ -145,6 +145,8 @@ def _syntax_error(error: Exception, file: Path, text: str) -> InputError:
         mend = "Put a text with backslashes in 'single quotes'."
     elif "mapping values" in cause:
         mend = "Put a text that holds `: ` in quotes, or check the indentation."
+    elif "alias" in (error.context or ""):
+        mend = "Put a text that starts with * in quotes."
     elif "cannot start any token" in cause:
         mend = "Put the text in quotes."
     elif error.context_mark is not None and error.context_mark.line < line:

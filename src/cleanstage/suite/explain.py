@@ -118,7 +118,7 @@ def _describe(
 
 def _split(message: str) -> tuple[str, str]:
     """The models' validators write "cause. Mend", or the like."""
-    message = re.sub(r"^write it", "it has another form. Write it", message.rstrip("."))
+    message = message.rstrip(".")
     for seam, start in ((r"\. (?=[A-Z`])", ""), (r": write ", "Write "), (r", such as ", "Write it like ")):
         cause, *mend = re.split(seam, message, maxsplit=1)
         if mend:

@@ -46,8 +46,20 @@ def _resolve(path: Path, info: ValidationInfo) -> Path:
         return path
     full = Path(os.path.normpath(Path(info.context["folder"], os.path.expanduser(path))))
     if not os.path.exists(full):
-        raise ValueError(f"{path} does not exist (looked for {full}). Paths are relative to this file")
+        raise ValueError(_absent(path, full))
     return full
+
+
+def _absent(path: Path, full: Path) -> str:
+    import difflib
+
+    # A URL is not repeated, as it may hold a password.
+    if re.match(r"[\w+]{2,}:/", path.as_posix()):
+        return "a URL is no file. To dump a database into one, use `cleanstage init DIR --from-postgres URL`"
+    beside = os.listdir(full.parent) if os.access(full.parent, os.R_OK) and full.parent.is_dir() else []
+    close = difflib.get_close_matches(full.name, beside, n=1, cutoff=0.8)
+    guess = f"Did you mean `{path.parent / close[0]}`? " if close else ""
+    return f"{path} does not exist (looked for {full}). {guess}Paths are relative to this file"
 
 
 def listed(value: Any) -> Any:

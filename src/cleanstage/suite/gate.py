@@ -47,7 +47,8 @@ class Gate(Section):
     def _rates_are_numbers(cls, data: Any) -> Any:
         for key in ("min_pass_rate", "margin") if isinstance(data, dict) else ():
             if isinstance(data.get(key), str) and data[key].endswith("%"):
-                raise ValueError(f"`{key}` is a share, not a percentage: write 0.05 for 5%")
+                example = "0.05 for 5%" if key == "margin" else "0.8 for 80%"
+                raise ValueError(f"`{key}` is a share, not a percentage: write {example}")
         return data
 
     @model_validator(mode="after")

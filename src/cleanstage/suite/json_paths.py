@@ -103,7 +103,7 @@ class _Items(_View, Sequence[Any]):
 
 class _Fields(_View, Mapping[str, Any]):
     def __iter__(self) -> Iterator[str]:
-        return iter(self.value)
+        yield from self.value
 
 
 def _plain(value: Any) -> Any:

@@ -5,12 +5,14 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from cleanstage.errors import InputError
 from cleanstage.suite.agents import PROVIDERS
 from cleanstage.suite.crosscheck import crosscheck
 from cleanstage.suite.document import MAX_TASKS, Document, read_text, read_yaml
+from cleanstage.suite.doubts import doubts
 from cleanstage.suite.explain import LOADER_FIELDS, validate
 from cleanstage.suite.fields import Frozen, SuitePath
 from cleanstage.suite.model import Suite
@@ -31,8 +33,8 @@ def load(path: str | os.PathLike[str]) -> Suite:
     return load_with_doubts(path)[0]
 
 
-def load_with_doubts(path: str | os.PathLike[str]) -> tuple[Suite, list[InputError]]:
-    """Also gives what looks like a mistake, but does not stop the suite from running."""
+def load_with_doubts(path: str | os.PathLike[str]) -> tuple[Suite, Iterator[InputError]]:
+    """Also gives what looks like a mistake, but does not stop the suite. It is looked for on demand."""
     document = _read(_locate(Path(os.path.abspath(path))))
     head = _head(document)
     sources = {document.file: None}
@@ -41,7 +43,7 @@ def load_with_doubts(path: str | os.PathLike[str]) -> tuple[Suite, list[InputErr
     _check_ids(tasks, written)
     sources |= dict.fromkeys([*_files_of_checks(tasks), *_files_of_keys(head, document.file.parent)])
     suite = head.model_copy(update={"tasks": tasks, "path": document.file, "sources": list(sources)})
-    return suite, crosscheck(suite, document, written)
+    return suite, chain(crosscheck(suite, document, written), doubts(suite, document))
 
 
 def _locate(path: Path) -> Path:

@@ -224,7 +224,8 @@ def _equals(value: Any, expected: Any, ignore_case: bool) -> str | None:
     spellings = [value] if isinstance(value, list) else [value, [value], [[value]]]
     if any(same(spelling, expected, ignore_case) for spelling in spellings):
         return None
-    return f"expected {brief(expected)}, got {brief(value)}"
+    as_number = _is_number(value) and isinstance(expected, str) and same(Output(expected), value)
+    return f"expected {brief(expected)}, got {brief(value)}" + " (a text never equals a number)" * as_number
 
 
 def _contains(value: Any, expected: Any, ignore_case: bool) -> str | None:

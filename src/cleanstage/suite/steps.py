@@ -6,6 +6,8 @@ from pydantic import Field, model_serializer, model_validator
 
 from cleanstage.suite.fields import Frozen
 
+_FIRST_ARGUMENTS = {"sql": "query", "shell": "command", "read_file": "path", "write_file": "path"}
+
 
 class Step(Frozen):
     """Written as `TOOL: {arguments}` or `say: TEXT`."""
@@ -31,7 +33,10 @@ class Step(Frozen):
                 raise ValueError("`say` takes a text. Put it in quotes")
             return {"say": str(value)}
         if not isinstance(value, dict | None):
-            raise ValueError(f"`{key}` takes a mapping of arguments, such as {key}: {{name: value}}")
+            raise ValueError(
+                f"`{key}` takes a mapping of arguments. "
+                f"Write it like {key}: {{{_FIRST_ARGUMENTS.get(key, 'name')}: …}}, and a reply as `say: TEXT`"
+            )
         return {"tool": key, "arguments": value or {}}
 
     @model_serializer

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from cleanstage.errors import InputError
+from cleanstage.guest.quoting import literal
 from cleanstage.suite.document import MAX_TASKS, Document, Keys, check_depth, check_size, scalar
 from cleanstage.suite.explain import suggest
 from cleanstage.suite.fields import Frozen, SuitePath
@@ -46,7 +47,7 @@ _FILTERS: dict[str, tuple[Callable[[str], Any], str]] = {
     "bool": (lambda cell: _TRUTHS[cell.lower()], "true or false"),
     "list": (_list, "items with commas between them"),
     "json": (json.loads, "JSON"),
-    "sql": (lambda cell: "'" + cell.replace("'", "''") + "'", "a text"),
+    "sql": (literal, "a text"),
     "regex": (re.escape, "a text"),
     "optional": (str, "a text"),
 }

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from cleanstage import ToolError
+from cleanstage.guest import quoting
 from cleanstage.interop.tau2 import tools
 from cleanstage.interop.tau2.source import Action
 
@@ -62,7 +63,7 @@ def literal(value: Any) -> str:
         return f"array[{', '.join(map(literal, value))}]::text[]"
     if isinstance(value, dict):
         value = json.dumps(value, ensure_ascii=False)
-    return "'" + value.replace("'", "''") + "'" if isinstance(value, str) else json.dumps(value)
+    return quoting.literal(value) if isinstance(value, str) else json.dumps(value)
 
 
 def seed_script(tables: Tables) -> str:
