@@ -8,6 +8,7 @@ from markdown_it import MarkdownIt
 
 from cleanstage.cli.outcome import conclude, watch
 from cleanstage.cli.pages import print_page
+from cleanstage.cli.trials import trial_line
 from cleanstage.errors import InputError
 from cleanstage.models.messages import Message
 from cleanstage.report.comparison import comparison_page
@@ -15,6 +16,7 @@ from cleanstage.report.csv import write_csv
 from cleanstage.report.figures import percent
 from cleanstage.report.markdown import markdown
 from cleanstage.report.page import Code, Page, Section, Table, Text
+from cleanstage.report.run import run_page
 from cleanstage.report.transcripts import write_transcripts
 from cleanstage.runs.compare import compare
 from cleanstage.runs.rows import rows
@@ -160,3 +162,21 @@ def test_runs_with_unlike_repeats_are_set_side_by_side_at_a_k_that_both_have(tmp
     table = next(section for section in page.sections if section.title == "Stability and cost").blocks[0]
     column = table.head.index("pass^10")
     assert [row[column].interval.estimate for row in table.rows] == pytest.approx([5 / 15, 10 / 20])
+
+
+def test_a_crash_is_told_by_its_cause_and_a_stray_change_by_its_path(tmp_path):
+    crash = "the agent exited with 1:\nTraceback:\n  File main.py\nModuleNotFoundError: psycopg"
+    stray = {"name": "may_change", "passed": False, "detail": "1 change outside may_change:\nfiles/a: added"}
+    crashed = record("t", "fail", stop_reason="agent_error", detail=crash, checks=[stray])
+    gist = "the agent exited with 1: ModuleNotFoundError: psycopg"
+    assert trial_line(crashed).plain.endswith(f"[agent_error] {gist}")
+    run = make_run(tmp_path, [crashed])
+    [[_, _, why]] = run_page(summarise(run)).sections[0].blocks[0].rows
+    assert why == f"{gist}\nmay_change: 1 change outside may_change: files/a: added …"
+    assert rows(run)[0]["reason"].endswith(crash)
+
+
+@pytest.mark.parametrize(("gate", "told"), [({"must_pass": ["t"]}, True), ({"margin": 0.1}, False)])
+def test_a_loss_that_no_gate_judges_is_said_to_fail_nothing(tmp_path, gate, told):
+    run = make_run(tmp_path, trials("old", {"t": "P"}) + trials("new", {"t": "F"}), gate=gate)
+    assert any("No gate is judged" in line.text for line in comparison_page(compare(run)).headline) == told

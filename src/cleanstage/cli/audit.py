@@ -7,25 +7,27 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cleanstage.cli.options import Isolation, Jobs, Json, Junit, Markdown, Ray, SuiteArgument
+from cleanstage.cli.options import Isolation, Jobs, Json, Junit, Markdown, Ray, SuiteArgument, Tasks
 
 if TYPE_CHECKING:
     from cleanstage.controls.results import Audit, Swap
 
 
-TaskOption = Annotated[list[str] | None, typer.Option("--task", metavar="GLOB", help="Only these tasks.")]
 IsolationOption = Annotated[
     Isolation,
     typer.Option(help="`shared` and `rollback` are broken on purpose, to show that leaks are found."),
 ]
 OutOption = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="Keep the result and every trial, for `cleanstage report`.")
+    Path | None,
+    typer.Option(
+        "--out", "-o", metavar="DIR", help="Keep the result and every trial, for `cleanstage report`."
+    ),
 ]
 
 
 def command(
     suite: SuiteArgument,
-    task: TaskOption = None,
+    task: Tasks = None,
     control: Annotated[
         list[str] | None,
         typer.Option(

@@ -10,7 +10,7 @@ from cleanstage.cli.options import RunArgument
 
 def command(
     run: RunArgument,
-    out: Annotated[Path, typer.Option(help="A file for csv; a folder for the others.")],
+    out: Annotated[Path, typer.Option("--out", "-o", help="A file for csv; a folder for the others.")],
     format: Annotated[
         Literal["csv", "atif", "transcripts"],
         typer.Option(help="csv: a row for each trial. atif: Harbor's trajectories. transcripts: plain JSON."),

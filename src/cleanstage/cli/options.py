@@ -43,3 +43,6 @@ Markdown = Annotated[
 ]
 RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="The run's folder, or RUN:AGENT.")]
 SuiteArgument = Annotated[Path, typer.Argument(metavar="SUITE", help="The suite's folder or file.")]
+Tasks = Annotated[
+    list[str] | None, typer.Option("--task", "-t", metavar="GLOB", help="Only these tasks. Repeatable.")
+]

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from cleanstage.cli.options import Jobs, Json, Junit, Markdown, RunArgument
+from cleanstage.cli.options import Jobs, Json, Junit, Markdown, RunArgument, Tasks
 
 _MOST_LINES = 40
 
@@ -16,9 +16,10 @@ def command(
     suite: Annotated[
         Path | None, typer.Option(metavar="PATH", help="The suite, if it is no longer where it was.")
     ] = None,
-    task: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Only these tasks.")] = None,
+    task: Tasks = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The new run's folder. By default, beside the old.")
+        Path | None,
+        typer.Option("--out", "-o", metavar="DIR", help="The new run's folder. By default, beside the old."),
     ] = None,
     judge: Annotated[
         bool, typer.Option("--judge", help="Ask a judge's model where its recorded verdict does not apply.")

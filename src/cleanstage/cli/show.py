@@ -11,7 +11,7 @@ def command(
     run: RunArgument,
     trial: Annotated[
         str | None,
-        typer.Argument(metavar="[TRIAL]", help="An id, TASK, AGENT/TASK, AGENT/TASK/REPEAT, or a glob."),
+        typer.Argument(metavar="TRIAL", help="An id, TASK, AGENT/TASK, AGENT/TASK/REPEAT, or a glob."),
     ] = None,
     full: Annotated[bool, typer.Option("--full", help="Cut no text and no list short.")] = False,
     json: Json = False,

@@ -4,14 +4,16 @@ from typing import Annotated
 
 import typer
 
-from cleanstage.cli.audit import IsolationOption, OutOption, TaskOption, conclude
-from cleanstage.cli.options import Isolation, Json, Junit, Markdown, SuiteArgument
+from cleanstage.cli.audit import IsolationOption, OutOption, conclude
+from cleanstage.cli.options import Isolation, Json, Junit, Markdown, SuiteArgument, Tasks
 
 
 def command(
     suite: SuiteArgument,
-    agent: Annotated[list[str], typer.Option(metavar="NAME", help="Give it twice: A and B.")],
-    task: TaskOption = None,
+    agent: Annotated[
+        list[str], typer.Option("--agent", "-a", metavar="NAME", help="Give it twice: A and B.")
+    ],
+    task: Tasks = None,
     permutations: Annotated[
         int | None,
         typer.Option(min=0, metavar="N", show_default="8", help="The most task orders for an agent."),

@@ -12,6 +12,7 @@ from rich.text import Text
 from cleanstage.checks.result import CheckResult
 from cleanstage.models.messages import Message
 from cleanstage.report.text import visible
+from cleanstage.runs.outcomes import crash
 from cleanstage.stores.changes import Change
 from cleanstage.trial.record import Record
 
@@ -29,7 +30,7 @@ def trial_line(record: Record, *, repeats: bool = True) -> Text:
     failed = next((f"{check.name}: {check.detail}" for check in record.checks if not check.passed), "")
     why = failed if record.status == "fail" else "" if record.scored else record.detail or ""
     if record.scored and record.stop_reason not in (None, "done"):
-        why = f"[{record.stop_reason}] {why}"
+        why = f"[{record.stop_reason}] {crash(record) or why}"
     why = " ".join(why.split())
     return Text.assemble(
         (f"{record.status:<13} ", _style(record)),

@@ -120,6 +120,8 @@ def _headline(comparison: Comparison) -> Iterator[Text]:
             )
             text += " A verdict is given only if it holds at both ends."
         yield Text(text, "warn")
+    if comparison.whole.margin is None and comparison.regressed:
+        yield Text("No gate is judged, so no loss fails this comparison. That takes `gate.margin`.", "muted")
     yield from _verdict(comparison)
 
 

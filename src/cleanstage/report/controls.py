@@ -10,6 +10,7 @@ from cleanstage.controls.results import (
     Audit,
     Finding,
     Leak,
+    Point,
     Swap,
     TaskAudit,
     listing,
@@ -38,11 +39,10 @@ def audit_page(audit: Audit) -> Page:
         f", {cached} from the cache" if cached else ""
     )
     outcome = "is incomplete" if audit.errors else "passes" if audit.ok else "fails"
-    unexplained = [point for point in audit.checklist if point.status == "fail" and not audit.failures]
     headline = [
         Text(NOT_INDEPENDENT, "muted"),
         *(Text(mark, "warn") for mark in marks(audit)),
-        *(Text(f"The point “{point.item}” fails: {point.evidence}.", "bad") for point in unexplained),
+        *(Text(f"The point “{point.item}” fails: {point.evidence}.", "bad") for point in _unexplained(audit)),
         Text(
             f"The audit {outcome}: {counts} in {count(len(audit.tasks), 'task')} ({work}).",
             "good" if audit.ok else "bad",
@@ -65,6 +65,11 @@ def audit_page(audit: Audit) -> Page:
         Section("Checklist", [Table(["Point", "Status", "Evidence"], points)]),
     ]
     return Page(f"Audit of {audit.suite}", headline, [section for section in sections if section.blocks])
+
+
+def _unexplained(audit: Audit) -> list[Point]:
+    """The points of the checklist that fail an audit which no finding fails."""
+    return [] if audit.failures else [point for point in audit.checklist if point.status == "fail"]
 
 
 def _task_row(task: TaskAudit) -> list[str | Text]:
@@ -117,10 +122,8 @@ def audit_cases(audit: Audit) -> Iterator[Case]:
                 yield Case(control, task.task, "skipped", gaps[0], detail)
             elif control in task.controls:
                 yield Case(control, task.task, "passed", detail=detail)
-    # A point can fail the audit although no task has a finding.
-    for point in audit.checklist:
-        if point.status == "fail":
-            yield Case("checklist", point.item, "failure", point.evidence, point.evidence)
+    for point in _unexplained(audit):
+        yield Case("checklist", point.item, "failure", point.evidence, point.evidence)
 
 
 def swap_page(swap: Swap) -> Page:

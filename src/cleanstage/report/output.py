@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import TextIO
+from typing import Literal, TextIO
 
 from cleanstage.errors import InputError
 from cleanstage.runs.files import room_for
@@ -34,7 +34,8 @@ def check_outputs(*paths: str | PathLike[str] | None) -> None:
 @contextmanager
 def output(path: str | PathLike[str], *, append: bool = False, encoding: str = "utf-8") -> Iterator[TextIO]:
     """Opens it in place, so that a pipe or /dev/stdout serves too, and makes its folder."""
-    target, mode = Path(os.path.expanduser(path)), "a" if append else "w"
+    target = Path(os.path.expanduser(path))
+    mode: Literal["a", "w"] = "a" if append else "w"
     try:
         check_outputs(target)
         with room_for(path):

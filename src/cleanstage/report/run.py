@@ -132,8 +132,8 @@ def _not_passed(summary: Summary) -> list[Block]:
 
 
 def _brief(reason: str) -> str:
-    """The first two lines of it. `show` and the report have the rest."""
-    lines = reason.splitlines()
+    """The first two lines, each with what its colon announces. `show` and the report have the rest."""
+    lines = reason.replace(":\n", ": ").splitlines()
     shown = [line if len(line) <= 200 else f"{line[:199]}…" for line in lines[:2]]
     return "\n".join(shown) + (" …" if len(lines) > 2 else "")
 

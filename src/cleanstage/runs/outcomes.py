@@ -126,11 +126,22 @@ def clustered(values: Mapping[str, Sequence[float]], tasks: Mapping[str, TaskFac
     return cluster((tasks[task].group, task, value) for task, each in values.items() for value in each)
 
 
+def crash(record: Record) -> str | None:
+    """How a program ended, with the last line of its output, where a traceback has its cause."""
+    if record.stop_reason != "agent_error" or not record.detail:
+        return None
+    how, *output = record.detail.strip().split("\n")
+    return " ".join([how, *output[-1:]])
+
+
 def _reason(record: Record) -> str:
     if record.status == "pass":
         return ""
-    lines = [record.detail] if record.detail else []
+    gist = crash(record) or record.detail
+    lines = [gist] if gist else []
     for check in record.checks if record.scored else ():
         if not check.passed:
             lines.append(f"{check.name}: {check.detail}" if check.detail else check.name)
+    if record.detail and record.detail != gist:
+        lines.append(record.detail)
     return "\n".join(lines)

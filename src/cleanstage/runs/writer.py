@@ -69,7 +69,7 @@ def check_unused(folder: Path) -> None:
         raise InputError(
             "this folder already holds a run",
             file=folder,
-            mend=f"Finish it with `cleanstage resume {shlex.quote(str(folder))}`, or choose another --out.",
+            mend=f"Choose another --out. If it is unfinished: cleanstage resume {shlex.quote(str(folder))}",
         )
     if folder.exists() and not folder.is_dir():
         raise InputError("this is a file, not a folder", file=folder, mend="Choose another --out.")
