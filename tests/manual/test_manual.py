@@ -11,6 +11,7 @@ from cleanstage.suite.load import load
 from tests.support.commands import EXAMPLES, ROOT, cleanstage, write_files
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+TUTORIAL = ROOT / "docs" / "tutorial.md"
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -55,13 +56,18 @@ def test_every_example_loads(file):
     assert load(file).tasks
 
 
+def test_the_tutorials_workflow_holds_only_commands_that_the_tutorial_runs():
+    steps = re.findall(r"- run: (cleanstage .*)", TUTORIAL.read_text())
+    assert steps
+    assert set(steps) <= set(command_lines(TUTORIAL))
+
+
 @pytest.mark.docker
 def test_the_tutorial_runs_as_written(tmp_path):
-    page = ROOT / "docs" / "tutorial.md"
-    files = re.findall(r"^`(\S+)`\n\n```\w+\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    files = re.findall(r"^`(\S+)`\n\n```\w+\n(.*?)^```", TUTORIAL.read_text(), re.MULTILINE | re.DOTALL)
     write_files(tmp_path, dict(files))
     printed = {}
-    for line in command_lines(page):
+    for line in command_lines(TUTORIAL):
         words = shlex.split(line, comments=True)[1:]
         done = cleanstage(*words, cwd=tmp_path)
         assert done.returncode == line.endswith("# exits 1"), line + done.stdout + done.stderr
@@ -69,4 +75,5 @@ def test_the_tutorial_runs_as_written(tmp_path):
     assert "Tide Tables" in printed["shell"]
     assert "postgres/loans/3" in printed["show"]
     assert "not established" in printed["compare"].lower()
+    assert "6 passed" in printed["run"]
     assert (tmp_path / "results.xml").exists()
