@@ -51,6 +51,15 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[2:] if f"(docs/{page.name})" not in readme] == []
 
 
+def test_every_table_that_a_recipe_names_is_in_the_file_that_it_names():
+    recipes = " ".join((ROOT / "CONTRIBUTING.md").read_text().split())
+    named = re.findall(r"`(\w+)` in `([\w/]+\.py)`", recipes)
+    assert named
+    for name, file in named:
+        source = ROOT / file if file.startswith("tests/") else ROOT / "src" / "cleanstage" / file
+        assert re.search(rf"^(def |class )?{name}\b", source.read_text(), re.MULTILINE), f"{name} in {file}"
+
+
 @pytest.mark.parametrize("file", sorted(EXAMPLES.rglob("suite.yaml")), ids=lambda file: file.parent.name)
 def test_every_example_loads(file):
     assert load(file).tasks
