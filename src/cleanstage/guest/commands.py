@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
     from typing import Any
 
+    from cleanstage.guest.launcher import Launched
+
 MAX_OUTPUT = 64 * 1024
 _MAX_ARGUMENT = 100_000  # Linux allows one argument 128 KiB
 
@@ -85,6 +87,7 @@ def run(
     stdin: bytes | None = None,
     errors_apart: bool = False,
     limit: int = MAX_OUTPUT,
+    spawn: Callable[..., processes.Child | Launched] = processes.spawn,
 ) -> Outcome:
     """Returns when the command itself ends, whatever it left in the background.
 
@@ -96,12 +99,17 @@ def run(
         if len(command) * 4 > _MAX_ARGUMENT:
             script, command = _memory_file(command.encode(errors="backslashreplace")), ". /dev/fd/3"
         command = shell_argv(command)
+        env = {"SHELL": command[0]} | env  # or else bash looks its user up, every time
     captures = [Capture(limit), *([Capture()] if errors_apart else [])]
     source = None if stdin is None else _memory_file(stdin)
     fds = [source, captures[0].sink, captures[-1].sink, *([script] if script else [])]
     born = processes.ticks()
     try:
-        child = processes.spawn(user, command, env, fds=fds, cwd=cwd)
+        child = spawn(user, command, env, fds=fds, cwd=cwd)
+    except BaseException:
+        for capture in captures:
+            os.close(capture.source)
+        raise
     finally:
         for fd in set(fds):
             if fd is not None:

@@ -22,6 +22,7 @@ SIGSTOP: int = signal.SIGSTOP
 SIGCONT: int = signal.SIGCONT
 SIGINT: int = signal.SIGINT
 SIGTERM: int = signal.SIGTERM
+IGNORED_BY_PYTHON: tuple[int, ...] = (signal.SIGPIPE, signal.SIGXFSZ)
 
 # When memory runs out the kernel takes the highest first: the agent's, never the guest.
 _OOM_SCORES = {"agent": b"1000", "root": b"1000", "service": b"500", "database": b"200"}
@@ -175,15 +176,19 @@ def spawn(
 
 
 def execute(argv: Sequence[str], env: dict[str, str]) -> None:
-    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(ignored_by_python, signal.SIG_DFL)
+    for number in IGNORED_BY_PYTHON:
+        signal.signal(number, signal.SIG_DFL)
     try:
         if "/" in argv[0]:
             os.execve(argv[0], list(argv), env)
         os.execvpe(argv[0], list(argv), env)
     except (OSError, ValueError) as error:
-        os.write(2, f"cannot run {argv[0]}: {error}\n".encode(errors="replace"))
+        say_cannot_run(2, argv, error)
         os._exit(127)
+
+
+def say_cannot_run(fd: int, argv: Sequence[str], error: Exception) -> None:
+    os.write(fd, f"cannot run {argv[0]}: {error}\n".encode(errors="replace"))
 
 
 class Link:

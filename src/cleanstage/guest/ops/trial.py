@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 
-from cleanstage.guest import processes, toolbox
+from cleanstage.guest import launcher, processes, toolbox
 from cleanstage.guest.errors import GuestError
 from cleanstage.guest.state import state
 from cleanstage.guest.watchdog import watchdog
@@ -105,7 +105,7 @@ def _kept(globs: list[str]) -> set[int]:
 
 
 def _leftovers(keep_alive: list[str]) -> list[processes.Process]:
-    alive = processes.running(state.agent)
+    alive = [process for process in processes.running(state.agent) if process.pid not in launcher.pids()]
     kept = _kept(keep_alive) if alive else ()
     return [process for process in alive if process.pid not in kept]
 

@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from cleanstage.guest import commands
+from cleanstage.guest import commands, launcher
 from cleanstage.guest.state import state
 from cleanstage.guest.toolbox import Failed, agent_environment
 
@@ -14,7 +14,9 @@ def shell(command: str) -> dict[str, object]:
         command: The command line.
     """
     seconds = state.call_seconds()
-    done = commands.run(state.agent, command, agent_environment(), seconds=seconds, cwd=state.workdir)
+    done = commands.run(
+        state.agent, command, agent_environment(), seconds=seconds, cwd=state.workdir, spawn=launcher.spawn
+    )
     if done.timed_out:
         note = f"timed out after {seconds:.0f} seconds, and was killed"
         return Failed(exit_code=None, output=done.output, timed_out=True, error=note)
