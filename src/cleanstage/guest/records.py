@@ -115,7 +115,7 @@ def write_archive(entries: Iterable[Entry]) -> str:
 
 def _query(sql: str, *parameters: str) -> Iterator[Any]:
     global _archive
-    _archive = _archive or connect_sqlite(f"file:{layout.ARCHIVE}?immutable=1")
+    _archive = _archive or connect_sqlite(f"file:{layout.ARCHIVE}?mode=ro&immutable=1")
     return _archive.execute(sql, parameters)
 
 

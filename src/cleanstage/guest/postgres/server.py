@@ -49,6 +49,9 @@ default_text_search_config = 'pg_catalog.english'
 # Every login needs a password that only the guest knows, whatever the user of its process.
 _ACCESS = "local all all password\nhost all all 127.0.0.1/32 password\n"
 _START_SECONDS = 60
+# A server deletes its catalog caches as it starts, in case it must recover. The first session then reads
+# some thirty catalogs to write them again, and each is copied out of the image's layer for that.
+_CACHE, _SEALED_CACHE = "pg_internal.init", "sealed_cache"
 
 
 class Server:
@@ -108,6 +111,14 @@ class Server:
 
             self.query("postgres", agent_schema.handover(schema))
 
+    def seal(self) -> None:
+        """Stops the server for good, and sets its catalog caches aside for `start`."""
+        self.connect("postgres").close()  # a new session writes them, if a change has removed them
+        self.stop()
+        self.settings["cached"] = [folder for folder, _, files in os.walk(layout.PGDATA) if _CACHE in files]
+        for folder in self.settings["cached"]:
+            os.rename(f"{folder}/{_CACHE}", f"{folder}/{_SEALED_CACHE}")
+
     def start(self) -> None:
         """Returns at once. `connect` waits for the server."""
         _own_folder(layout.PGSOCKETS, 0o755)
@@ -117,8 +128,17 @@ class Server:
         self._process = processes.spawn("database", argv, env, fds=(None, log.sink, log.sink))
         os.close(log.sink)
         ready = self._ready = threading.Event()
-        log.follow(lambda data: ready.set() if not data or b"ready to accept" in data else None)
+        log.follow(lambda data: self._watch_log(data, ready))
         self._log = state.logs["postgres"] = log.text
+
+    def _watch_log(self, data: bytes, ready: threading.Event) -> None:
+        if not data or b"ready to accept" in data:
+            try:
+                # Only before the container's first session is the catalog sure to be the sealed one.
+                for folder in self.settings.pop("cached", ()):
+                    os.symlink(_SEALED_CACHE, f"{folder}/{_CACHE}")
+            finally:
+                ready.set()
 
     def stop(self) -> None:
         self._ready.wait(_START_SECONDS)

@@ -65,7 +65,7 @@ class Postgres(Store):
             catalog=[file for (file,) in query("postgres", catalog.FILES)],
             counter=query("postgres", _COUNTER)[0][0],
         )
-        self.server.stop()
+        self.server.seal()
         for folder, _, files in os.walk(layout.PGDATA):
             for file in files:
                 os.utime(f"{folder}/{file}", (layout.SEALED_MTIME,) * 2)
