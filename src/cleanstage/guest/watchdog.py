@@ -42,7 +42,7 @@ def _free_bytes() -> int:
     return disk.f_bavail * disk.f_frsize
 
 
-def _written_below(folders: list[str], since: float, enough: int) -> int:
+def _written_below(folders: list[str], skipped: set[str], since: float, enough: int) -> int:
     """The size of what changed since a moment. Links are not followed."""
     total = 0
     while folders and total <= enough:
@@ -56,7 +56,7 @@ def _written_below(folders: list[str], since: float, enough: int) -> int:
                     # A file that was only opened for writing is copied up with its old mtime.
                     if facts.st_ctime >= since and facts.st_mtime != layout.SEALED_MTIME:
                         total += max(facts.st_size, facts.st_blocks * 512, _MIN_FILE_BYTES)
-                    if entry.is_dir(follow_symlinks=False) and entry.path not in ("/proc", "/sys", "/dev"):
+                    if entry.is_dir(follow_symlinks=False) and entry.path not in skipped:
                         folders.append(entry.path)
         except OSError:
             continue
@@ -130,10 +130,10 @@ class Watchdog:
         from cleanstage.guest import commands
         from cleanstage.guest.errors import ToolError
 
-        folders = ["/tmp", "/var/tmp", "/run/lock", "/home", layout.PGDATA, layout.SQLITE]
-        folders += state.world["stores"]["files"]["folders"].values()
-        tops = {top for top in folders if not any(top.startswith(f"{other}/") for other in folders)}
-        used = _written_below(["/"] if state.agent == "root" else list(tops), self._since, limit)
+        tracked = set(state.world["stores"]["files"]["folders"].values())
+        # Most of an image's files are under /usr, which is root's but for the folders that a world tracks.
+        skipped = {"/proc", "/sys", "/dev", *tracked, *(() if state.agent == "root" else ("/usr",))}
+        used = _written_below(list({"/", *tracked}), skipped, self._since, limit)
         try:
             # Only their own user may look at the files that processes hold open.
             return used + int(commands.call_as(state.agent, _deleted_but_open, seconds=2))
