@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import socket
 import struct
 import threading
 from collections.abc import Callable, Iterator
-from typing import IO, TYPE_CHECKING, Any, Self
+from typing import IO, Any, Self
 
 from cleanstage.errors import CleanstageError, EnvironmentFailure, InputError
 from cleanstage.guest import wire
 from cleanstage.sandbox.daemon import RUN_LABEL, client, docker_errors
 from cleanstage.suite.world import Resources
-
-if TYPE_CHECKING:
-    from testcontainers.core.docker_client import DockerClient
 
 PATIENCE = 120.0
 """Seconds that the guest gets to answer, beyond what the work itself is allowed."""
@@ -27,13 +25,15 @@ _STDOUT = 1
 _MAX_LOG = 32 * 1024
 
 
-def _testcontainers() -> DockerClient:
-    """testcontainers on the shared connection. Its reaper is left out: the janitor needs no image."""
-    from testcontainers.core.docker_client import DockerClient
+@functools.cache
+def _session_labels() -> dict[str, str]:
+    """They put a container in this process's Testcontainers session, for that project's tools and reaper.
 
-    shared = DockerClient.__new__(DockerClient)
-    shared.client = client()
-    return shared
+    Its `create` is not used, as it pulls an image that is missing.
+    """
+    from testcontainers.core.labels import create_labels
+
+    return create_labels("", None)
 
 
 class Container:
@@ -57,7 +57,8 @@ class Container:
         self.id = ""
         self.image = image
         self._files = files
-        self._options: dict[str, Any] = _options(resources, root, network) | {"labels": {RUN_LABEL: run_id}}
+        self._options = _options(resources, root, network)
+        self._options["labels"] = _session_labels() | {RUN_LABEL: run_id}
         if entrypoint:
             self._options["entrypoint"] = entrypoint
         self._handlers: dict[str, Callable[[wire.Channel], object]] = {}
@@ -76,8 +77,7 @@ class Container:
         return self
 
     def _start(self) -> None:
-        docker = _testcontainers()
-        created = docker.create(self.image, **self._options)
+        created = client().containers.create(self.image, **self._options)
         self.id = str(created.id)
         if (network := created.attrs["HostConfig"]["NetworkMode"]) != self._options["network"]:
             raise EnvironmentFailure(
@@ -86,7 +86,7 @@ class Container:
         if self._files:
             created.put_archive("/", self._files)
         # Attached before the start, so that a guest that dies at once still leaves its last words.
-        self._attached = docker.client.api.attach_socket(
+        self._attached = client().api.attach_socket(
             self.id, params={"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
         )
         self._socket = getattr(self._attached, "_sock", self._attached)
@@ -94,7 +94,7 @@ class Container:
         if getattr(self._socket, "family", None) in (socket.AF_INET, socket.AF_INET6):
             self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         threading.Thread(target=self._listen, name=f"stream-{self.id[:12]}", daemon=True).start()
-        docker.start(created)
+        created.start()
 
     def close(self, why: str = "the container was closed") -> None:
         """Ends the stream, at which the guest exits and the container removes itself. Does not wait."""
@@ -250,9 +250,8 @@ def _options(resources: Resources | None, root: bool, network: bool) -> dict[str
         "user": "0:0",
         "working_dir": "/",
         "hostname": "stage",
-        # Without `network`, testcontainers may attach the host's. Disabling it halves the start.
         "network": "bridge" if network else "none",
-        "network_disabled": not network,
+        "network_disabled": not network,  # this halves the start
         "security_opt": ["no-new-privileges"],
         "log_config": {"type": "none"},
         "healthcheck": {"test": ["NONE"]},
