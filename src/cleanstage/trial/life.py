@@ -4,6 +4,8 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
+from pydantic import ValidationError
+
 from cleanstage.checks.changed import may_change
 from cleanstage.checks.evaluate import evaluate
 from cleanstage.errors import (
@@ -135,7 +137,7 @@ def score(trial: Trial) -> bool:
 def archive(trial: Trial, status: Status, error: Exception | None = None) -> Record:
     spec = trial.spec
     if "container" in trial.notes:
-        with trial.phase("archive"), contextlib.suppress(EnvironmentFailure):
+        with trial.phase("archive"), contextlib.suppress(EnvironmentFailure, TypeError, ValueError):
             if trial.container.alive:
                 trial.logs |= trial.container.call("trial.logs")
         if trial.container.log:
@@ -161,7 +163,18 @@ def archive(trial: Trial, status: Status, error: Exception | None = None) -> Rec
         "logs": trial.logs,
         "phases": trial.phases,
     }
-    return Record(**fields | trial.notes)
+    return _record(fields | trial.notes)
+
+
+def _record(fields: dict[str, Any]) -> Record:
+    """Some fields came from the container. If one has the wrong shape, its verdict is not to be trusted."""
+    try:
+        return Record(**fields)
+    except ValidationError as error:
+        bent = sorted({str(fault["loc"][0]) for fault in error.errors()})
+        sound = {name: value for name, value in fields.items() if name not in bent}
+        detail = f"the container gave a malformed answer for: {', '.join(bent)}"
+        return Record(**sound | {"status": "env_error", "detail": detail})
 
 
 @contextlib.contextmanager

@@ -39,19 +39,21 @@ class Loop:
         """Plays one turn, adding its messages to the transcript. Raises `AgentStop` at a limit."""
         trial, limits = self._trial, self._trial.spec.limits
         calls: list[ToolCall] = []
-        steps, stop = 0, None
+        steps, answered, ended, stop = 0, 0, False, None
         with trial.container.open("loop.turn", limits.seconds) as channel:
             while True:
                 match channel.receive():
-                    case {"model": True}:
-                        steps += 1
+                    case {"model": True} if not ended:
+                        steps, answered = steps + 1, 0
                         try:
                             calls = self._next_calls(steps)
                         except AgentStop as stopped:
                             calls, stop = [], stopped
+                        ended = not calls
                         listed = [call.model_dump() for call in calls]
                         channel.send({"calls": listed, "seconds": trial.meter.remaining()})
-                    case {"call": int(index)} as result if index < len(calls):
+                    case {"call": int(index)} as result if index == answered < len(calls):
+                        answered += 1
                         trial.add(result_message(calls[index], result))
                     case last:
                         if breach := result_of(last):
