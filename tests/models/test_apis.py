@@ -192,6 +192,16 @@ def test_a_stream_that_just_ends_gives_no_call_however_whole_that_looks(end):
         talk.reply()
 
 
+def test_an_anthropic_stream_that_just_ends_gives_no_call():
+    block = {"type": "tool_use", "id": "t1", "name": "pay", "input": {}}
+    cut = Http(200, [{"type": "content_block_start", "index": 0, "content_block": block}])
+    with (
+        talking(cut, "anthropic", stream=True, retries=1) as talk,
+        pytest.raises(EnvironmentFailure, match="cut"),
+    ):
+        talk.reply()
+
+
 def test_missing_usage_is_unknown_not_zero_and_a_limit_says_so():
     with talking(completion(content="Hi"), prices={"input": 1}, limits=Limits(tokens=5)) as talk:
         talk.reply()
