@@ -7,8 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cleanstage.errors import EnvironmentFailure
+from cleanstage.models import apis
+from cleanstage.models.endpoint import HOSTED
 from cleanstage.models.messages import Message, ToolCall, ToolSchema
 from cleanstage.models.transport import events
+from cleanstage.suite import agents
 from cleanstage.suite.limits import Limits
 from tests.support.model_client import HELLO, PROVIDERS, talking
 from tests.support.model_server import Answer, Http, call, in_order
@@ -26,6 +29,11 @@ def written(name="look", id="c1", **function):
 
 def chunks(*deltas, end=("[DONE]",)):
     return Http(200, [*({"choices": [{"delta": delta}]} for delta in deltas), *end])
+
+
+def test_every_provider_that_a_suite_may_name_has_a_host_and_an_api_under_a_path_of_its_own():
+    assert set(agents.PROVIDERS) == set(apis.PROVIDERS) == set(HOSTED)
+    assert all(apis.APIS[api.path] is api for api in apis.PROVIDERS.values())
 
 
 @PROVIDERS

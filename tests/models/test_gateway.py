@@ -118,10 +118,11 @@ def test_a_request_that_is_refused_counts_against_the_agents_time():
 
 def test_a_wait_of_hours_is_an_outage_and_no_hang():
     with (
-        talking(Http(429, "", {"retry-after": "7200"})) as talk,
+        ModelServer(lambda _: Http(429, "", {"retry-after": "7200"})) as server,
+        Gateway(on_wait=pytest.fail) as gateway,
         pytest.raises(EnvironmentFailure, match="bound"),
     ):
-        talk.reply()
+        gateway.model(Agent(model="openai/m", base_url=server.url), Meter(Limits())).reply(HELLO, [])
 
 
 def test_a_long_wait_is_shown_and_closing_the_gateway_ends_it():

@@ -44,7 +44,6 @@ class Relay:
         self._has_history = False
         self.refusal: Failure | None = None
         """Why the endpoint refused the newest request, if it did."""
-        self.finish: Finish = "done"
         self._replies: list[tuple[Reply, bool]] = []
         """Each with whether the program had set it a small cap."""
 
@@ -128,7 +127,6 @@ class Relay:
             )
         self.refusal = None
         if reply := api.reply(response.body):
-            self.finish = reply.finish
             self._replies.append((reply, _has_small_cap(body)))
             self._witness.replied(reply.message)
         if not is_stream(response.text):
