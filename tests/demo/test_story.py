@@ -1,7 +1,10 @@
+import re
+
 import pytest
 
 from cleanstage.cli.demo import show
 from cleanstage.demo.story import demo
+from tests.support.commands import ROOT
 
 pytestmark = pytest.mark.docker
 
@@ -30,6 +33,14 @@ def test_the_story_fits_one_screen(story, capsys):
     assert len(lines) < 24
     assert max(map(len, lines)) <= 80
     assert "not a model's success rate" in lines[-2]
+
+
+def test_the_readme_shows_what_the_demo_prints(story, capsys):
+    show(story)
+    block = (ROOT / "README.md").read_text().split("```text\n")[1].partition("```")[0]
+    shown, printed = (re.sub(r"\b[0-9a-f]{8}\b", "ID", text) for text in (block, capsys.readouterr().out))
+    assert "UNEARNED" in shown
+    assert shown in printed
 
 
 def test_a_changed_seed_is_told_and_fails_the_demo(story, capsys):
