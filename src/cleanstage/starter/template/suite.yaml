@@ -12,6 +12,7 @@ system: You run a help desk. Tickets are in PostgreSQL, and notes are in your wo
 # `noop`, `reference`, openai/MODEL and anthropic/MODEL need no entry here.
 # agents:
 #   local: {model: openai/my-model, base_url: "http://127.0.0.1:8080/v1"}
+#   mine: {command: python3 /agent/main.py, files: my_agent/}     # your own program
 
 tasks:
   - id: close-solved
