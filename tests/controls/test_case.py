@@ -6,13 +6,14 @@ from types import SimpleNamespace
 import pytest
 
 from cleanstage.checks.result import CheckResult
-from cleanstage.controls.basic import claim
+from cleanstage.controls.basic import claim, reference
 from cleanstage.controls.case import Case
 from cleanstage.controls.dump import dump
 from cleanstage.controls.exposure import exposure
 from cleanstage.controls.mutants import Mutant
 from cleanstage.controls.mutation import chosen, score
 from cleanstage.controls.seed import Seed
+from cleanstage.controls.suggest import suggest
 from cleanstage.models.messages import Message
 from cleanstage.stores.changes import Change
 from cleanstage.suite.load import load
@@ -108,6 +109,42 @@ def test_a_mutant_that_removes_the_wrong_row_survives_also_where_new_rows_get_ra
     case.reference = replaces("a", "f3")
     case.states.learn(case.reference, replaces("a", "9c"))
     assert survivors(case, replaces("a", "77"), replaces("b", "e1")) == [["postgres/log/a", "postgres/log/b"]]
+    assert case.result().findings[0].mend.endswith("""from log where id = 'b'", equals: 1}""")
+
+
+@pytest.mark.parametrize(
+    ("path", "check"),
+    [
+        (
+            "postgres/shop.Cost%2Fday/it's",
+            r"""{sql: "select \"limit\" from shop.\"Cost/day\" where id = 'it''s'", """,
+        ),
+        (
+            "sqlite/main/v1.2/it's",
+            r"""{sql: "select \"limit\" from \"v1.2\" where id = 'it''s'", db: "main", """,
+        ),
+    ],
+    ids=["postgres", "sqlite"],
+)
+def test_a_suggested_query_quotes_what_must_be_quoted(tmp_path, path, check):
+    right = added(path, id="it's", limit=5)
+    case = case_of(tmp_path, None)
+    case.reference = trial(right)
+    wrong = Change.between(path, right.after, right.after | {"limit": 4})
+    assert suggest(case, [wrong]) == f"Add the check: {check}equals: 5}}"
+
+
+def test_a_reference_that_fails_only_may_change_is_told_what_to_add_and_which_glob_is_idle(tmp_path):
+    fence = CheckResult(name="may_change", passed=False, detail="1 change outside may_change")
+    changes = [added("postgres/tickets/a", id="a"), added("postgres/billing.invoices/2", id=2)]
+    record = trial(*changes, status="fail", checks=[fence], stop_reason="done")
+    case = case_of(tmp_path, lambda *_, **__: record, may_change=["postgres/tickets", "postgres/invoices/*"])
+    case.noop = trial()
+    reference(case)
+    [finding] = case.result().findings
+    assert finding.detail.endswith("`may_change` leaves out postgres/billing.invoices/2.")
+    assert finding.mend.endswith("The reference changes nothing under postgres/invoices/*.")
+    assert finding.changes == changes[1:]
 
 
 @pytest.mark.parametrize("nested", [False, True])

@@ -77,7 +77,7 @@ def test_only_the_selected_tasks_are_audited_and_a_failed_point_of_the_checklist
     audits = sorted(line for line in output.splitlines() if line.startswith("audited"))
     assert audits == ["audited kept-1 kept-2", "audited kept-2"], output
     assert "1 failed, 2 passed, 2 deselected" in output
-    assert "Background work ended (failure): it ran on" in output
+    assert "checklist (failure): it ran on" in output
 
 
 def test_importing_the_plugin_imports_none_of_the_harness():

@@ -13,7 +13,7 @@ from cleanstage.controls.idle_globs import with_idle_globs
 from cleanstage.controls.results import CONTROLS, Audit, Control, TaskAudit
 from cleanstage.errors import InputError
 from cleanstage.runs.manifest import Selection
-from cleanstage.runs.plan import named
+from cleanstage.runs.plan import as_list, named
 from cleanstage.runs.schedule import check_options
 from cleanstage.suite.load import load
 from cleanstage.suite.model import Suite
@@ -45,7 +45,7 @@ def audit(
     """
     began = time.monotonic()
     suite = suite if isinstance(suite, Suite) else load(Path(suite))
-    selected, chosen = named(suite, Selection(tasks=list(tasks))), _chosen(controls)
+    selected, chosen = named(suite, Selection(tasks=as_list(tasks))), _chosen(controls)
     if mutants is not None and mutants < 1:
         raise InputError("the number of mutants must be at least 1", mend="Choose controls with --control.")
     if isolation != "container" and "order" not in chosen:
@@ -79,7 +79,7 @@ def audit(
 
 
 def _chosen(names: Iterable[str]) -> list[Control]:
-    names = {name.strip() for written in names for name in written.split(",")}
+    names = {name.strip() for written in as_list(names) for name in written.split(",")}
     if unknown := sorted(names.difference(CONTROLS)):
         raise InputError(f"there is no control {unknown[0]!r}", mend=f"Choose among {', '.join(CONTROLS)}.")
     return [control for control in CONTROLS if control in names or not names]

@@ -4,6 +4,8 @@ from cleanstage.controls.case import Case, bad_start, failures
 from cleanstage.controls.scripts import may_write
 from cleanstage.controls.states import judged, writes
 from cleanstage.controls.suggest import suggest
+from cleanstage.runs.wording import listing
+from cleanstage.stores.globs import any_covers, covers
 from cleanstage.trial.record import Record
 
 MEND_EXTERNAL = (
@@ -79,21 +81,29 @@ def reference(case: Case, first: Record | None = None) -> None:
             f"Take clocks, random values and races out of the reference and the checks.{hint}",
         )
     elif first.status == "fail":
-        stop = (
-            "" if first.stop_reason == "done" else f" (it was stopped: {first.detail or first.stop_reason})"
-        )
-        case.find(
-            "reference",
-            f"The reference fails{stop}, so a right answer would be marked wrong: {failures(first)}",
-            f"Mend the check or the reference, whichever is wrong.{hint}"
-            if first.stop_reason == "done"
-            else "Raise the task's `limits`, or shorten the reference.",
-            judged(first),
-        )
+        _report_failure(case, first, hint)
     else:
         case.reference = first
         case.states.learn(first, second)
         _alternatives(case)
+
+
+def _report_failure(case: Case, record: Record, hint: str) -> None:
+    stop, why, changes = "", failures(record), judged(record)
+    allowed = case.task.may_change or []
+    outside = [change for change in changes if not any_covers(allowed, change.path)]
+    if record.stop_reason != "done":
+        stop = f" (it was stopped: {record.detail or record.stop_reason})"
+        mend = "Raise the task's `limits`, or shorten the reference."
+    elif outside and [check.name for check in record.checks if not check.passed] == ["may_change"]:
+        idle = [glob for glob in allowed if not any(covers(glob, change.path) for change in changes)]
+        why, changes = f"`may_change` leaves out {listing([change.path for change in outside])}.", outside
+        mend = "Add that to `may_change`, or its table to `ignore` if a trigger or a service writes it."
+        mend += f" The reference changes nothing under {listing(idle)}." if idle else ""
+    else:
+        mend = f"Correct the check or the reference, whichever is wrong.{hint}"
+    detail = f"The reference fails{stop}, so a right answer would be marked wrong: {why}"
+    case.find("reference", detail, mend, changes)
 
 
 def _alternatives(case: Case) -> None:
@@ -111,10 +121,11 @@ def _warn_of_failed_steps(case: Case, record: Record) -> None:
     results = [message for message in record.transcript if message.role == "tool"]
     for number, result in enumerate(results, 1):
         if result.is_error:
+            error = result.content.removeprefix("Error: ")
             case.find(
                 "reference",
-                f"Call {number} of the reference ({result.name}) returns an error: {result.content[:300]}",
-                "Mend the step or remove it: the reference does less than it seems to.",
+                f"Call {number} of the reference ({result.name}) returns an error: {error[:300]}",
+                "Correct the step or remove it: the reference does less than it seems to.",
                 warn=True,
             )
 

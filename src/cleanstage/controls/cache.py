@@ -48,7 +48,7 @@ class Cache:
         if world.external or world.network or (image := _image_id(world.image)) is None:
             return None
         # A file of requirements may name further files.
-        packages = [requirements.key(owner.pip) for owner in (world, *world.own_services)]
+        packages = [requirements.key(pip) for pip in (world.pip, *(own.pip for own in world.own_services))]
         return digest([world, image, packages], hide=self._suite.sources, git=world.git_history)
 
     def _code(self, file: Path) -> str:

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from cleanstage.controls.bench import Bench
-from cleanstage.controls.results import CONTROLS, Control, Evidence, Finding, Gap, TaskAudit, listing
+from cleanstage.controls.results import CONTROLS, Control, Evidence, Finding, Gap, TaskAudit
 from cleanstage.controls.states import States
+from cleanstage.runs.wording import listing
 from cleanstage.stores.changes import Change
 from cleanstage.suite.checks import Check, SameAsReference
 from cleanstage.suite.steps import Step
@@ -165,7 +166,9 @@ def bad_start(record: Record) -> str:
 
 
 def failures(record: Record) -> str:
-    return listing([f"{check.name}: {check.detail}" for check in record.checks if not check.passed], 3, "; ")
+    """On one line."""
+    failed = [f"{check.name}: {check.detail}" for check in record.checks if not check.passed]
+    return listing(failed, 3, "; ").replace(":\n", ": ").replace("\n", "; ")
 
 
 def _not_compared(task: Task) -> list[str]:

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from cleanstage.controls.results import Control, Point, TaskAudit, listing
+from cleanstage.controls.results import Control, Point, TaskAudit
+from cleanstage.runs.wording import listing
 from cleanstage.suite.model import Suite
 
 _Verdict = tuple[bool | None, str]

@@ -12,10 +12,10 @@ from pathlib import Path
 from cleanstage.controls.case import Case
 from cleanstage.controls.dump import values
 from cleanstage.controls.order import token_prefix
-from cleanstage.controls.results import listing
 from cleanstage.controls.scripts import may_write
 from cleanstage.controls.seed import Seeds, readable
 from cleanstage.models.messages import Message
+from cleanstage.runs.wording import listing
 from cleanstage.suite.content import walk
 from cleanstage.suite.steps import Step
 from cleanstage.suite.tasks import Task

@@ -29,9 +29,7 @@ class Folder:
         if self._writer is None:
             return
         if self._writer.failure:
-            raise type(self._writer.failure)(
-                self._writer.failure.cause, file=self._writer.dir, mend="Make room."
-            )
+            raise self._writer.failure
         files.write_whole(self._writer.dir / f"{kind}.json", json.dumps(document, indent=1).encode())
 
 

@@ -11,8 +11,9 @@ from cleanstage.controls.bench import Bench
 from cleanstage.controls.blame import blame
 from cleanstage.controls.case import bad_start
 from cleanstage.controls.moves import Move, Sighting, verdict
-from cleanstage.controls.results import UNKNOWN_POLLUTER, Effect, Leak, listing
+from cleanstage.controls.results import UNKNOWN_POLLUTER, Effect, Leak
 from cleanstage.controls.states import States
+from cleanstage.runs.wording import listing
 from cleanstage.stats.significance import fisher, holm
 from cleanstage.suite.agents import Agent
 from cleanstage.trial.record import Isolation, Record

@@ -22,6 +22,7 @@ def lint(case: Case, seed: Seed, *, thorough: bool) -> None:
             "lint", "There is no `may_change`, so an agent may damage anything unchecked.", f"Add {line}"
         )
     if case.reference is None:
+        case.skip("lint", "globs and checks are judged only beside a reference that passes")
         return
     for key, globs in (
         ("may_change", case.task.may_change or []),

@@ -2,9 +2,9 @@
 
 from cleanstage.controls.case import Case
 from cleanstage.controls.mutants import Mutant, mutants, sample
-from cleanstage.controls.results import listing
 from cleanstage.controls.states import TIME, is_look_up
 from cleanstage.controls.suggest import suggest
+from cleanstage.runs.wording import listing
 from cleanstage.stores.changes import Change
 from cleanstage.trial.record import Record
 

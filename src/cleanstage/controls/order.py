@@ -8,8 +8,9 @@ from cleanstage.controls.basic import MEND_EXTERNAL, same_start
 from cleanstage.controls.bench import Bench
 from cleanstage.controls.blame import blame
 from cleanstage.controls.case import Case, bad_start
-from cleanstage.controls.results import UNKNOWN_POLLUTER, listing
+from cleanstage.controls.results import UNKNOWN_POLLUTER
 from cleanstage.controls.scripts import with_extra
+from cleanstage.runs.wording import listing
 from cleanstage.stores.probes import canaries
 from cleanstage.trial.record import Isolation, Record
 

@@ -1,6 +1,5 @@
 """What an audit and a swap find."""
 
-from collections.abc import Sequence
 from typing import Any, Literal, get_args
 
 from pydantic import Field
@@ -179,11 +178,6 @@ class Swap(Frozen):
     @classmethod
     def read(cls, document: dict[str, Any]) -> "Swap":
         return cls.model_validate(_known(cls, document))
-
-
-def listing(items: Sequence[str], most: int = 8, between: str = ", ") -> str:
-    more = f" and {len(items) - most} more" if len(items) > most else ""
-    return between.join(items[:most]) + more
 
 
 def _known(model: type[Frozen], document: dict[str, Any]) -> dict[str, Any]:

@@ -70,7 +70,7 @@ def play_rounds(
         mutation.score(case, tried)
 
     if swept := ready("order"):
-        bench.progress(f"order: {len(swept)} task(s), after {bench.trials} trials")
+        _announce(bench, "order", len(swept))
         order.sweep(bench, swept, isolation)
     worlds = defaultdict(list)
     for case in ready("exposure"):
@@ -96,9 +96,13 @@ def _obstacle(case: Case, control: Control) -> str:
     return ""
 
 
+def _announce(bench: Bench, name: str, tasks: int) -> None:
+    bench.progress(f"Controls: {name}, on {tasks} task{'s' * (tasks != 1)}")
+
+
 def _round(bench: Bench, name: str, work: Sequence[tuple[Case, Callable[[], Result]]]) -> list[Result]:
     """Trials that share an external service take turns. The others run side by side."""
     if work:
-        bench.progress(f"{name}: {len({case for case, _ in work})} task(s), after {bench.trials} trials")
+        _announce(bench, name, len({case for case, _ in work}))
     apart = iter(bench.each(lambda job: job(), [job for case, job in work if not case.world.external]))
     return [job() if case.world.external else next(apart) for case, job in work]

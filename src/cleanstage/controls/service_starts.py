@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from cleanstage.controls.case import Case
-from cleanstage.controls.results import listing
 from cleanstage.controls.states import TIME
+from cleanstage.runs.wording import listing
 from cleanstage.stores.changes import Change, Changes
 from cleanstage.stores.globs import any_covers
 from cleanstage.trial import external, services, stage

@@ -1,13 +1,13 @@
 """The line of a suite that would tell a wrong end state from the reference's."""
 
 import json
-import re
 from collections.abc import Sequence
 from typing import Any
 from urllib.parse import unquote
 
 from cleanstage.controls.case import Case
 from cleanstage.controls.states import judged
+from cleanstage.guest.quoting import identifier_to_show, literal
 from cleanstage.stores.changes import Change
 
 _SAME = {"same_as_reference": True}
@@ -44,10 +44,12 @@ def flow(value: Any) -> str:
 def _check(case: Case, change: Change) -> dict[str, Any]:
     store, _, name = change.path.partition("/")
     right, wrong = (case.states.stable(change.path, fields) for fields in (change.before, change.after))
-    if case.states.has_random_key(change.path):
-        assert case.reference
+    assert case.reference
+    intended = [other.path for other in judged(case.reference)]
+    # A record that the reference leaves alone is the seed's, and so has no generated key.
+    if case.states.has_random_key(change.path) and (right is None or change.path in intended):
         parent = change.path.rpartition("/")[0]
-        count = sum(other.path.startswith(f"{parent}/") for other in judged(case.reference))
+        count = sum(path.startswith(f"{parent}/") for path in intended)
         return {"changed": f"{parent}/*", "count": count} | ({"contains": {"after": right}} if right else {})
     if store in ("files", "memory"):
         subject = {"file" if store == "files" else "memory": name}
@@ -72,18 +74,13 @@ def _row_check(
         column = next((c for c, value in row.items() if str(value) == part and c not in conditions), None)
         if column is None or table.startswith("@"):
             return None
-        literal = part.replace("'", "''")
-        conditions[column] = f"{_quoted(column)} = '{literal}'"
-    rows = f"from {'.'.join(map(_quoted, table.split('.')))} where {' and '.join(conditions.values())}"
+        conditions[column] = f"{identifier_to_show(column)} = {literal(part)}"
+    names = [unquote(table)] if database else unquote(table).split(".", 1)
+    rows = f"from {'.'.join(map(identifier_to_show, names))} where {' and '.join(conditions.values())}"
     db = {"db": database[0]} if database else {}
     if right is None or wrong is None:
         return {"sql": f"select count(*) {rows}", **db, "equals": int(right is not None)}
     column = next((name for name in right if right[name] != wrong.get(name)), None)
     if column is None or len(str(right[column])) > _LONGEST_VALUE:
         return None
-    return {"sql": f"select {_quoted(column)} {rows}", **db, "equals": right[column]}
-
-
-def _quoted(name: str) -> str:
-    plain = re.fullmatch("[a-z_][a-z0-9_]*", name) and name not in ("user", "order", "group", "from", "to")
-    return name if plain else '"' + name.replace('"', '""') + '"'
+    return {"sql": f"select {identifier_to_show(column)} {rows}", **db, "equals": right[column]}

@@ -13,7 +13,7 @@ from cleanstage.controls.results import Swap
 from cleanstage.controls.williams import williams
 from cleanstage.errors import InputError
 from cleanstage.runs.manifest import Selection
-from cleanstage.runs.plan import select
+from cleanstage.runs.plan import as_list, select
 from cleanstage.suite.agents import resolve
 from cleanstage.suite.load import load
 from cleanstage.suite.model import Suite
@@ -37,11 +37,11 @@ def swap(
     A model is called in the first two orders only. The others play its recorded calls again.
     """
     suite = suite if isinstance(suite, Suite) else load(Path(suite))
-    if len(agents) != 2:
+    if len(agents := as_list(agents)) != 2:
         raise InputError(f"a swap takes two agents, not {len(agents)}", mend="Give --agent A --agent B.")
     if permutations < 0:
         raise InputError("the number of permutations cannot be negative", mend="Give 0 or more.")
-    selected, notes = select(suite, Selection(tasks=list(tasks)))
+    selected, notes = select(suite, Selection(tasks=as_list(tasks)))
     resolved = {name: resolve(suite.agents, name) for name in agents}
     refuse_live_services(suite, selected)
     a, b = ([Move(name, task, resolved[name]) for task in selected] for name in agents)
@@ -64,7 +64,7 @@ def swap(
         inquiry.conclude()
         result = Swap(
             suite=suite.name,
-            agents=list(agents),
+            agents=agents,
             isolation=isolation,
             tasks=[task.id for task in selected],
             orders=orders,

@@ -48,11 +48,11 @@ def audit_tests(suite: str | os.PathLike[str], **options: Any) -> Callable[..., 
     """
     from cleanstage.controls.audit import audit
     from cleanstage.runs.manifest import Selection
-    from cleanstage.runs.plan import named
+    from cleanstage.runs.plan import as_list, named
     from cleanstage.suite.load import load
 
     loaded = load(Path(sys._getframe(1).f_globals.get("__file__", "")).parent / suite)
-    tasks = named(loaded, Selection(tasks=list(options.get("tasks", ()))))
+    tasks = named(loaded, Selection(tasks=as_list(options.get("tasks", ()))))
 
     @functools.cache
     def result(selected: tuple[str, ...]) -> Audit:
@@ -74,13 +74,9 @@ def audit_tests(suite: str | os.PathLike[str], **options: Any) -> Callable[..., 
 def _faults(audit: Audit, task: str) -> list[str]:
     from cleanstage.report.controls import audit_cases
 
-    if not audit.failures and not audit.errors:
-        # A failed point that no finding explains is the harness's, and puts every task in doubt.
-        return [
-            f"{point.item} (failure): {point.evidence}" for point in audit.checklist if point.status == "fail"
-        ]
+    # A failed point of the checklist puts every task in doubt.
     return [
         f"{case.group} ({case.outcome}): {case.detail}"
         for case in audit_cases(audit)
-        if case.name == task and case.outcome in ("failure", "error")
+        if (case.name == task or case.group == "checklist") and case.outcome in ("failure", "error")
     ]

@@ -13,11 +13,11 @@ from cleanstage.controls.results import (
     Point,
     Swap,
     TaskAudit,
-    listing,
 )
 from cleanstage.report.figures import count
 from cleanstage.report.junit import Case
 from cleanstage.report.page import Block, Code, Page, Section, Table, Text, Tone
+from cleanstage.runs.wording import listing
 from cleanstage.stores.changes import Change
 from cleanstage.suite.matching import brief
 from cleanstage.trial.record import Record
