@@ -136,14 +136,24 @@ def test_any_record_of_the_seed_can_be_damaged():
             assert path in damaged
 
 
-def test_a_row_that_lives_only_in_sqlites_wal_reaches_the_diff():
+def by_the_diff(stage):
+    return stage.diff()[0].get("sqlite/ledger/entries/2", ({}, {}))[1].get("amount")
+
+
+def by_a_check(stage):
+    query = "select amount from entries where id = 2"
+    return stage.container.call("inspect.sqlite", name="ledger", query=query, seconds=30, max_rows=1)["rows"][
+        0
+    ][0]
+
+
+@pytest.mark.parametrize("read", [by_the_diff, by_a_check])
+def test_a_row_that_lives_only_in_sqlites_wal_reaches_the_scorer(read):
     write = "pragma journal_mode = wal; update entries set amount = 1 where id = 2"
     code = f"import os, sqlite3; db = sqlite3.connect('{layout.SQLITE}/ledger.db')"
     code += f"; db.executescript('{write}'); os._exit(0)"
     with staged(own_world=False) as stage:
         stage.container.call("files.run", user="service", command=["python3", "-c", code])
-        assert (
-            stage.container.call("files.run", command=f"test -s {layout.SQLITE}/ledger.db-wal")["exit_code"]
-            == 0
-        )
-        assert stage.diff()[0]["sqlite/ledger/entries/2"][1]["amount"] == 1
+        in_wal = stage.container.call("files.run", command=f"test -s {layout.SQLITE}/ledger.db-wal")
+        assert in_wal["exit_code"] == 0
+        assert read(stage) == 1

@@ -64,6 +64,12 @@ Köln
     assert server.query("select name from sales.towns") == [("Köln",), ("100%",)]
 
 
+def test_the_next_seed_does_not_inherit_a_dumps_empty_search_path(server, tmp_path):
+    dump = "SELECT pg_catalog.set_config('search_path', '', false);\nCREATE TABLE public.towns (name text);"
+    load(server, tmp_path, {"d.sql": dump, "more.sql": "insert into towns values ('Köln')"})
+    assert server.query("select name from towns") == [("Köln",)]
+
+
 @pytest.mark.parametrize(
     "content",
     [
