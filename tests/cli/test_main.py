@@ -68,3 +68,12 @@ def test_a_run_and_its_summary_pay_for_no_heavy_import(run):
 
 def test_every_isolation_can_be_asked_for():
     assert tuple(options.Isolation) == get_args(Isolation)
+
+
+@pytest.mark.parametrize(
+    ("manifest", "cause"),
+    [({"kind": "replay"}, "this is a replay"), ({"isolation": "shared"}, "that it shared is gone")],
+)
+def test_a_run_that_cannot_be_resumed_says_why(tmp_path, manifest, cause):
+    make_run(tmp_path, trials("a", {"t": "-"}), **manifest)
+    assert cause in cleanstage_json("resume", tmp_path, code=2)["error"]["cause"]

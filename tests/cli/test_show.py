@@ -105,3 +105,23 @@ def test_json_holds_no_number_that_json_lacks(tmp_path, capsysbinary):
     show_run(make_run(tmp_path, [record("t", changes=[change])]), json=True, full=False)
     [trial] = json.loads(capsysbinary.readouterr().out, parse_constant=pytest.fail)["trials"]
     assert trial["changes"][0]["after"] == {"value": ["NaN", "-Infinity", 1.5]}
+
+
+def test_a_long_run_lists_only_what_did_not_pass(tmp_path, capsys):
+    run = make_run(tmp_path, [record(f"t{n}", "fail" if n == 7 else "pass") for n in range(70)])
+    show_run(run, json=False, full=False)
+    assert capsys.readouterr().out.splitlines()[:2] == [
+        "fail          a/t7",
+        "69 trials are not listed. --full lists them all.",
+    ]
+
+
+def test_a_trials_spending_is_unknown_where_one_reply_did_not_say(tmp_path, capsys):
+    calls = [
+        {"model": "m", "input_tokens": 1000, "output_tokens": 5, "cost": 0.5},
+        {"model": "m", "input_tokens": 200, "cost": 0.25},
+        {"model": "m", "error": "429", "waited_seconds": 3},
+    ]
+    show_trials(make_run(tmp_path, [record("t", model_calls=calls)]), "t", json=False, full=False)
+    told = "m: 2 replies to 3 requests; tokens in 1,200, out unknown; cost 0.7500; waited 3.0 s"
+    assert told in capsys.readouterr().out

@@ -1,6 +1,8 @@
+import errno
+
 import pytest
 
-from cleanstage.errors import InputError
+from cleanstage.errors import EnvironmentFailure, InputError
 from cleanstage.runs.merge import merge
 from tests.support.runs import make_run, record
 
@@ -61,3 +63,16 @@ def test_shards_whose_seed_baked_differently_are_warned_of(tmp_path):
     ]
     [warning] = merge(shards, tmp_path / "all").warnings
     assert "bakes differently each time" in warning
+
+
+def test_a_merge_that_fills_the_disk_leaves_no_run_and_can_be_done_again(tmp_path, monkeypatch):
+    def no_room(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    shards = [shard(tmp_path, index) for index in (1, 2, 3)]
+    with monkeypatch.context() as patch:
+        patch.setattr("cleanstage.runs.writer.Writer.begin", no_room)
+        with pytest.raises(EnvironmentFailure, match="Make room"):
+            merge(shards, tmp_path / "all")
+    assert not list((tmp_path / "all").rglob("*.json"))
+    assert merge(shards, tmp_path / "all").counts["planned"] == 14

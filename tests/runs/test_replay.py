@@ -1,9 +1,11 @@
+import errno
 import json
 
 import pytest
 
 from cleanstage import launch
 from cleanstage.errors import InputError
+from cleanstage.runs import files
 from cleanstage.runs.replay import differences, replay, spec_of_trial
 from tests.support.commands import cleanstage
 from tests.support.model_programs import CLIENT, LOOPING, on
@@ -105,6 +107,18 @@ def test_a_changed_rubric_never_gets_the_old_verdict(recorded, tmp_path):
         assert (unasked.status, server.requests) == ("scorer_error", [])
         [asked] = replay(old.only("model"), suite=suite, out=tmp_path / "b", judge=True).trials
     assert (asked.status, len(server.requests)) == ("fail", 1)
+
+
+def test_a_replay_stops_once_its_records_cannot_be_written(recorded, tmp_path, monkeypatch):
+    def refusing(path, content, write=files.write_whole):
+        if path.parent.name == "trials":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write(path, content)
+
+    monkeypatch.setattr(files, "write_whole", refusing)
+    old, _ = recorded
+    new = replay(old, out=tmp_path / "new", jobs=1)
+    assert f"The result of {old.trials[0].id} is lost" in str(new.stopped)
 
 
 def test_shell_opens_on_the_end_state_of_a_trial(recorded):

@@ -79,6 +79,8 @@ def _task_row(task: TaskAudit) -> list[str | Text]:
         "-" if task.mutation_score is None else f"{task.killed} of {task.mutants} ({task.mutation_score:.0%})"
     )
     untried = f", {task.untried_mutants} not tried" if task.untried_mutants else ""
+    if task.errors and not found:
+        found, tone = "unknown: trials are unscored", "warn"
     return [task.task, Text(found or "none", tone), score + untried]
 
 
