@@ -1,6 +1,7 @@
 """`command` and `python` agents, in the container."""
 
 import json
+import re
 
 import pytest
 
@@ -115,13 +116,16 @@ def test_a_command_that_crashes_hangs_or_floods_is_scored_on_what_it_left(comman
     [
         ("def reply(messages): raise KeyError('mine')", "KeyError: 'mine'"),
         ("def reply(messages): pass", "must return a text"),
-        ("import not_installed", "No module named 'not_installed'"),
+        ("import not_installed", "No module named 'not_installed'\nMend: Add its package"),
     ],
 )
 def test_a_function_that_fails_keeps_its_traceback(code, detail):
     record = run_agent(FUNCTION, code=code)
     assert (record.status, record.stop_reason) == ("fail", "agent_error")
     assert detail in record.detail
+    assert set(re.findall(r'File "(.*?)"', record.detail)) == (
+        set() if "pass" in code else {"/agent/mine.py"}
+    )
 
 
 def test_a_child_left_in_the_background_does_not_hold_up_the_reply():

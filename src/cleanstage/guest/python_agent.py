@@ -18,6 +18,8 @@ import struct
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+_CALLERS = ("__main__", "importlib", "_frozen_importlib", "_frozen_importlib_external", "asyncio")
+
 
 def load(target: str) -> Callable[..., Any]:
     module, _, name = target.partition(":")
@@ -58,5 +60,21 @@ def main() -> None:
             sink.flush()
 
 
+def report(error: Exception) -> None:
+    """Prints the traceback from the agent's first frame on."""
+    import traceback
+
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_globals.get("__name__", "").partition(".")[0] in _CALLERS:
+        frames = frames.tb_next
+    traceback.print_exception(type(error), error, frames)
+    if isinstance(error, ModuleNotFoundError):
+        print("Mend: Add its package under the agent's `pip`, or its folder under `files`.", file=sys.stderr)
+
+
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except Exception as error:
+        report(error)
+        sys.exit(1)
