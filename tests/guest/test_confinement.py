@@ -11,6 +11,7 @@ from cleanstage.suite.load import load
 from cleanstage.trial import life
 from cleanstage.trial.prepare import Preparer
 from cleanstage.trial.record import Record
+from tests.support.model_programs import run_agent
 from tests.support.model_server import ModelServer, call, playing
 from tests.support.shop import REFUND, TASK, play, results, run_suite, shell, sql, write_suite
 
@@ -40,7 +41,7 @@ def test_without_sql_the_shell_reaches_neither_the_databases_nor_the_checks(tmp_
         shell("ls /.cleanstage/{postgres,sqlite,private}; cat /proc/1/environ; echo x > /proc/1/fd/3"),
         shell("env; grep -rsl 'canary-[0-9]' /workspace /.cleanstage /tmp /home /proc/*/{cmdline,environ}"),
         {"read_file": {"path": "/.cleanstage/private/world.json"}},
-        shell("ls"),
+        shell("ls -A"),
     ]
     task = TASK | {"checks": [{"python": "checks.py:f"}, {"reply": "last", "equals": "canary-71"}]}
     # The seed is the suite's own folder.
@@ -190,6 +191,12 @@ def test_a_hog_is_named_and_scored_and_harms_no_neighbour(hogs):
     records = run_suite(write_suite(world=world, agents=agents), list(agents))
     assert [(record.stop_reason, record.status) for record in records] == [(name, "pass") for name in agents]
     assert all(len(record.changes) == 1 for record in records)
+
+
+def test_the_disk_limit_counts_many_files_in_the_agents_own_folder():
+    fill = "for n in $(seq 20); do head -c 6M /dev/zero > /agent/$n; sleep 0.1; done; sleep 60"
+    suite = {"world": {"resources": {"disk": "20m"}}}
+    assert run_agent({"command": fill, "files": "agent"}, suite=suite).stop_reason == "disk_limit"
 
 
 def test_background_work_gets_a_bounded_wait_and_is_then_stopped_and_recorded():

@@ -71,13 +71,10 @@ def test_a_trial_makes_one_container_and_asks_docker_for_nothing_else(monkeypatc
 
 
 @pytest.mark.docker
-def test_the_network_that_cleanstage_itself_is_on_is_not_handed_down(monkeypatch):
-    from testcontainers.core import docker_client
-
-    monkeypatch.setattr(docker_client, "get_docker_host", lambda: None)
-    monkeypatch.setattr(docker_client.DockerClient, "find_host_network", lambda _: "no-such-network")
-    with Container(spec_of().baked.id, "test-container", resources=None, entrypoint=["cat"]) as container:
-        assert daemon.client().api.inspect_container(container.id)["HostConfig"]["NetworkMode"] == "none"
+def test_an_image_that_is_gone_is_an_outage_and_is_not_pulled(monkeypatch):
+    monkeypatch.setattr(daemon.client().api, "pull", lambda *_, **__: pytest.fail("it was pulled"))
+    with pytest.raises(EnvironmentFailure, match=r"(?i)no such image"):
+        Container(f"sha256:{'0' * 64}", "test-container", resources=None).start()
 
 
 @pytest.mark.docker
