@@ -1,10 +1,7 @@
-"""Writing an imported suite: whole or not at all, and as YAML that is pleasant to read."""
+"""What an import gives: its notes, and YAML that is pleasant to read."""
 
 import json
 import re
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +10,6 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
-from cleanstage.errors import InputError
 from cleanstage.suite.fields import Frozen
 
 _WIDTH = 100
@@ -33,23 +29,6 @@ class Imported(Frozen):
     skipped: list[str] = Field(default_factory=list)
     """Tasks that could not be run faithfully. The notes say why."""
     notes: list[Note] = Field(default_factory=list)
-
-
-@contextmanager
-def new_folder(out: Path) -> Iterator[Path]:
-    """A folder to fill, which becomes `out` only if all went well."""
-    try:
-        if out.exists() and (not out.is_dir() or any(out.iterdir())):
-            raise InputError("it exists and is not empty", mend="Give --out a new folder.", file=out)
-        out.absolute().parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=out.absolute().parent, prefix=".import-") as staging:
-            yield Path(staging)
-            out.mkdir(exist_ok=True)
-            for entry in list(Path(staging).iterdir()):
-                entry.rename(out / entry.name)
-    except OSError as error:
-        cause, mend = error.strerror or str(error), "Check the path, its permissions and the free space."
-        raise InputError(cause, mend=mend, file=error.filename or out) from None
 
 
 def write_yaml(file: Path, data: Any, comment: str = "") -> None:

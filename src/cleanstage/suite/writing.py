@@ -1,9 +1,10 @@
-"""Writing a generated suite, and checking the options that it was asked for with."""
+"""Writing a new suite whole or not at all, and checking the options that it was asked for with."""
 
 import json
 import shutil
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -58,10 +59,8 @@ def write_suite(
     tasks: Sequence[Mapping[str, Any]],
     files: Mapping[str, str | Path],
 ) -> Generated:
-    """`files` gives a text to write, or a file to copy. The suite appears whole or not at all."""
+    """`files` gives a text to write, or a file to copy."""
     folder = Path(out).expanduser()
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError("this exists already", mend="Name a new or empty folder with --out.", file=folder)
     flags = " ".join(
         f"--{name} {','.join(map(str, value)) if isinstance(value, list) else value}"
         for name, value in options.items()
@@ -70,22 +69,38 @@ def write_suite(
     head = [f"# cleanstage generate {kind} {flags}"]
     head += [f"{key}: {_json(value)}" for key, value in {**settings, "tasks": ["tasks.jsonl"]}.items()]
     contents = {**files, "tasks.jsonl": _lines(map(_json, tasks)), "suite.yaml": _lines(head)}
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder) as draft:
-            for name, content in contents.items():
-                path = Path(draft, name)
-                path.parent.mkdir(parents=True, exist_ok=True)
-                if isinstance(content, Path):
-                    shutil.copyfile(content, path)
-                else:
-                    path.write_bytes(content.encode())
-            for path in sorted(Path(draft).iterdir(), key=lambda path: path.name == "suite.yaml"):
-                path.rename(folder / path.name)
-    except OSError as error:
-        mend = "Name a folder that can be written."
-        raise InputError(f"cannot write the suite: {error.strerror}", mend=mend, file=folder) from None
+    with new_folder(folder) as draft:
+        for name, content in contents.items():
+            path = draft / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if isinstance(content, Path):
+                shutil.copyfile(content, path)
+            else:
+                path.write_bytes(content.encode())
     return Generated(folder, len(tasks))
+
+
+@contextmanager
+def new_folder(out: Path) -> Iterator[Path]:
+    """A folder to fill, whose content moves to `out` only if all went well."""
+    try:
+        is_new = not out.exists()
+        if not is_new and (not out.is_dir() or any(out.iterdir())):
+            raise InputError("it exists already, and is not empty", mend="Give --out a new folder.", file=out)
+        out.mkdir(parents=True, exist_ok=True)
+        try:
+            # Inside `out`, which may be a mount, or lie in a folder that cannot be written.
+            with tempfile.TemporaryDirectory(dir=out, prefix=".draft-") as draft:
+                yield Path(draft).absolute()
+                for path in sorted(Path(draft).iterdir(), key=lambda path: path.name == "suite.yaml"):
+                    path.rename(out / path.name)
+        finally:
+            if is_new and not any(out.iterdir()):
+                out.rmdir()
+    except OSError as error:
+        cause = f"cannot write the suite: {error.strerror or error}"
+        mend = "Check the path, its permissions and the free space."
+        raise InputError(cause, mend=mend, file=error.filename or out) from None
 
 
 def _json(value: Any) -> str:

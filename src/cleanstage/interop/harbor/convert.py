@@ -10,10 +10,11 @@ from typing import Any
 from cleanstage.errors import InputError
 from cleanstage.interop.harbor.source import find_tasks
 from cleanstage.interop.harbor.task import Conversion, Options
-from cleanstage.interop.output import Imported, Note, new_folder, write_yaml
+from cleanstage.interop.output import Imported, Note, write_yaml
 from cleanstage.suite.document import Document
 from cleanstage.suite.explain import validate
 from cleanstage.suite.tasks import Task
+from cleanstage.suite.writing import new_folder
 
 
 def import_harbor(
