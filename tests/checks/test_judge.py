@@ -1,12 +1,13 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 
-from cleanstage.checks.judge import judge
+from cleanstage.checks.judge import judge, verdict
 from cleanstage.errors import ScorerError
 from cleanstage.models.messages import Message
-from cleanstage.stores.changes import Change
-from cleanstage.suite.checks import Judge
+from cleanstage.stores.changes import Change, Changes
+from cleanstage.suite.checks import Check, Judge
 from tests.support.model_client import talking
 from tests.support.model_server import Answer
 
@@ -63,3 +64,15 @@ def test_an_answer_without_one_clear_verdict_is_a_scorer_error(answer):
 
 def test_a_verdict_counts_without_a_reason():
     assert judged('{"verdict": "pass"}')[0] == (True, "model-labelled by strict: it gave no reason")
+
+
+def test_the_judge_never_sees_an_ignored_column():
+    rows = [("postgres/orders/o1", {"status": "paid", "at": 1}, {"status": "lost", "at": 2})]
+    ignore = ["postgres/orders/*/at"]
+    with talking('{"reason": "r", "verdict": "fail"}') as talk:
+        model = talk.gateway.model(talk.agent, talk.meter, "judge")
+        scene = SimpleNamespace(
+            changes=Changes(rows, ignore), ignore=ignore, transcript=[], judge=lambda _: model
+        )
+        verdict(Check(judge={"rubric": "Right.", "model": "strict"}), scene)
+    assert json.loads(talk.server.requests[0].last)["changes"] == [CHANGE.model_dump(exclude={"ignored"})]

@@ -157,6 +157,40 @@ def test_a_suite_that_could_not_run_is_refused(tmp_path, suite, cause):
     assert cause in refusal(tmp_path, {"suite.yaml": suite}).cause
 
 
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"turns": [{"user": "a"}]}, "stands in place of `prompt`"),
+        ({"prompt": None}, "asks nothing"),
+        ({"date": 45717}, "a number is no date"),
+        ({"haystack": {"length": 300, "evidence": "a"}}, "needs a `position`"),
+        ({"haystack": {"length": 300, "position": 5}}, "there is none"),
+        ({"haystack": {"length": 300, "documents": ".", "filler": "keys"}}, "in place of `filler`"),
+        ({"prompt": None, "user": {"instructions": "a"}, "haystack": {"length": 300}}, "before a `prompt`"),
+        ({"reference": [{"say": {"a": 1}}]}, "`say` takes a text"),
+        ({"checks": [{"python": "checks.py"}]}, "names no function"),
+        ({"checks": [{"tests": {"files": ".", "command": " "}}]}, "would always pass"),
+        (
+            {"checks": [{"same_as_reference": {"ignore": "orders/*/at"}}], "reference": []},
+            "no store `orders`",
+        ),
+        ({"world": {"resources": {"memory": "plenty"}}}, "is no size"),
+        ({"world": {"external": {"a": {"address": "redis"}}}}, "is no address"),
+    ],
+)
+def test_a_task_that_could_not_run_is_refused(tmp_path, change, cause):
+    suite = {"name": "a", "tasks": [TASK | {"id": "a"} | change]}
+    assert cause in refusal(tmp_path, {"suite.yaml": suite}).cause
+
+
+@pytest.mark.parametrize(
+    ("tasks", "cause"), [(["t.yaml", "t.*"], "read twice"), ("none.yaml", "holds no tasks")]
+)
+def test_a_file_of_tasks_is_read_once_and_holds_some(tmp_path, tasks, cause):
+    files = {"suite.yaml": {"name": "a", "tasks": tasks}, "t.yaml": TASK | {"id": "a"}, "none.yaml": "# a\n"}
+    assert cause in refusal(tmp_path, files).cause
+
+
 def test_a_list_or_mapping_with_nothing_under_it_counts_as_left_out(tmp_path):
     def loaded(top, task):
         suite = {"name": "a", "tasks": [TASK | {"id": "a"} | task]} | top

@@ -62,6 +62,9 @@ JSON = Output('```json\n{"total": 3, "items": [{"n": 1}, {"n": 2}]}\n```')
         (JSON, {"contains": {"total": 3}}, {"contains": {"total": 4}}),
         (Output("words"), {"extract": "$.a", "exists": False}, {"extract": "$.a", "equals": None}),
         (CALLS, {"contains": {"to": {"city": "Oslo"}}}, {"contains": {"id": "o"}}),
+        (Output('{"a": [1]}'), {"equals": {"a": [1.0]}}, {"equals": {"a": [1], "b": 2}}),
+        (Output("words"), {"not_contains": {"a": 1}}, {"equals": 1}),
+        (Moment("infinity"), {"equals": "infinity"}, {"equals": "2025-01-01"}),
         (Missing("gone"), {"exists": False}, {"not_contains": "x"}),
     ],
 )
@@ -142,6 +145,11 @@ def test_a_json_path_finds_plain_values(path, found):
 def test_a_check_that_decides_nothing_or_has_an_option_that_nothing_reads_is_refused(check, said):
     with pytest.raises(ValueError, match=said):
         Check.model_validate(check)
+
+
+def test_json_that_is_too_deep_to_search_gives_no_verdict():
+    with pytest.raises(CutShort, match="cannot follow"):
+        match(Matchers(extract="$..secret", exists=False), Output("[" * 700 + "]" * 700))
 
 
 def test_repeats_side_by_side_do_not_multiply():
