@@ -15,6 +15,7 @@ import cleanstage
 from cleanstage.errors import CleanstageError
 from cleanstage.guest import layout
 from cleanstage.sandbox.container import Container
+from cleanstage.sandbox.guest_files import ENTRYPOINT
 
 ARCS = "/dev/shm/arcs"
 TRACER = f"""
@@ -52,7 +53,7 @@ _lock = threading.Lock()
 
 def install():
     create, close, commit = Container.__init__, Container.close, APIClient.commit
-    *interpreter, code = plain = layout.python_command("main", "main")
+    *interpreter, code = plain = ENTRYPOINT
 
     def traced(self, *arguments, entrypoint=None, **options):
         self.traced = entrypoint in (None, plain)

@@ -3,6 +3,8 @@
 ROOT = "/.cleanstage"
 # A link to Python under another name, so that an agent's `pkill python` spares its own loop.
 INTERPRETER = f"{ROOT}/guest"
+# Another such link, for PID 1 alone. See `bundle.py` for what stands beside it.
+SUPERVISOR = f"{ROOT}/start/guest"
 LIBRARY = f"{ROOT}/lib"
 PRIVATE = f"{ROOT}/private"  # root alone
 CONFIG = f"{PRIVATE}/world.json"
@@ -22,8 +24,8 @@ USERS = {"root": 0, "agent": 61000, "service": 61001, "database": 61002}
 HOMES = {"root": "/root", "agent": "/home/agent", "service": "/home/service", "database": PGDATA}
 
 
-def python_command(module: str, function: str) -> list[str]:
+def python_command(module: str, function: str, interpreter: str = INTERPRETER) -> list[str]:
     """Runs a function of the guest's, deaf to the environment and to the working folder."""
     boot = f"exec(open('{LIBRARY}/cleanstage/guest/boot.py','rb').read());boot('{LIBRARY}')"
     code = f"{boot};from cleanstage.guest.{module} import {function} as f;f()"
-    return [INTERPRETER, "-I", "-S", "-B", "-X", "utf8", "-c", code]
+    return [interpreter, "-I", "-S", "-B", "-X", "utf8", "-c", code]

@@ -10,7 +10,7 @@ from cleanstage.guest import clock, layout
 from cleanstage.suite import content
 
 _PACKAGE = Path(cleanstage.__file__).parent
-ENTRYPOINT = layout.python_command("main", "main")
+ENTRYPOINT = layout.python_command("main", "main", layout.SUPERVISOR)
 
 
 @functools.cache
@@ -28,9 +28,10 @@ def as_tar(python: str = "/usr/bin/python3", clock_setting: str | None = None) -
         files[clock.SETTING] = clock_setting.encode()
     out = io.BytesIO()
     with tarfile.open(fileobj=out, mode="w") as archive:
-        link = tarfile.TarInfo(layout.INTERPRETER[1:])
-        link.type, link.linkname = tarfile.SYMTYPE, python
-        archive.addfile(link)
+        for name in (layout.INTERPRETER, layout.SUPERVISOR):
+            link = tarfile.TarInfo(name[1:])
+            link.type, link.linkname = tarfile.SYMTYPE, python
+            archive.addfile(link)
         for name, data in files.items():
             entry = tarfile.TarInfo(name[1:])
             entry.size = len(data)

@@ -114,6 +114,7 @@ class Server:
     def seal(self) -> None:
         """Stops the server for good, and sets its catalog caches aside for `start`."""
         self.connect("postgres").close()  # a new session writes them, if a change has removed them
+        self.query("postgres", "select pg_switch_wal()")  # so that a small trial writes to one segment
         self.stop()
         self.settings["cached"] = [folder for folder, _, files in os.walk(layout.PGDATA) if _CACHE in files]
         for folder in self.settings["cached"]:
