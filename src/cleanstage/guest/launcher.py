@@ -22,7 +22,7 @@ _FD = struct.Struct("i")
 _MAX_FDS = 4
 
 _idle: list[_Launcher] = []
-_all: list[processes.Child] = []
+_made: set[processes.Child] = set()
 
 
 class _Launcher:
@@ -32,7 +32,8 @@ class _Launcher:
             self.process = processes.fork(user, _serve, fds=(None, None, None, theirs.fileno()))
         finally:
             theirs.close()
-        _all.append(self.process)
+        _made.difference_update([process for process in list(_made) if process.code is not None])
+        _made.add(self.process)
 
 
 class Launched:
@@ -103,7 +104,7 @@ def _take() -> _Launcher | None:
 
 def pids() -> set[int]:
     """The launchers, which are not the agent's own doing."""
-    return {process.pid for process in _all if process.code is None}
+    return {process.pid for process in list(_made) if process.code is None}
 
 
 def _serve() -> None:

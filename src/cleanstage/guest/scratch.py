@@ -7,7 +7,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 
-from cleanstage.guest import layout, processes
+from cleanstage.guest import launcher, layout, processes
 from cleanstage.guest.ops import trial
 from cleanstage.guest.state import state
 from cleanstage.guest.stores import files
@@ -45,7 +45,7 @@ def check_environment() -> Iterator[dict[str, str]]:
     undos = [each.mark() for each in state.stores.values()]
     trial.resume()
     try:
-        yield _environment(home, with_login=was_paused or not others)
+        yield _environment(home, with_login=was_paused or not others - launcher.pids())
     finally:
         alive = {p.session for p in processes.running(state.agent) if p.pid in others}
         processes.kill(

@@ -20,6 +20,7 @@ _COUNTERS = {
 }
 _INTERVAL = 0.1
 _MIN_FILE_BYTES = 4096
+_DATABASES = (f"{layout.PGDATA}/", f"{layout.SQLITE}/")
 
 
 def _counter(files: tuple[str, ...], name: bytes) -> Callable[[], int]:
@@ -53,8 +54,9 @@ def _written_below(folders: list[str], skipped: set[str], since: float, enough: 
                         facts = entry.stat(follow_symlinks=False)
                     except FileNotFoundError:
                         continue
-                    # A file that was only opened for writing is copied up with its old mtime.
-                    if facts.st_ctime >= since and facts.st_mtime != layout.SEALED_MTIME:
+                    # A database's file that was only opened for writing is copied up with its old mtime.
+                    sealed = facts.st_mtime == layout.SEALED_MTIME and entry.path.startswith(_DATABASES)
+                    if facts.st_ctime >= since and not sealed:
                         total += max(facts.st_size, facts.st_blocks * 512, _MIN_FILE_BYTES)
                     if entry.is_dir(follow_symlinks=False) and entry.path not in skipped:
                         folders.append(entry.path)
