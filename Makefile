@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test coverage lint format lock bench dist
+.PHONY: demo test coverage lowest lint format lock bench dist
 
 demo: .venv/product  ## Set everything up, and run the demo
 	$(BIN)/cleanstage demo
@@ -11,6 +11,12 @@ test: .venv/tools  ## Run the tests; ARGS="tests/checks -x" narrows them
 
 coverage: .venv/tools  ## The tests, with branch coverage of the host and the guest
 	$(MAKE) test ARGS="--cov --cov-report=term:skip-covered $(ARGS)"
+
+lowest: .venv/product  ## The tests, with each dependency at the lowest version that is declared
+	$(BIN)/uv venv --quiet --clear --seed --python $(BIN)/python .venv/lowest
+	$(BIN)/uv pip compile --quiet --resolution lowest-direct --all-extras pyproject.toml > .venv/lowest/pins
+	$(BIN)/uv pip install --quiet --python .venv/lowest --requirement .venv/lowest/pins --group dev --editable .
+	.venv/lowest/bin/python -m pytest -n 3 --dist loadfile $(ARGS)
 
 lint: .venv/tools  ## Style, types and the direction of imports
 	$(BIN)/ruff check .

@@ -50,18 +50,24 @@ def write_suite(folder, seed):
     (folder / "suite.yaml").write_text(json.dumps(suite))
 
 
+# A process inherits its parent's peak memory, so the parent must be a small one.
+MEASURE = """import os, sys, time
+began = time.perf_counter()
+pid = os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=[(os.POSIX_SPAWN_DUP2, 2, 1)])
+_, status, usage = os.wait4(pid, 0)
+print(time.perf_counter() - began, usage.ru_maxrss / 1024)
+sys.exit(bool(status))"""
+
+
 def timed(command, env=None):
     """Seconds, and the peak memory of the command's own process in MB."""
     with tempfile.TemporaryFile() as log:
-        began = time.perf_counter()
-        process = subprocess.Popen(command, stdout=log, stderr=log, env=os.environ | (env or {}))
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - began
-        process.returncode = status
-        if status:
+        measure = [sys.executable, "-I", "-S", "-c", MEASURE, *command]
+        done = subprocess.run(measure, stdout=subprocess.PIPE, stderr=log, env=os.environ | (env or {}))
+        if done.returncode:
             log.seek(0)
             raise SystemExit(f"{shlex.join(map(str, command))} failed:\n{log.read().decode()[-3000:]}")
-    return seconds, usage.ru_maxrss / 1024
+    return tuple(map(float, done.stdout.split()))
 
 
 def draw(seconds, file):
@@ -107,14 +113,16 @@ class Bench:
         return timed(shlex.split(getattr(self.options, name).format(n=n, jobs=JOBS, calls=calls)))[0]
 
     def floor(self, n):
-        """Create, start, wait for and remove a container that runs `true`, with no network."""
+        """Create, start, wait for and remove a container that runs `true`, with networking off as in a trial."""
         from cleanstage.sandbox.base import base_image
         from cleanstage.sandbox.daemon import client
 
         api, image = client().api, base_image(print)
 
         def empty(_):
-            created = api.create_container(image, ["true"], host_config={"NetworkMode": "none"})
+            created = api.create_container(
+                image, ["true"], network_disabled=True, host_config={"NetworkMode": "none"}
+            )
             try:
                 api.start(created)
                 api.wait(created)
