@@ -64,7 +64,7 @@ def sql(data, _):
 def glob(data, _):
     pattern, _, path = data.decode(errors="replace").partition("\0")
     covered = globs.covers(pattern, path)
-    if pattern.count("*") < 4:  # with more, the regular expression is the slow one
+    if pattern.count("*") < 4 and len(path) < 200:  # beyond that, the regular expression is the slow one
         twin = "[^/]*".join(map(re.escape, pattern.rstrip("/").split("*"))) + "(/.*)?"
         assert covered == bool(re.fullmatch(twin, path, re.DOTALL))
 
