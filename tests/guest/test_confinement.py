@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from cleanstage.guest import layout
 from cleanstage.models.messages import ToolCall
 from cleanstage.runs import files
 from cleanstage.sandbox.daemon import client
@@ -193,10 +194,20 @@ def test_a_hog_is_named_and_scored_and_harms_no_neighbour(hogs):
     assert all(len(record.changes) == 1 for record in records)
 
 
-def test_the_disk_limit_counts_many_files_in_the_agents_own_folder():
-    fill = "for n in $(seq 20); do head -c 6M /dev/zero > /agent/$n; sleep 0.1; done; sleep 60"
+def test_the_disk_limit_counts_many_files_in_the_agents_own_folder_whatever_their_time():
+    write = f"head -c 6M /dev/zero > /agent/$n; touch -d @{layout.SEALED_MTIME} /agent/$n"
+    fill = f"for n in $(seq 20); do {write}; sleep 0.1; done; sleep 60"
     suite = {"world": {"resources": {"disk": "20m"}}}
     assert run_agent({"command": fill, "files": "agent"}, suite=suite).stop_reason == "disk_limit"
+
+
+def test_a_link_that_root_left_in_the_place_of_the_tests_folder_is_replaced():
+    record = play(
+        shell("ln -s /tmp /tests"),
+        checks=[{"tests": {"files": "hidden", "command": "test ! -L /tests && test -e /tests/one"}}],
+        suite={"world": {"root": True}, "beside": {"hidden/one": ""}},
+    )
+    assert record.status == "pass", (record.detail, record.checks)
 
 
 def test_background_work_gets_a_bounded_wait_and_is_then_stopped_and_recorded():

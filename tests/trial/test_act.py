@@ -91,6 +91,14 @@ def test_a_turn_is_checked_on_the_stores_as_they_are_then():
     assert (record.dialogue.first_fault.turn, record.dialogue.first_fault.fault) == (1, "check_failed")
 
 
+def test_a_command_between_turns_can_read_the_database_after_the_agent_used_its_shell():
+    check = {"command": "psql -wAtc 'select current_user'", "equals": "scorer"}
+    record = play(
+        shell("true"), OK, prompt=None, turns=[{"user": "Look.", "checks": [check]}], checks=SAYS_OK
+    )
+    assert record.status == "pass", record.checks
+
+
 def test_an_upload_comes_at_its_turn_and_only_the_agents_edit_of_it_is_a_change():
     record = play(
         *(shell("ls a.txt; mkdir sub; echo mine > sub/own.txt"), OK),
