@@ -116,7 +116,7 @@ def test_a_command_that_crashes_hangs_or_floods_is_scored_on_what_it_left(comman
     [
         ("def reply(messages): raise KeyError('mine')", "KeyError: 'mine'"),
         ("def reply(messages): pass", "must return a text"),
-        ("import not_installed", "No module named 'not_installed'\nMend: Add its package"),
+        ("import not_installed", "No module named 'not_installed'. Add its package"),
     ],
 )
 def test_a_function_that_fails_keeps_its_traceback(code, detail):

@@ -67,9 +67,9 @@ def report(error: Exception) -> None:
     frames = error.__traceback__
     while frames and frames.tb_frame.f_globals.get("__name__", "").partition(".")[0] in _CALLERS:
         frames = frames.tb_next
-    traceback.print_exception(type(error), error, frames)
     if isinstance(error, ModuleNotFoundError):
-        print("Mend: Add its package under the agent's `pip`, or its folder under `files`.", file=sys.stderr)
+        error.msg = f"{error}. Add its package under the agent's `pip`, or its folder under `files`."
+    traceback.print_exception(type(error), error, frames)
 
 
 if __name__ == "__main__":
