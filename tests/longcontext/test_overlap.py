@@ -161,3 +161,16 @@ def test_the_command_exits_1_on_a_match_and_never_says_clean(tmp_path):
     assert "No overlap found in these files" in done.stdout
     search(tmp_path, TRAIN)
     assert cleanstage_json("overlap", tmp_path, tmp_path / "corpus.txt", code=1)["counts"] == {"train": 1}
+
+
+def test_what_could_not_be_searched_in_a_folder_is_said(tmp_path):
+    search(tmp_path, "")
+    write_files(
+        tmp_path, {"pictures/logo.png": b"\0\1", "mixed/logo.png": b"\0\1", "mixed/old.txt": b"caf\xe9"}
+    )
+    binary, garbled = overlap(tmp_path, [tmp_path / "mixed"]).warnings
+    assert "logo.png is not UTF-8 text, and was not searched" in binary
+    assert "old.txt is not all UTF-8" in garbled
+    for name, cause in (("pictures", "holds no text"), ("absent", "no such file")):
+        with pytest.raises(InputError, match=cause):
+            overlap(tmp_path, [tmp_path / name])

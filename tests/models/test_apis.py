@@ -244,3 +244,21 @@ def test_events_are_read_alike_however_they_are_split_and_ended(texts, end, size
     sent = [{"text": text} for text in texts]
     stream = "".join(f": note{end}data:{json.dumps(event, ensure_ascii=False)}{end * ends}" for event in sent)
     assert list(events(stream[n : n + size] for n in range(0, len(stream), size))) == sent
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [(completion("error", content="Half an ans"), "broke off"), (completion("tool_calls"), "holds none")],
+)
+def test_a_reply_that_the_server_failed_to_finish_is_not_scored(answer, cause):
+    with talking(answer) as talk, pytest.raises(EnvironmentFailure, match=cause):
+        talk.reply()
+
+
+def test_content_that_streams_as_parts_and_then_as_text_goes_back_as_parts():
+    thought = {"type": "thinking", "thinking": "Hm."}
+    with talking(in_order(chunks({"content": [thought]}, {"content": "Hi"}), "Bye"), stream=True) as talk:
+        first = talk.reply()
+        talk.follow(first, *HELLO)
+    assert first.message.content == "Hi"
+    assert talk.sent["messages"][1]["content"] == [thought, {"type": "text", "text": "Hi"}]

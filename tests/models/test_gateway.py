@@ -445,3 +445,15 @@ def test_settings_that_no_request_can_carry_are_refused_at_load(settings):
 def test_a_time_that_no_clock_can_wait_for_is_refused_at_load(name):
     with pytest.raises(ValueError, match=name):
         Limits(**{name: float("inf")})
+
+
+def test_a_base_url_without_a_scheme_is_bad_input_that_names_its_variable():
+    with pytest.raises(InputError, match="OPENAI_BASE_URL: this is no URL"):
+        Gateway(environ={"OPENAI_BASE_URL": "127.0.0.1:8080"}).verify("a", Agent(model="openai/m"))
+
+
+def test_a_proxy_setting_that_no_client_can_use_stops_the_run_with_a_mend(monkeypatch):
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv("http_proxy", "gopher://127.0.0.1:1")
+    with talking("Hi") as talk, pytest.raises(FatalFailure, match="Check HTTPS_PROXY"):
+        talk.reply()

@@ -283,3 +283,30 @@ def test_the_official_mcp_client_lists_and_calls_tools():
 
     with listening(McpServer([schema], run).answer) as url:
         asyncio.run(use(f"{url}/mcp"))
+
+
+def test_the_result_of_a_programs_own_tool_is_read_from_its_responses_request():
+    with relaying(call("add", a=1), "Done.") as on:
+        [asked] = json.loads(on.post("/v1/responses", input=HELLO).body)["output"]
+        told = {"type": "function_call_output", "call_id": asked["call_id"], "output": "3"}
+        on.post("/v1/responses", input=[*HELLO, asked, told])
+    assert [(m.name, m.content) for m in on.witness.take() if m.role == "tool"] == [("add", "3")]
+
+
+def test_a_tool_that_the_provider_runs_is_warned_of_and_a_background_response_is_refused():
+    with relaying("Hi") as on:
+        assert on.post("/v1/responses", input="Hi", tools=[{"type": "web_search"}]).status == 200
+        assert on.post("/v1/responses", input="Hi", background=True).status == 403
+    assert len(on.server.requests) == 1
+    assert "outside the container" in on.meter.warnings[0]
+
+
+def test_a_program_that_lists_models_finds_its_own():
+    with relaying("Hi", model="openai/org/m") as on:
+        assert [each["id"] for each in json.loads(on.post("/v1/models", "GET").body)["data"]] == ["org/m"]
+
+
+@pytest.mark.parametrize(("body", "code"), [(b"{", -32700), (b"7", -32600)])
+def test_what_is_no_json_rpc_gets_its_error_code(body, code):
+    answer = McpServer([], pytest.fail).answer(Request("POST", "/mcp", {}, body))
+    assert json.loads(answer.body)["error"]["code"] == code
