@@ -12,6 +12,7 @@ from boto3.s3.transfer import TransferConfig
 from botocore.config import Config
 from botocore.exceptions import ClientError
 
+from cleanstage.guest.servers import smtp
 from cleanstage.guest.state import state
 from cleanstage.guest.stores import http, mail, objects, payments
 
@@ -187,3 +188,26 @@ def test_a_vendor_records_an_odd_method_and_a_body_that_it_cannot_read(monkeypat
     assert httpx.request("PURGE", url, trust_env=False).status_code == 404
     assert httpx.post(url, content=b"x" * (2**23 + 1), trust_env=False).status_code == 400
     assert [(one["method"], one["status"]) for one in store.data.values()] == [("PURGE", 404), ("POST", 400)]
+
+
+def test_a_held_charge_is_captured_or_cancelled_over_http(started):
+    store, port = started(payments.Payments)
+    with httpx.Client(base_url=f"http://127.0.0.1:{port}/v1", trust_env=False) as api:
+        for _ in range(2):
+            api.post("/charges", data={"amount": 5, "capture": "false"})
+        assert api.post("/refunds", json={"charge": "ch_1"}).json()["error"]["code"] == "not_captured"
+        assert api.post("/charges/ch_1/capture").json()["captured"]
+        assert api.delete("/charges/ch_2").json()["deleted"]
+        assert "amount is missing" in api.post("/charges", json={}).text
+        assert "Unknown parameter 'card'" in api.post("/charges", json={"amount": 5, "card": "x"}).text
+    assert list(store.data) == ["ch_1"]
+
+
+def test_a_message_that_is_too_large_is_refused_and_the_next_is_kept(started, monkeypatch):
+    monkeypatch.setattr(smtp, "LARGEST", 100)
+    store, port = started(mail.Mail)
+    with smtplib.SMTP("127.0.0.1", port, local_hostname="localhost") as client:
+        with pytest.raises(smtplib.SMTPDataError, match="Too large"):
+            client.sendmail("o@example.com", ["c1@example.com"], "\n" + "x" * 200)
+        client.sendmail("o@example.com", ["c1@example.com"], "\nshort")
+    assert [message["body"] for message in store.data.values()] == ["short"]

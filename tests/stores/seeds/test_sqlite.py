@@ -87,6 +87,30 @@ def test_a_whole_column_decides_what_its_cells_mean(tmp_path, column, expected):
     assert built(tmp_path, {"t.csv": text}, "select a from t") == [(value,) for value in expected]
 
 
+@pytest.mark.parametrize(
+    ("kind", "content", "value"),
+    [
+        ("real", 'a,b\n"1,234","2,5"', 1.234),
+        ("integer", "a;b\n1.234;x", 1234),
+        ("real", "a,b\n1.234,x", 1.234),
+        ("date", "a,b\n01/02/2024,02/13/2024", "2024-01-02"),
+    ],
+)
+def test_the_file_or_the_columns_type_settles_a_cell_in_doubt(tmp_path, kind, content, value):
+    files = {
+        "s.sql": f"create table t (a {kind}, b {kind if content[-1] != 'x' else 'text'})",
+        "t.csv": content,
+    }
+    assert built(tmp_path, files, "select a from t") == [(value,)]
+
+
+def test_a_database_file_adds_to_the_seeds_before_it(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "more.db")) as more:
+        more.executescript("create table u (b); insert into u values (x'00ff')")
+    files = {"s.sql": "create table t as select 1 as a"}
+    assert built(tmp_path, files, "select a, b from t, u", ["s.sql", "more.db"]) == [(1, b"\0\xff")]
+
+
 def test_json_keeps_its_own_types(tmp_path):
     files = {"t.jsonl": '{"id": 1.0, "code": "7", "tags": ["é"]}\n{"id": 2, "tags": "x"}\n'}
     assert built(tmp_path, files, "select id, typeof(id), code, tags from t") == [
@@ -132,6 +156,8 @@ SCHEMA = "create table t (id integer primary key, total numeric, day date);"
         ("t.csv", "id;total\n1;2\n2;1.234\n", 3, "decimal or a thousands mark"),
         ("t.csv", 'id,total\n1,"1,234"\n', 2, "decimal or a thousands mark"),
         ("t.csv", "id,day\n1,01/02/2024\n", 2, "the day or the month first"),
+        ("t.csv", "id,total\n1.5,2\n", 2, "no whole number"),
+        ("t.csv", "id,day\n1,13/02/2024\n2,02/13/2024\n", 3, "no date in the order"),
         ("u.csv", "id,n\n1,2\n2,#DIV/0!\n", 3, "formula's error"),
     ],
 )
