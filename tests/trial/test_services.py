@@ -99,8 +99,8 @@ def test_a_service_that_dies_is_an_environment_error_that_quotes_its_log_even_if
         ),
         ({"command": "echo done"}, ["exited with code 0", "done", "must keep running"]),
         (
-            {"command": "echo waiting for a lock; sleep 60", "ready": 8000, "ready_seconds": 0.3},
-            ["not ready after 0.3 seconds", "Connection refused", "waiting for a lock", "`ready_seconds`"],
+            {"command": "echo waiting for a lock; sleep 60", "ready": 8000, "ready_seconds": 2},
+            ["not ready after 2 seconds", "Connection refused", "waiting for a lock", "`ready_seconds`"],
         ),
     ],
 )
