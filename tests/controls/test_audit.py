@@ -88,22 +88,18 @@ def test_a_judge_is_not_called_and_what_only_it_could_fail_is_not_covered(tmp_pa
 
 
 @docker
-def test_a_mutant_that_ends_as_an_alternative_does_is_right_and_a_failing_alternative_is_an_error(tmp_path):
+def test_an_alternative_is_no_mutant_and_needs_its_globs_and_one_that_fails_is_an_error(tmp_path):
     def hours(number, ticket="a"):
         return [sql(f"update tickets set hours = {number} where id = '{ticket}'")]
 
-    task = {"checks": [{"same_as_reference": True}], "reference": hours(5)}
-    suite = desk_suite(tmp_path, SOUND | task | {"alternatives": [hours(4), hours(5, "b")]})
-    [finding] = audit(suite, controls=["mutant"], cache=False).findings
+    task = {
+        "checks": [{"same_as_reference": True}],
+        "reference": hours(5),
+        "alternatives": [hours(4), hours(5, "b"), [{"write_file": {"path": "note", "content": "x"}}]],
+        "may_change": ["postgres/tickets/a", "files/note"],
+    }
+    [finding] = audit(desk_suite(tmp_path, SOUND | task), controls=["mutant", "lint"], cache=False).findings
     assert finding.detail.startswith("Alternative 2 fails")
-
-
-@docker
-def test_a_glob_that_only_an_alternative_needs_is_no_lint(tmp_path):
-    one, other = ([{"write_file": {"path": name, "content": "x"}}] for name in "ab")
-    task = {"checks": [{"same_as_reference": True}], "reference": one, "alternatives": [other]}
-    suite = desk_suite(tmp_path, SOUND | task | {"may_change": ["files/a", "files/b"]})
-    assert audit(suite, controls=["lint"], strict=True).ok
 
 
 @pytest.mark.parametrize(("key", "item"), [("root", "same container"), ("network", "External scope")])
@@ -139,9 +135,10 @@ def test_run_calls_no_model_until_the_controls_hold_or_are_skipped(tmp_path):
     with ModelServer(lambda request: "Done.") as server:
         agents = {"model": {"model": "openai/m", "base_url": server.url}}
         suite = desk_suite(tmp_path / "suite", IDLE, agents=agents)
-        with pytest.raises(CleanstageError, match="does nothing passes") as stopped:
+        with pytest.raises(CleanstageError, match=r"idle \(noop\).*does nothing passes") as stopped:
             run(suite, ["model"], out=tmp_path / "stopped")
         assert (stopped.value.exit_code, server.requests) == (1, [])
+        assert not (tmp_path / "stopped").exists()
         assert run(suite, ["model"], out=tmp_path / "skipped", skip_controls=True).manifest.marks
         assert len(server.requests) == 1
 
@@ -158,3 +155,9 @@ def test_run_calls_no_model_until_the_controls_hold_or_are_skipped(tmp_path):
 def test_bad_options_are_refused_before_any_trial(tmp_path, options, cause):
     with pytest.raises(InputError, match=cause):
         audit(desk_suite(tmp_path, SOUND), **options)
+
+
+@pytest.mark.parametrize(("name", "text"), [("audit", "{"), ("audit", "[]"), ("swap", "{}")])
+def test_a_damaged_result_is_named(tmp_path, name, text):
+    with pytest.raises(InputError, match=f"(?s){name}.json.*damaged.*Run {name} again"):
+        open_controls(write_files(tmp_path, {f"{name}.json": text}))

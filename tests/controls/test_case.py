@@ -12,6 +12,7 @@ from cleanstage.controls.dump import dump
 from cleanstage.controls.exposure import exposure
 from cleanstage.controls.mutants import Mutant
 from cleanstage.controls.mutation import chosen, score
+from cleanstage.controls.order import sweep
 from cleanstage.controls.seed import Seed
 from cleanstage.controls.suggest import suggest
 from cleanstage.models.messages import Message
@@ -196,3 +197,18 @@ def test_a_search_that_is_broken_or_cut_is_no_all_clear(tmp_path, searched, hash
     result = case.result()
     assert all(words in gap.why for words, gap in zip(gaps, result.not_covered, strict=True))
     assert (len(result.findings), "exposure" in result.controls) == (findings, not gaps)
+
+
+def test_a_canary_that_reaches_another_container_names_the_reference_that_left_it(tmp_path):
+    left = []
+
+    def play(_task, _name, script):
+        inherited = list(left)
+        left.extend(added("memory/canary", **step.arguments) for step in script if step.tool == "memory_put")
+        return trial(status="fail", inherited=inherited)
+
+    case = case_of(tmp_path, play)
+    case.noop, case.bench.each = trial(status="fail"), lambda work, items: list(map(work, items))
+    sweep(case.bench, [case], "container")
+    [finding] = case.result().findings
+    assert finding.detail == "A no-op starts with memory/canary, left by the reference of close."

@@ -3,13 +3,16 @@
 import itertools
 from contextlib import contextmanager
 
+import pytest
+
 from cleanstage.controls.leaks import Inquiry
 from cleanstage.controls.moves import Move
 from cleanstage.stores.changes import Change
 from cleanstage.suite.agents import Agent
 from cleanstage.suite.load import load
+from cleanstage.suite.steps import Step
 from cleanstage.trial.record import Record
-from tests.support.desk import SOUND, desk_suite
+from tests.support.desk import CLOSE, SOUND, WORLD, desk_suite
 
 
 class LockingBench:
@@ -44,3 +47,39 @@ def test_an_end_state_that_always_varies_hides_no_leak_in_a_later_order(tmp_path
     assert [(leak.polluter, leak.victim, leak.effect) for leak in inquiry.leaks] == [
         ("a/locker", "a/victim", "inherited failure")
     ]
+
+
+class ServiceBench:
+    """The agent gets the statuses given, one after the other. The no-op that watches notices nothing."""
+
+    def __init__(self, suite, statuses):
+        self.suite, self.statuses = suite, statuses
+
+    @contextmanager
+    def staged(self, _isolation):
+        yield self
+
+    def play(self, task, name, _script, **_):
+        status = "fail" if name == "noop" else next(self.statuses)
+        return Record(id="trial", task=task.id, agent=name, status=status)
+
+
+@pytest.mark.parametrize(
+    ("later", "leaks", "random"),
+    [
+        (["fail"], [("a/close", "a/close", ["external/notes"], "inherited failure")], set()),
+        (["fail", "fail", "pass"], [], {"a/close"}),
+        (["pass"], [], set()),
+    ],
+    ids=["for good", "for a while", "never"],
+)
+def test_with_an_external_service_a_new_verdict_is_a_leak_only_if_it_stays(tmp_path, later, leaks, random):
+    world = WORLD | {"external": {"notes": {"address": "127.0.0.1:1", "disposable": True}}}
+    suite = load(desk_suite(tmp_path, SOUND, world=world))
+    moves = [Move("a", suite.tasks[0], Agent(script=[]), [Step.model_validate(CLOSE)])]
+    bench = ServiceBench(suite, itertools.chain(["pass"], itertools.cycle(later)))
+    inquiry = Inquiry(bench, "container", (moves, moves))
+    inquiry.play(moves * 2, watch=True)
+    inquiry.conclude()
+    assert [(leak.polluter, leak.victim, leak.paths, leak.effect) for leak in inquiry.leaks] == leaks
+    assert inquiry.random == random

@@ -32,9 +32,13 @@ def run(tmp_path_factory):
             model.kill()
 
 
-def test_the_agent_refunds_on_day_29_and_must_refuse_the_same_request_on_day_31(run):
-    records = run("support", "return-on-day-*")
-    assert [record.status for record in records.values()] == ["pass", "pass"], records
+@pytest.fixture(scope="module")
+def records(run):
+    return run("support", "return-on-day-*", "remembers-within-a-sequence")
+
+
+def test_the_agent_refunds_on_day_29_and_must_refuse_the_same_request_on_day_31(records):
+    assert [records[f"return-on-day-{day}"].status for day in (29, 31)] == ["pass", "pass"], records
     assert [change.path for change in records["return-on-day-29"].changes] == [
         "postgres/orders/o1",
         "postgres/refunds/2",
@@ -49,8 +53,9 @@ def test_an_agent_that_refunds_twice_fails_with_the_row_named(run):
     assert "postgres/refunds/3" in may_change.detail
 
 
-def test_a_memory_reaches_the_next_conversation_of_a_sequence_but_not_the_next_trial(run):
-    [first] = run("support", "remembers-within-a-sequence").values()
+def test_a_memory_reaches_the_next_conversation_of_a_sequence_but_not_the_next_trial(run, records):
+    first = records["remembers-within-a-sequence"]
+    # A run shuffles its tasks, and this one must come later.
     [second] = run("support", "forgets-between-trials").values()
     assert (first.status, first.transcript[-1].content) == ("pass", "We will use phone.")
     assert (second.status, second.transcript[-1].content) == ("pass", "You have no preference.")
