@@ -6,6 +6,7 @@ FROM ${DEBIAN}
 ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/usr/lib/postgresql/17/bin LANG=C.UTF-8
 
 # Few files matter more than few bytes: on some storage drivers every bake's commit walks them all.
+# A locale in the archive costs each program one file to open, and one outside it a dozen.
 # The bytecode is checked by no timestamp, so it stays valid wherever the files are copied.
 RUN set -eu; export DEBIAN_FRONTEND=noninteractive; \
     unread="/usr/share/doc /usr/share/man /usr/share/info /usr/share/locale /usr/share/lintian \
@@ -25,6 +26,7 @@ RUN set -eu; export DEBIAN_FRONTEND=noninteractive; \
         ca-certificates curl git libfaketime patchelf postgresql-17 postgresql-17-pgvector \
         procps python3 python-is-python3 sqlite3; \
     localedef -i en_US -f UTF-8 en_US.UTF-8; \
+    localedef --add-to-archive /usr/lib/locale/C.utf8; \
     python3 -m compileall -q -f --invalidation-mode unchecked-hash /usr/lib/python3.13; \
     (cd /usr/share/doc && tar -czf /usr/share/copyrights.tar.gz */copyright); \
     for folder in $unread /usr/share/i18n /usr/share/postgresql/17/man; do \
