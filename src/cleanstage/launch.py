@@ -18,7 +18,7 @@ from cleanstage.runs.capacity import Demand, calls_model, hardware
 from cleanstage.runs.cast import Cast, as_written, cast, suite_of, supporting
 from cleanstage.runs.execute import Interrupted, SpecFor, Watcher, execute, unfinished
 from cleanstage.runs.folder import MANIFEST, MARK, Location, Run, as_run, open_run
-from cleanstage.runs.gate import check_plan
+from cleanstage.runs.gate import check_plan, not_judged
 from cleanstage.runs.holdout import log_use
 from cleanstage.runs.manifest import Manifest, Selection
 from cleanstage.runs.plan import as_list
@@ -73,6 +73,8 @@ def run(
     )
     chosen, notes = plan.select(suite, selection)
     warnings = check_plan(suite.gate, chosen, suite.tasks) + moving_names(suite, chosen, players.agents)
+    # No reason to stop the run, so only its summary tells of it.
+    unjudged = not_judged(suite.gate, chosen)
     chosen, part = (chosen, None) if shard is None else plan.deal(chosen, shard)
     for note in notes + warnings:
         watcher.note(note)
@@ -85,7 +87,7 @@ def run(
             "isolation": isolation,
             "start_check": start_check,
             "budget": budget,
-            "warnings": warnings,
+            "warnings": unjudged + warnings,
         }
     )
 

@@ -4,7 +4,7 @@ from pydantic import ValidationError
 from cleanstage.errors import InputError
 from cleanstage.models.meter import ModelCall
 from cleanstage.report.run import run_cases, run_page
-from cleanstage.runs.gate import check_plan
+from cleanstage.runs.gate import check_plan, not_judged
 from cleanstage.runs.summary import summarise
 from cleanstage.suite.gate import Gate
 from cleanstage.suite.tasks import Task
@@ -91,7 +91,10 @@ def test_a_gate_that_names_an_unknown_metric_is_refused(gate):
 
 
 def test_a_must_pass_outside_the_selection_is_a_warning():
-    assert "not judged" in check_plan(Gate(must_pass="t1"), tasks(1), tasks(2))[0]
+    gate = Gate(must_pass=["t0", "t1"])
+    (warning,) = not_judged(gate, tasks(1))
+    assert "'t1' matches none of the tasks in this run, so it is not judged" in warning
+    assert check_plan(gate, tasks(1), tasks(2)) == [], "the summary says it, so the start does not"
 
 
 @pytest.mark.parametrize(

@@ -61,11 +61,7 @@ def check_plan(gate: Gate | None, tasks: Sequence[Task], all_tasks: Sequence[Tas
     for name in (gate.metric, *gate.at_least, *gate.at_most):
         if name not in metrics:
             raise InputError(f"the gate names the unknown metric {name!r}", mend=suggest(name, metrics))
-    warnings = [
-        f"The gate's must_pass {pattern!r} matches none of the tasks in this run, so it is not judged."
-        for pattern in gate.must_pass
-        if not any(_matches(task.id, pattern) for task in tasks)
-    ]
+    warnings = []
     tags = {tag for task in all_tasks for tag in task.tags}
     for name, margin in gate.slice_margins.items() if gate.interval == "bonett-price" else ():
         if margin >= 1 or (name != ALL and name not in tags):
@@ -80,6 +76,15 @@ def check_plan(gate: Gate | None, tasks: Sequence[Task], all_tasks: Sequence[Tas
                 f"{size:.0f}. Add tasks, widen the margin, or compare with --inconclusive warn."
             )
     return warnings
+
+
+def not_judged(gate: Gate | None, tasks: Sequence[Task]) -> list[str]:
+    """A warning for each `must_pass` that the choice of tasks leaves with nothing to judge."""
+    return [
+        f"The gate's must_pass {pattern!r} matches none of the tasks in this run, so it is not judged."
+        for pattern in (gate.must_pass if gate else ())
+        if not any(_matches(task.id, pattern) for task in tasks)
+    ]
 
 
 def _matches(task: str, pattern: str) -> bool:
