@@ -13,6 +13,7 @@ from cleanstage.trial.record import Isolation
 from tests.support.commands import cleanstage, cleanstage_json
 from tests.support.results import trials
 from tests.support.runs import make_run
+from tests.support.shop import TASK, write_suite
 
 FULL = Path("/dev/full")
 needs_a_full_device = pytest.mark.skipif(not FULL.exists(), reason="this system has no /dev/full")
@@ -64,6 +65,19 @@ def test_a_run_and_its_summary_pay_for_no_heavy_import(run):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert {"cleanstage.launch", "cleanstage.report.run"} <= imported
     assert not imported & {"numpy", "scipy", "jinja2", "httpx", "rich.progress"}
+
+
+@pytest.mark.parametrize("command", [[], ["clean"], ["import", "harbor"]])
+def test_help_shows_no_value_beside_a_flag(command):
+    shown = cleanstage(*command, "--help").stdout
+    assert "Show this message" in shown
+    assert "bool" not in shown.lower()
+
+
+def test_a_count_takes_the_right_form_of_its_noun():
+    assert (
+        "is valid: 1 task, 0 agents, 3 seeds read." in cleanstage("validate", write_suite(tasks=[TASK])).stdout
+    )
 
 
 def test_every_isolation_can_be_asked_for():

@@ -5,9 +5,10 @@ import importlib
 import os
 import signal
 import sys
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
 from cleanstage import __version__
 from cleanstage.errors import CleanstageError, ExitCode
@@ -36,9 +37,25 @@ def _options(
     """Evaluate tool-using agents in a fresh, seeded container for every trial."""
 
 
+class _Root(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _mark_flags(self, ctx)
+        return super().parse_args(ctx, args)
+
+
+def _mark_flags(command: Any, context: Any) -> None:
+    """A flag takes no value, but without a metavar newer Typers show `<bool>` beside it."""
+    for parameter in command.get_params(context):
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    for inner in getattr(command, "commands", {}).values():
+        _mark_flags(inner, context)
+
+
 def build_app(only: str | None = None) -> typer.Typer:
     """`only` spares a command the building of all the others. A name that is no command's has no effect."""
     app = typer.Typer(
+        cls=_Root,
         callback=_options,
         no_args_is_help=True,
         pretty_exceptions_enable=False,

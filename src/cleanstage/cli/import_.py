@@ -69,6 +69,7 @@ def harbor(
 
 def _print(imported: Imported, json: bool) -> None:
     from cleanstage.cli.document import print_json
+    from cleanstage.report.figures import count
     from cleanstage.report.text import visible
 
     if json:
@@ -80,5 +81,5 @@ def _print(imported: Imported, json: bool) -> None:
     for (feature, detail), ids in tasks.items():
         print(visible(f"{feature}: {detail}." + (f"\n    Tasks: {', '.join(ids)}" if ids else "")))
     skipped = f", and skipped {len(imported.skipped)}" if imported.skipped else ""
-    print(visible(f"Imported {len(imported.tasks)} task(s) into {imported.out}{skipped}."))
+    print(visible(f"Imported {count(len(imported.tasks), 'task')} into {imported.out}{skipped}."))
     print(visible(f"Next: cleanstage audit {imported.out}"))

@@ -26,6 +26,7 @@ def command(
     from cleanstage.cli.terminal import activity
     from cleanstage.errors import ExitCode
     from cleanstage.longcontext.overlap import overlap
+    from cleanstage.report.figures import count
     from cleanstage.report.text import visible
 
     with activity() as progress:
@@ -38,10 +39,11 @@ def command(
             print(visible(f"{match.task}: {match.source}, line {match.line} ({how})\n    {match.passage}"))
         for warning in found.warnings:
             print(visible(f"Warning: {warning}"))
-        scope = f"{found.tasks} tasks against the suite's own text and {found.files} corpus file(s)"
+        files = count(found.files, "corpus file")
+        scope = f"{count(found.tasks, 'task')} against the suite's own text and {files}"
         if found.ok:
             print(f"No overlap found in these files: {scope}. A paraphrase would not be found.")
         else:
-            passages = f"{sum(found.counts.values())} passage(s), {len(found.matches)} shown"
-            print(f"{len(found.counts)} task(s) found, in {passages}: {scope}.")
+            passages = f"{count(sum(found.counts.values()), 'passage')}, {len(found.matches)} shown"
+            print(f"{count(len(found.counts), 'task')} found, in {passages}: {scope}.")
     raise typer.Exit(ExitCode.OK if found.ok else ExitCode.FAILED)

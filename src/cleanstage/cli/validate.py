@@ -18,6 +18,7 @@ def command(
     """Check a suite and read its seeds, without Docker."""
     from cleanstage.cli.document import print_json
     from cleanstage.errors import InputError
+    from cleanstage.report.figures import count
     from cleanstage.report.text import visible
 
     if schema:
@@ -36,5 +37,6 @@ def command(
         return
     for warning in found.warnings:
         print(visible(f"Warning: {warning}"))
-    counts = f"{len(found.tasks)} task(s), {len(found.agents)} agent(s), {len(found.seeds)} seed(s) read"
-    print(visible(f"{found.name} is valid: {counts}."))
+    parts = {"task": found.tasks, "agent": found.agents, "seed": found.seeds}
+    counts = ", ".join(count(len(each), noun) for noun, each in parts.items())
+    print(visible(f"{found.name} is valid: {counts} read."))
