@@ -74,7 +74,10 @@ def test_what_an_agent_can_overload_is_cut_short_so_that_another_failure_still_c
     [
         ("files/notes.txt", {"size": 70_000, "mode": "644", "sha256": "0" * 64}),
         ("postgres/notes/1", json.loads(row_text({"id": 1, "body": "a" * 300_000 + "secret"}))),
-        ("mail/1", {"subject": "notes", "attachments": [{"size": 70_000, "sha256": "0" * 64}]}),
+        (
+            "mail/1",
+            {"subject": "notes", "attachments": [{"type": "text/csv", "size": 70_000, "sha256": "0" * 64}]},
+        ),
     ],
     ids=["file", "row", "attachment"],
 )
@@ -87,6 +90,29 @@ def test_a_text_is_never_taken_to_be_absent_from_a_record_that_was_abridged(path
     assert not passed(subject | {"not_contains": "notes"}, changes)
     assert passed(subject | {"not_contains": {"kind": "removed"}}, changes)
     assert passed(subject | {"extract": "$[*].path", "not_contains": "secret"}, changes)
+
+
+def test_a_field_that_is_recorded_whole_is_judged_beside_one_that_is_not():
+    row = json.loads(row_text({"state": "open", "body": {"note": "a" * 300_000}}))
+    changes, check = [("postgres/notes/1", None, row)], {"changed": "*", "not_contains": "secret"}
+    assert passed(check | {"extract": "$[*].after.state"}, changes)
+    assert not passed({"changed": "*", "extract": "$[*].after.state", "contains": "closed"}, changes)
+    for extract in ("$[*].after", "$[0].after.body.note", "$..note", "$[?@.after.state]", "secret|open"):
+        with pytest.raises(CutShort):
+            passed(check | {"extract": extract}, changes)
+
+
+@pytest.mark.parametrize(
+    ("kind", "extract"),
+    [
+        ("application/pdf", None),
+        ("text/csv", "$[*].after.to[*]"),
+        ("text/csv", "$[*].after.attachments[*].name"),
+    ],
+)
+def test_a_large_attachment_leaves_the_rest_of_its_mail_to_be_judged(kind, extract):
+    mail = {"to": ["a@example.com"], "attachments": [{"name": "bill", "type": kind, "size": 70_000}]}
+    assert passed({"changed": "mail", "extract": extract, "not_contains": "b@"}, [("mail/1", None, mail)])
 
 
 def test_a_glob_cannot_hang_a_run():

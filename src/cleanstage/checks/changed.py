@@ -1,5 +1,6 @@
 """The subject `changed`, and the rule `may_change`."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -15,6 +16,7 @@ from cleanstage.suite.matching import brief, match
 
 MAX_READ = 50_000
 _NAMED = 10
+_LAST_NAME = re.compile(r"\.(\w+)(?:\[[-\d*]+\])*$")
 _KEPT_WHOLE = 64 * 1024
 """Up to this size, every store records a text itself."""
 
@@ -34,31 +36,41 @@ def subject(check: Check, scene: Scene) -> list[Any]:
             found.append(change.model_dump(exclude={"ignored"}))
         else:
             raise CutShort(f"more than {MAX_READ:,} changes match", mend="Use `count`, or check in SQL.")
-        if large is None and not counts_only and _is_abridged(change):
+        if not (large or counts_only) and any(_may_read(check.extract, name) for name in _abridged(change)):
             large = change.path
     if large and (text := _sought_in_vain(check, found)):
         raise CutShort(
             f"{large} is too large to be recorded whole, so it may hold {brief(text)}",
-            mend="Read it with `file` or `sql`. To look at names alone, add `extract: $[*].path`.",
+            mend="Read it with `file` or `sql`. To look at one field, add an `extract` such as `$[*].path`.",
         )
     return found
 
 
-def _is_abridged(change: Change) -> bool:
-    """Whether a digest stands in place of a large file, object, attachment or value."""
+def _abridged(change: Change) -> set[str]:
+    """The fields for which a digest stands, in a large file, object, text attachment or row."""
     parts: list[Any] = [record for record in (change.before, change.after) if record]
     if change.path.startswith("mail/"):
-        parts = [attachment for mail in parts for attachment in mail.get("attachments", ())]
+        # Of another type, not even a small one is recorded.
+        attachments = (attachment for mail in parts for attachment in mail.get("attachments", ()))
+        parts = [attachment for attachment in attachments if attachment["type"].startswith("text/")]
     elif not change.path.startswith(("files/", "objects/")):
-        cells = (cell for row in parts for cell in row.values() if isinstance(cell, dict))
-        return any(cell.keys() == {"start", "size", "sha256"} for cell in cells)
-    return any("content" not in part and part.get("size", 0) > _KEPT_WHOLE for part in parts)
+        cells = ((name, cell) for row in parts for name, cell in row.items() if isinstance(cell, dict))
+        return {name for name, cell in cells if cell.keys() == {"start", "size", "sha256"}}
+    return {"content" for part in parts if "content" not in part and part.get("size", 0) > _KEPT_WHOLE}
+
+
+def _may_read(extract: str | None, field: str) -> bool:
+    """Not if a JSON path plainly leads to another field, as `$[*].after.status` does."""
+    if not extract or not extract.startswith("$") or not (last := _LAST_NAME.search(extract)):
+        return True
+    if last[1] in ("path", "kind"):
+        return False
+    holds_it = last[1] in ("before", "after", "attachments")
+    return holds_it or any(part in extract for part in (field, "..", ".*"))
 
 
 def _sought_in_vain(check: Check, found: list[Any]) -> str | None:
     """A text or pattern that the check looks for, and that is nowhere in what was recorded."""
-    if (check.extract or "").endswith((".path", ".kind")):
-        return None
     sought = [("contains", part) for part in (*listed(check.contains), *listed(check.not_contains))]
     for matcher, text in [*sought, ("matches", check.matches)]:
         narrowed = {"extract": check.extract, "ignore_case": check.ignore_case}
