@@ -83,13 +83,18 @@ def _imports_from(folder: Path) -> Iterator[None]:
     try:
         yield
     finally:
-        sys.path.remove(str(folder))
         for name in set(sys.modules) - before:
             top = name.partition(".")[0]
-            if (top not in before or top in _found_beside) and (
-                (folder / top).is_dir() or (folder / f"{top}.py").is_file()
-            ):
+            if (top not in before or top in _found_beside) and _came_from(folder, top):
                 _found_beside[name] = folder
+        sys.path.remove(str(folder))
+
+
+def _came_from(folder: Path, name: str) -> bool:
+    """An installed package is not the folder's, though a folder of data there may have its name."""
+    spec = getattr(sys.modules.get(name), "__spec__", None)
+    places = (spec.submodule_search_locations or [spec.origin]) if spec else []
+    return any(place and Path(place).parent == folder for place in places)
 
 
 def verdict(check: Check, scene: Scene) -> Match:
