@@ -411,7 +411,9 @@ def test_no_seed_of_the_suites_own_folder_holds_its_answers_or_a_models_key(tmp_
         **dict.fromkeys(("checks.py", "t/test.py", ".git/HEAD", "notes.txt"), ""),
         ".env": "PORT=1\nOPENAI_API_KEY=made-up-0123456789\n",
         ".envrc": 'export MY_KEY="made-up-0123456789"\n',
-        ".env.example": "OPENAI_API_KEY=\nDATABASE_URL=postgresql://localhost/shop\n",
+        ".env.local": "MY_KEY=a-made-up-passphrase\n",
+        ".env.sample": "OPENAI_API_KEY=made-up-0123456789\n",
+        ".env.example": "OPENAI_API_KEY=\nURL=postgresql://localhost/shop\nMY_KEY=your-api-key-here\n",
     }
     suite = load(write_files(tmp_path, files))
     assert [name for name, _ in walk(tmp_path, hide=suite.sources)] == [".env.example", "notes.txt"]

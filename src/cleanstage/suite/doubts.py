@@ -59,9 +59,8 @@ def _missing(function: str, file: Path) -> tuple[str, str] | None:
     if function in re.findall(r"\w+", code) or "import *" in code:
         return None
     defined = re.findall(r"^(?:async )?def (\w+)", code, re.MULTILINE)
-    return f"{file.name} has no function `{function}`", suggest(
-        function, defined
-    ) if defined else "Define it."
+    mend = suggest(function, defined) if defined else "Define it."
+    return f"{file.name} has no function `{function}`", mend
 
 
 def _modules_in(files: Path) -> dict[str, Path]:

@@ -20,6 +20,7 @@ from cleanstage.suite.task_files import find_tasks
 from cleanstage.suite.tasks import Task
 
 FORMAT = 1
+_SAMPLES = (".example", ".sample", ".template", ".dist")
 
 
 class TextFile(Frozen):
@@ -118,10 +119,14 @@ def _files_of_checks(tasks: list[Task]) -> list[Path]:
 
 
 def _files_of_keys(suite: Suite, folder: Path) -> Iterator[Path]:
-    """The `.env` files beside the suite that set a model's key. A short value is a placeholder."""
+    """The `.env` files beside the suite that set a model's key.
+
+    A short value is a placeholder. So, in a file such as `.env.example`, is one without a digit.
+    """
     names = [f"{provider.upper()}_API_KEY" for provider in PROVIDERS]
     names += [agent.key_env for agent in suite.agents.values() if agent.key_env]
     for file in sorted(folder.glob(".env*")):
         with contextlib.suppress(InputError):
-            if re.search(rf"\b({'|'.join(names)}) *= *\S{{16}}", read_text(file)):
+            values = re.findall(rf"\b(?:{'|'.join(names)}) *= *(\S{{16,}})", read_text(file))
+            if any(file.suffix not in _SAMPLES or re.search(r"\d", value) for value in values):
                 yield file
