@@ -56,6 +56,19 @@ def test_a_plain_status_outranks_the_wording(status, body, fault):
 
 
 @pytest.mark.parametrize(
+    ("body", "fault"),
+    [
+        ({"error": "Bad request", "details": "context length exceeded"}, "context"),
+        (error("Provider error", details=[{"reason": "prompt is too long"}]), "context"),
+        ({"error": "Try again", "error_type": "overloaded"}, "outage"),
+        (error("Invalid", details=[{"input": "my credit balance"}]), "request"),
+    ],
+)
+def test_the_cause_may_stand_beside_a_vague_message(body, fault):
+    assert read(400, body).fault == fault
+
+
+@pytest.mark.parametrize(
     ("status", "body", "fault"),
     [
         (400, [error("The input token count (9) exceeds the maximum", code=400)], "context"),

@@ -7,9 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-_CODES = ("code", "type", "status")
+_CODES = ("code", "type", "error_type", "status")
 # Gateways wrap their upstream's error in `metadata.raw`, or in the message itself.
-_TELLING = ("error", "errors", "innererror", "metadata", "raw", "detail", "message", "msg", "param", "loc")
+_WRAPPING = ("error", "errors", "innererror", "metadata", "raw")
+_TELLING = (*_WRAPPING, "detail", "details", "reason", "message", "msg", "param", "loc")
 # Where a validation error, written out as text, begins to quote the request.
 _QUOTING = re.compile(r"""['"]input['"]: |input_value=""")
 _DEEPEST = 10
