@@ -7,6 +7,7 @@ import pytest
 
 from cleanstage.checks.result import CheckResult
 from cleanstage.controls.basic import claim, reference
+from cleanstage.controls.bench import Bench, silent
 from cleanstage.controls.case import Case
 from cleanstage.controls.dump import dump
 from cleanstage.controls.exposure import exposure
@@ -18,6 +19,7 @@ from cleanstage.controls.suggest import suggest
 from cleanstage.models.messages import Message
 from cleanstage.stores.changes import Change
 from cleanstage.suite.load import load
+from cleanstage.trial.prepare import Preparer
 from cleanstage.trial.record import Record
 from tests.support.desk import CLOSE, CLOSED, SOUND, desk_suite, say, sql
 
@@ -212,3 +214,15 @@ def test_a_canary_that_reaches_another_container_names_the_reference_that_left_i
     sweep(case.bench, [case], "container")
     [finding] = case.result().findings
     assert finding.detail == "A no-op starts with memory/canary, left by the reference of close."
+
+
+@pytest.mark.parametrize("steps", [0, 1])
+def test_an_alternative_plays_its_own_steps_even_if_it_has_none(tmp_path, steps):
+    suite = load(desk_suite(tmp_path, SOUND))
+    task, played = suite.tasks[0], []
+    script = task.reference[:steps]
+    filled_in = Preparer(suite, "audit")._for_task
+    preparer = SimpleNamespace(spec=lambda task, name, agent, **_: filled_in(agent, name, task))
+    place = SimpleNamespace(run=lambda agent: played.append(agent.script) or trial())
+    Bench(suite, "audit", preparer, None, place, silent, silent).play(task, "reference", script)
+    assert played == [script]

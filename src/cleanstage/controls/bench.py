@@ -58,7 +58,9 @@ class Bench:
             # A control is the reference with steps added, and must not fail for their number.
             limits = self.suite.limits_of(task)
             limits = limits.model_copy(update={"steps": max(limits.steps, len(agent) + 1)})
-            agent, overrides = Agent(script=list(agent)), {"privileged": True, "limits": limits} | overrides
+            overrides = {"privileged": True, "limits": limits} | overrides
+            # Under a glob, since a bare empty script named "reference" stands for the task's own.
+            agent = Agent(script={"*": list(agent)})
         with self._lock:
             self._played[name, task.id] += 1
             spec = self.preparer.spec(task, name, agent, repeat=self._played[name, task.id], **overrides)
