@@ -100,7 +100,10 @@ def _scope(suite: Suite, audits: Sequence[TaskAudit]) -> _Verdict:
     audited = {audit.task for audit in audits}
     worlds = [suite.world_of(task) for task in suite.tasks if task.id in audited]
     if any(world.network for world in worlds):
-        return None, "`world.network` is on, so a trial may reach services that the suite does not name"
+        return None, (
+            "`world.network` is on, so a trial may reach services that the suite does not name, "
+            "and so may the wrong calls that the controls make on purpose"
+        )
     services = {name: service for world in worlds for name, service in world.external.items()}
     if not services:
         return True, "the containers have no network, and the suite relays no address into them"
