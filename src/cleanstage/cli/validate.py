@@ -37,6 +37,6 @@ def command(
         return
     for warning in found.warnings:
         print(visible(f"Warning: {warning}"))
-    parts = {"task": found.tasks, "agent": found.agents, "seed": found.seeds}
-    counts = ", ".join(count(len(each), noun) for noun, each in parts.items())
+    parts = {"task": len(found.tasks), "agent": len(found.agents), "seed": len(found.seeds)}
+    counts = ", ".join(count(number, noun) for noun, number in parts.items())
     print(visible(f"{found.name} is valid: {counts} read."))

@@ -167,7 +167,8 @@ def _warn_of_history(case: Case, output: str) -> None:
         if commits.isdigit() and int(commits) > (0 if case.world.git_history else 1):
             case.find(
                 "exposure",
-                f"{folder} holds a Git history of {commits} commit(s), which may give the answer away.",
+                f"{folder} holds a Git history of {commits} commit{'s' * (commits != '1')}, "
+                "which may give the answer away.",
                 "Seed the files without it, and run `git init` in `setup` if the task needs a repository.",
                 warn=True,
             )
