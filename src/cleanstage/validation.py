@@ -110,7 +110,7 @@ def _passed_over(suite: Suite) -> Iterator[InputError]:
         from cleanstage.stores.seeds.sources import passed_over
 
         for path in passed_over(folders, suite.sources):
-            mend = "Save it as SQL, CSV or JSON, or move it out."
+            mend = "Save it as SQL, CSV or JSON, list it as a seed of its own, or move it out."
             yield InputError("it is in a seed's folder, but is not loaded", mend=mend, file=path)
 
 

@@ -76,7 +76,8 @@ def test_help_shows_no_value_beside_a_flag(command):
 
 def test_a_count_takes_the_right_form_of_its_noun():
     assert (
-        "is valid: 1 task, 0 agents, 3 seeds read." in cleanstage("validate", write_suite(tasks=[TASK])).stdout
+        "is valid: 1 task, 0 agents, 3 seeds read."
+        in cleanstage("validate", write_suite(tasks=[TASK])).stdout
     )
 
 

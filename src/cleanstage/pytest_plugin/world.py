@@ -21,9 +21,6 @@ from cleanstage.trial import life
 from cleanstage.trial.prepare import Preparer
 from cleanstage.trial.trial import Trial
 
-# What these return is a file's text, however much it looks like JSON.
-_GIVE_TEXT = ("read_file", "objects_get")
-
 
 class FreshWorld:
     def __init__(self, trial: Trial, *, has_task: bool) -> None:
@@ -42,7 +39,7 @@ class FreshWorld:
         trial.add(result)
         if result.is_error:
             raise ToolError(result.content)
-        if tool not in _GIVE_TEXT:
+        if tool != "read_file":
             with contextlib.suppress(ValueError):
                 return json.loads(result.content)
         return result.content

@@ -1,5 +1,3 @@
-import gzip
-
 import pytest
 
 from cleanstage.errors import InputError
@@ -13,11 +11,7 @@ from tests.support.commands import write_files
         ("2_rows.sql.zip", b"PK\x03\x04", "Unpack it"),
         ("2_rows.sql.bz2", b"BZh9", "Unpack it"),
         ("more/orders.csv.XZ", b"\xfd7zXZ", "Unpack it"),
-        ("orders.parquet", b"PAR1", "Export each table as CSV"),
         ("orders.xlsx", b"PK\x03\x04", "Save each sheet as CSV"),
-        ("nightly", b"PGDMP\x01", "List it as a seed"),
-        ("nightly.gz", gzip.compress(b"SQLite format 3\0"), "List it as a seed"),
-        ("nightly/toc.dat", b"PGDMP\x01", "List its folder as a seed"),
     ],
 )
 def test_data_that_a_folder_cannot_load_is_refused_and_not_skipped(tmp_path, name, content, message):
@@ -25,6 +19,13 @@ def test_data_that_a_folder_cannot_load_is_refused_and_not_skipped(tmp_path, nam
     with pytest.raises(InputError, match=message) as refused:
         list(sources([tmp_path]))
     assert refused.value.file == tmp_path / name
+
+
+@pytest.mark.parametrize("name", ["logos.zip", "orders.parquet", "nightly", "nightly/toc.dat"])
+def test_a_file_that_may_be_no_seed_is_named_and_stops_nothing(tmp_path, name):
+    write_files(tmp_path, {"1_schema.sql": "select 1;", name: b"PGDMP\x01"})
+    assert list(sources([tmp_path])) == [("script", tmp_path / "1_schema.sql")]
+    assert passed_over([tmp_path]) == [tmp_path / name]
 
 
 @pytest.mark.parametrize(("name", "cause"), [("t.parquet", "parquet file cannot"), ("s.sql", "with bzip2")])

@@ -21,7 +21,7 @@ _UNDO = re.compile(r"(^|[./])(down|rollback|undo)\.sql(\.gz)?$|(^|/)U\d[\d._]*__
 _MAYBE_UNDO = re.compile(r"(.*)([_-])(?:down|rollback|undo)(\.sql(?:\.gz)?)")
 # Where goose, dbmate and sql-migrate start the way back inside a file.
 DOWN_MARK = re.compile(r"--\s*(\+goose\s+down|migrate:down|\+migrate\s+down)\b", re.IGNORECASE)
-# Data that no seed can be. In a folder it must not pass for a README.
+# Data that no seed can be.
 _PACKED_SUFFIXES = (".zip", ".bz2", ".xz", ".zst", ".zstd", ".lz4", ".7z", ".rar", ".tgz", ".tbz2", ".txz")
 _OTHER_TABLES = (
     *(".parquet", ".avro", ".orc", ".feather", ".arrow", ".bson", ".dbf", ".dta", ".sav", ".sas7bdat"),
@@ -47,9 +47,12 @@ def sources(seeds: list[Path], hide: Collection[Path] = ()) -> Iterator[tuple[Ki
 def _kind(path: Path) -> Kind:
     if suffix(path) in TABLE_SUFFIXES:
         return "table"
-    head = _head(path)
-    if kind := _database_kind(head):
-        return kind
+    with open_bytes(path) as file:
+        head = file.read(512)
+    if head.startswith(b"PGDMP") or head[257:262] == b"ustar":
+        return "archive"
+    if head.startswith(b"SQLite format 3\0"):
+        return "sqlite"
     _refuse_by_suffix(path)
     if head.startswith(b"version https://git-lfs"):
         raise InputError("this is a Git LFS pointer, not the data", file=path, mend="Run `git lfs pull`.")
@@ -57,17 +60,6 @@ def _kind(path: Path) -> Kind:
         if head.startswith(magic):
             raise InputError(f"it is packed with {name}", file=path, mend=_UNPACK)
     return "script"
-
-
-def _head(path: Path) -> bytes:
-    with open_bytes(path) as file:
-        return file.read(512)
-
-
-def _database_kind(head: bytes) -> Kind | None:
-    if head.startswith(b"PGDMP") or head[257:262] == b"ustar":
-        return "archive"
-    return "sqlite" if head.startswith(b"SQLite format 3\0") else None
 
 
 def _refuse_by_suffix(path: Path) -> None:
@@ -83,10 +75,9 @@ def _folder(folder: Path, hide: Collection[Path]) -> list[tuple[Kind, Path]]:
     """Scripts in the order of their versions, and then tables."""
     seeds, others = _sorted_out(folder, hide)
     for path in filter(Path.is_file, others):
-        _refuse_by_suffix(path)
-        if _database_kind(_head(path)):
-            mend = f"List {'its folder' if path.name == 'toc.dat' else 'it'} as a seed, or move it out."
-            raise InputError("this is a dump or a database that would be left out", file=path, mend=mend)
+        # Other files may have nothing to do with the database, and `passed_over` names them.
+        if suffix(path) in SPREADSHEET_SUFFIXES or suffix(path.with_suffix("")) in _SCRIPTS + TABLE_SUFFIXES:
+            _refuse_by_suffix(path)
     if not seeds:
         mend = "Put .sql, .csv or .json files in it. For migrations that are programs, use `migrate`."
         raise InputError("this folder holds no seeds", file=folder, mend=mend)
