@@ -134,7 +134,8 @@ class Watchdog:
 
         tracked = set(state.world["stores"]["files"]["folders"].values())
         # Most of an image's files are under /usr, which is root's but for the folders that a world tracks.
-        skipped = {"/proc", "/sys", "/dev", *tracked, *(() if state.agent == "root" else ("/usr",))}
+        roots_own = () if state.agent == "root" else ("/usr", layout.PRIVATE)
+        skipped = {"/proc", "/sys", "/dev", *tracked, *roots_own}
         used = _written_below(list({"/", *tracked}), skipped, self._since, limit)
         try:
             # Only their own user may look at the files that processes hold open.
