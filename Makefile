@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST = -m pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 .PHONY: demo test coverage lowest lint format lock bench dist
 
@@ -7,7 +8,7 @@ demo: .venv/product  ## Set everything up, and run the demo
 	$(BIN)/cleanstage demo
 
 test: .venv/tools  ## Run the tests; ARGS="tests/checks -x" narrows them
-	$(BIN)/python -m pytest -n 3 --dist loadfile $(ARGS)
+	$(BIN)/python $(PYTEST)
 
 coverage: .venv/tools  ## The tests, with branch coverage of the host and the guest
 	$(MAKE) test ARGS="--cov --cov-report=term:skip-covered $(ARGS)"
@@ -16,7 +17,7 @@ lowest: .venv/product  ## The tests, with each dependency at the lowest version 
 	$(BIN)/uv venv --quiet --clear --seed --python $(BIN)/python .venv/lowest
 	$(BIN)/uv pip compile --quiet --resolution lowest-direct --all-extras pyproject.toml > .venv/lowest/pins
 	$(BIN)/uv pip install --quiet --python .venv/lowest --requirement .venv/lowest/pins --group dev --editable .
-	.venv/lowest/bin/python -m pytest -n 3 --dist loadfile $(ARGS)
+	.venv/lowest/bin/python $(PYTEST)
 
 lint: .venv/tools  ## Style, types and the direction of imports
 	$(BIN)/ruff check .

@@ -27,6 +27,12 @@ def docker_problem():
     return None
 
 
+def pytest_collection_modifyitems(items):
+    """Files with containers go first, so that no worker is left alone with a slow one at the end."""
+    slow = {item.path for item in items if item.get_closest_marker("docker")}
+    items.sort(key=lambda item: item.path not in slow)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("docker") and (problem := docker_problem()):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(problem)

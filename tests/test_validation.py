@@ -69,7 +69,8 @@ def test_a_python_check_must_name_a_function_of_its_file(tmp_path):
         validate(write_files(tmp_path, FILES | {"checks.py": "def other(trial): ...\n"}))
 
 
-def test_validate_imports_nothing_heavy_that_the_suite_does_not_need(tmp_path):
+def test_validate_imports_nothing_heavy_that_the_suite_does_not_need(tmp_path, monkeypatch):
+    monkeypatch.delenv("COVERAGE_PROCESS_CONFIG", raising=False)  # coverage has imports of its own
     code = "import sys, cleanstage; cleanstage.validate(sys.argv[1]); print(*sys.modules)"
     files = FILES | {"suite.yaml": FILES["suite.yaml"].replace("sqlite: {ledger: [ledger.sql]}, ", "")}
     files["shop.sql"] = "select 'é';\n"
