@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _PER_CORE = 2
 _PER_CORE_WAITING = 16
 _MOST_WAITING = 64
+_STARTS_PER_CORE = 8
 _USABLE_MEMORY = 0.8
 
 
@@ -74,6 +75,11 @@ def _hardware(daemon: DockerClient) -> dict[str, Any]:
         "host": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
         "python": platform.python_version(),
     }
+
+
+def starts_at_once() -> int:
+    """Enough that the trials already under way don't crowd the starts out of the cores."""
+    return int(hardware()["cores"]) * _STARTS_PER_CORE
 
 
 def default_jobs(machine: dict[str, Any], demand: Demand) -> Jobs:

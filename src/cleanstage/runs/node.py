@@ -10,7 +10,7 @@ from typing import IO, TYPE_CHECKING, Any
 from cleanstage import __version__
 from cleanstage.models.allowance import Allowance
 from cleanstage.models.gateway import Gateway
-from cleanstage.runs.capacity import hardware
+from cleanstage.runs.capacity import hardware, starts_at_once
 from cleanstage.sandbox import images
 from cleanstage.sandbox.daemon import client, docker_errors
 from cleanstage.sandbox.janitor import janitor
@@ -59,7 +59,7 @@ class _Batch:
         self.variables: dict[str, str] = {}
         with ExitStack() as opened:
             opened.enter_context(janitor(run_id))
-            self.stages = opened.enter_context(stages("container"))
+            self.stages = opened.enter_context(stages("container", starts_at_once()))
             gateway = Gateway(allowance=SharedAllowance(allowance), environ=self.variables)
             self.gateway = opened.enter_context(gateway)
             self.close = opened.pop_all().close

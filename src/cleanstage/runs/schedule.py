@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Protocol
 
 from cleanstage.errors import InputError
-from cleanstage.runs.capacity import Demand, Jobs, default_jobs, hardware
+from cleanstage.runs.capacity import Demand, Jobs, default_jobs, hardware, starts_at_once
 from cleanstage.trial.record import Isolation, Record
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ def open_place(
         allowed = Jobs(1, f"--isolation {isolation}")
     else:
         allowed = Jobs(jobs, "--jobs") if jobs else default_jobs(hardware(), demand)
-    with janitor(run_id), stages(isolation) as staged:
+    with janitor(run_id), stages(isolation, starts_at_once()) as staged:
         yield Local(staged, gateway, allowed)
 
 

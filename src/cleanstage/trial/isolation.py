@@ -12,8 +12,14 @@ from cleanstage.trial.stage import container_for
 
 
 class Stages:
-    def __init__(self, isolation: Isolation) -> None:
+    """At most `starts` containers are starting at a time.
+
+    Many that start together are all ready late, and then all wait on their model with the cores idle.
+    """
+
+    def __init__(self, isolation: Isolation, starts: int | None = None) -> None:
         self.isolation = isolation
+        self._turn = threading.Semaphore(starts) if starts else contextlib.nullcontext()
         self._live: set[Container] = set()
         self._shared: dict[str, Container] = {}
         self._lock = threading.Lock()
@@ -34,8 +40,9 @@ class Stages:
                 self._release(container)
 
     def _start(self, spec: TrialSpec) -> Container:
-        if not self._aborted:
-            container = container_for(spec).start()
+        with self._turn:
+            container = None if self._aborted else container_for(spec).start()
+        if container:
             with self._lock:
                 if not self._aborted:
                     self._live.add(container)
@@ -58,9 +65,9 @@ class Stages:
 
 
 @contextlib.contextmanager
-def stages(isolation: Isolation = "container") -> Iterator[Stages]:
+def stages(isolation: Isolation = "container", starts: int | None = None) -> Iterator[Stages]:
     """Use it inside the run's janitor, which sees the last containers out."""
-    opened = Stages(isolation)
+    opened = Stages(isolation, starts)
     try:
         yield opened
     finally:
