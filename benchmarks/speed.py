@@ -113,7 +113,7 @@ class Bench:
         return timed(shlex.split(getattr(self.options, name).format(n=n, jobs=JOBS, calls=calls)))[0]
 
     def floor(self, n):
-        """Create, start, wait for and remove a container that runs `true`, with networking off as in a trial."""
+        """Create, start, wait for and remove a container that runs `true`, with networking off."""
         from cleanstage.sandbox.base import base_image
         from cleanstage.sandbox.daemon import client
 
