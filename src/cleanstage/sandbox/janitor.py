@@ -86,13 +86,16 @@ def _held(path: Path) -> bool:
 
 
 def remove(container: str) -> None:
-    """Removes it with its volumes, unless it is gone or on its way."""
+    """Removes it with its volumes, and returns when it is gone."""
     from docker.errors import APIError
 
     try:
         client().api.remove_container(container, force=True, v=True)
     except APIError as error:
-        if error.status_code not in (404, 409):
+        if error.status_code == 409:  # it is removing itself, and may be gone before the wait begins
+            with contextlib.suppress(APIError):
+                client().api.wait(container, timeout=60, condition="removed")
+        elif error.status_code != 404:
             raise
 
 
