@@ -12,6 +12,7 @@ from typing import IO, Any, Self
 
 from cleanstage.errors import CleanstageError, EnvironmentFailure, InputError
 from cleanstage.guest import wire
+from cleanstage.sandbox import janitor
 from cleanstage.sandbox.daemon import RUN_LABEL, client, docker_errors
 from cleanstage.suite.world import Resources
 
@@ -108,16 +109,10 @@ class Container:
 
     def remove(self) -> None:
         """Returns when the container is gone. If Docker fails here, the janitor tries again."""
-        from docker.errors import APIError
-
         self.close()
         if self.id:
             with contextlib.suppress(OSError):
-                try:
-                    client().api.remove_container(self.id, v=True, force=True)
-                except APIError as error:
-                    if error.status_code == 409:  # it is removing itself
-                        client().api.wait(self.id, timeout=60, condition="removed")
+                janitor.remove(self.id)
 
     __enter__ = start
 
