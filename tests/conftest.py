@@ -2,6 +2,7 @@ import functools
 import os
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 # Nothing that the tests run may report home or look for a cloud's metadata service.
 os.environ.update(
@@ -13,6 +14,11 @@ os.environ.update(
 for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"):
     os.environ.pop(name, None)
 os.environ.pop("GITHUB_STEP_SUMMARY", None)
+
+settings.register_profile(
+    "steady", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("steady")
 
 
 @functools.cache

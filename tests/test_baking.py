@@ -1,6 +1,7 @@
 import io
 import json
 import tarfile
+import uuid
 
 import pytest
 import requests
@@ -56,7 +57,7 @@ def test_a_seed_that_bakes_differently_each_time_is_named(tmp_path):
 def test_saved_images_come_back_with_their_ids(name, tmp_path, monkeypatch):
     # Images of a few bytes, without the base, whose 450 MB would add only time.
     monkeypatch.setattr(transfer, "with_ancestors", sorted)
-    tags = [f"test-saved:{tmp_path.parent.name}-{name}-{number}" for number in (1, 2)]
+    tags = sorted(f"test-saved:{uuid.uuid4().hex}" for _ in range(2))
     for tag in tags:
         client().api.import_image_from_data(tar_of({"tag": tag.encode()}), *tag.split(":"))
     ids = [images.details(tag)["Id"] for tag in tags]

@@ -9,7 +9,7 @@ from cleanstage.runs.folder import open_run
 from tests.support.commands import cleanstage, cleanstage_json
 from tests.support.model_server import ModelServer
 from tests.support.runs import containers_of, eventually, record_files, started
-from tests.support.shop import REFUND, TASK, write_suite
+from tests.support.shop import REFUND, REFUNDED, TASK, write_suite
 
 pytestmark = pytest.mark.docker
 
@@ -65,10 +65,23 @@ def test_an_interrupt_while_a_model_is_silent_stops_cleanly(tmp_path, signals):
     eventually(lambda: not containers_of(tmp_path), 30)
 
 
+# A check that keeps a run from finishing before it is killed.
+STALL = """
+    import glob, os, time
+    def stall(trial):
+        if "STALL_AT" in os.environ and len(glob.glob(os.environ["RECORDS"])) >= int(os.environ["STALL_AT"]):
+            time.sleep(600)
+        return True
+"""
+
+
 def test_kill_resume_kill_resume_records_each_trial_once(tmp_path):
-    command, seen = ("run", write_suite(tasks=[SOLVED]), *BOTH, "--repeats", 5, "--out", tmp_path), {}
+    task = SOLVED | {"checks": [REFUNDED, {"python": "checks.py:stall"}]}
+    suite = write_suite(tasks=[task], beside={"checks.py": STALL})
+    command, seen = ("run", suite, *BOTH, "--repeats", 5, "--out", tmp_path), {}
     for _ in range(2):
-        with started(*command, "--jobs", 2):
+        stalling = {"RECORDS": f"{tmp_path}/trials/*.json", "STALL_AT": str(len(seen) + 3)}
+        with started(*command, "--jobs", 2, env=stalling):
             eventually(lambda: len(record_files(tmp_path)) > len(seen))
         for path in record_files(tmp_path):
             seen.setdefault(path, path.read_bytes())

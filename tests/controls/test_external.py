@@ -1,10 +1,10 @@
 """Leaks through a real Redis, started from compose/ on a free loopback port."""
 
+import contextlib
 import os
 import shutil
 import socket
 import subprocess
-import time
 import uuid
 
 import pytest
@@ -18,6 +18,8 @@ from cleanstage.launch import run
 from cleanstage.suite.external import External
 from cleanstage.suite.load import load
 from tests.support.commands import EXAMPLES, ROOT
+from tests.support.model_client import closed_port
+from tests.support.runs import eventually
 
 docker = pytest.mark.docker
 PROBE = "      probe: python3 notes.py list\n"
@@ -25,34 +27,30 @@ NO_PROBE = {PROBE: ""}
 MEND = {'PREFIX = "notes:"  # The mend: ': ""}
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
-
-
 def empty(port):
-    with socket.create_connection(("127.0.0.1", port), timeout=5) as connection:
+    with (
+        contextlib.suppress(OSError),
+        socket.create_connection(("127.0.0.1", port), timeout=60) as connection,
+    ):
         connection.sendall(b"FLUSHALL\r\n")
         return connection.recv(16) == b"+OK\r\n"
+    return False
 
 
 @pytest.fixture(scope="module")
 def redis():
     from cleanstage.sandbox.base import base_image
 
-    port = free_port()
     program = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "compose"]
     compose = [*program, "-f", ROOT / "compose/redis.yaml", "-p", f"cleanstage-test-{uuid.uuid4().hex[:8]}"]
-    env = os.environ | {"DEBIAN": base_image(), "REDIS_PORT": str(port)}
+    env = os.environ | {"DEBIAN": base_image(), "REDIS_PORT": "0"}
     try:
         subprocess.run([*compose, "up", "-d", "--build"], env=env, check=True, timeout=400)
-        for _ in range(100):
-            try:
-                if empty(port):
-                    break
-            except OSError:
-                pass
-            time.sleep(0.1)
+        address = subprocess.check_output(
+            [*compose, "port", "redis", "6379"], env=env, text=True, timeout=120
+        )
+        port = int(address.rpartition(":")[2])
+        eventually(lambda: empty(port), 120)
         yield port
     finally:
         subprocess.run([*compose, "down", "-t", "0"], env=env, check=True, timeout=120)
@@ -162,8 +160,9 @@ def test_only_the_named_address_is_relayed(leaky, redis, tmp_path):
 
 @docker
 def test_a_service_that_is_down_is_no_wrong_answer(leaky, redis, tmp_path):
-    suite = leaky(NO_PROBE | {f'address: "127.0.0.1:{redis}"': f'address: "127.0.0.1:{free_port()}"'})
-    [trial] = run(suite, ["reference"], out=tmp_path / "run").trials
+    with closed_port() as port:
+        suite = leaky(NO_PROBE | {f'address: "127.0.0.1:{redis}"': f'address: "127.0.0.1:{port}"'})
+        [trial] = run(suite, ["reference"], out=tmp_path / "run").trials
     assert trial.status == "env_error"
     assert "notes" in trial.detail
 

@@ -14,7 +14,7 @@ from cleanstage.trial.prepare import Preparer
 from cleanstage.trial.record import Record
 from tests.support.model_programs import run_agent
 from tests.support.model_server import ModelServer, call, playing
-from tests.support.shop import REFUND, TASK, play, results, run_suite, shell, sql, write_suite
+from tests.support.shop import BRIEF, REFUND, TASK, play, results, run_suite, shell, sql, write_suite
 
 pytestmark = pytest.mark.docker
 
@@ -115,15 +115,14 @@ def test_a_timeout_kills_the_whole_tree_and_an_exit_code_is_no_timeout():
     steps = [
         "sleep 601 &",
         stubborn,
-        "kill -0 $(cat /tmp/pid); pgrep -c sleep",
+        "while ps -eo stat | grep -q Z; do :; done; kill -0 $(cat /tmp/pid); pgrep -c sleep",
         "exit 124",
         "kill -9 $$",
         "cat; echo eof",
-        "(true &); sleep 0.1; ps -eo stat | grep -c Z",
+        "orphan=$(true & echo $!); while [ -e /proc/$orphan ]; do sleep 0.01; done; ps -eo stat | grep -c Z",
     ]
-    record = play(
-        *map(shell, steps), sql("select pg_sleep(600)"), limits={"command_seconds": 2, "settle_seconds": 0}
-    )
+    limits = {"command_seconds": BRIEF, "settle_seconds": 0}
+    record = play(*map(shell, steps), sql("select pg_sleep(600)"), limits=limits)
     *shells, query = results(record)
     background, timed_out, after, own_124, own_137, stdin, zombies = map(json.loads, shells)
     assert background == {"exit_code": 0, "output": ""}
@@ -131,7 +130,7 @@ def test_a_timeout_kills_the_whole_tree_and_an_exit_code_is_no_timeout():
     assert after["output"].endswith("No such process\n1\n")
     assert [own_124, own_137] == [{"exit_code": 124, "output": ""}, {"exit_code": 137, "output": ""}]
     assert (stdin["output"], zombies["output"]) == ("eof\n", "0\n")
-    assert query == "Error: timed out after 2 seconds"
+    assert query == f"Error: timed out after {BRIEF} seconds"
     assert record.settled == ["process: sleep 601"]
 
 

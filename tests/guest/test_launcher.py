@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support.shop import play, results, shell
+from tests.support.shop import BRIEF, play, results, shell
 
 pytestmark = pytest.mark.docker
 
@@ -27,11 +27,12 @@ def test_commands_share_a_launcher_and_nothing_else():
 
 def test_a_command_that_kills_or_stops_its_launcher_spoils_only_its_own_result():
     record, (killed, after_kill, stopped, after_stop) = outcomes(
-        "sleep 0.2; kill -9 $PPID; sleep 60",
+        # The launcher first sleeps once it has told the guest of this command.
+        "until grep -q '^State:.S' /proc/$PPID/status; do sleep 0.01; done; kill -9 $PPID; sleep 60",
         "echo one",
         "kill -STOP $PPID",
         "echo two",
-        suite={"limits": {"command_seconds": 3}},
+        suite={"limits": {"command_seconds": BRIEF}},
     )
     assert killed["exit_code"] == 137
     assert stopped["timed_out"]

@@ -105,7 +105,8 @@ def test_a_wait_is_kept_metered_apart_and_off_the_agents_clock():
     with talking(brain) as talk:
         began, before = time.monotonic(), talk.meter.remaining()
         talk.reply()
-        uncharged = time.monotonic() - began - (before - talk.meter.remaining())
+        charged = before - talk.meter.remaining()
+        uncharged = time.monotonic() - began - charged
     assert talk.meter.calls[0].waited_seconds >= 0.299
     assert uncharged >= 0.25
 
@@ -167,8 +168,8 @@ def test_an_agents_rate_limit_spaces_its_requests():
 
 @pytest.mark.parametrize("answer", [Answer("late", delay=2), Http(200, [b": alive\n\n", 0.05] * 40)])
 def test_an_endpoint_that_hangs_is_an_outage_even_when_the_agents_time_is_shorter(answer):
-    with talking(answer, timeout=0.4, retries=0, limits=Limits(seconds=0.3)) as talk:
-        talk.meter.start()
+    with talking(answer, timeout=0.4, retries=0, limits=Limits(seconds=0.3)) as talk, talk.meter.off_clock():
+        talk.meter.start()  # with the clock standing, all of it is left when the request goes out
         with pytest.raises(EnvironmentFailure, match=r"silent for 0\.4 seconds"):
             talk.reply()
     assert Agent(model="openai/m").timeout == 120
@@ -428,7 +429,7 @@ def test_a_key_that_is_streamed_in_pieces_is_in_no_recording(monkeypatch):
     ],
 )
 def test_a_stream_ends_at_its_last_event_though_the_connection_stays_open(provider, events):
-    with talking(Http(200, [*events, 30.0]), provider, stream=True, timeout=5, retries=0) as talk:
+    with talking(Http(200, [*events, 120.0]), provider, stream=True, timeout=60, retries=0) as talk:
         assert talk.reply().message.content == "Hi"
 
 

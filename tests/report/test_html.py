@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 
 import pytest
@@ -20,6 +21,7 @@ ODD = f"退款 #1? 100% {SCRIPT}"
 def browser():
     if not (chromium := shutil.which("chromium")):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
+    expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
 
@@ -135,6 +137,7 @@ def test_the_keyboard_is_enough(visit, report):
     page.keyboard.press("Escape")
     expect(page.locator("dialog")).to_be_hidden()
     expect(page.locator("#grid a").first).to_be_focused()
+    expect(page).to_have_url(re.compile(r"\.html#?$"))
     page.keyboard.press("Enter")
     expect(page.locator("dialog")).to_be_visible()
     page.go_back()

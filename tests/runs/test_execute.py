@@ -112,7 +112,8 @@ def test_records_are_not_kept_in_memory(tmp_path):
     assert max(held) <= 5
 
 
-def test_ctrl_c_keeps_what_was_scored_and_blames_no_trial_for_being_cut_short(tmp_path):
+def test_ctrl_c_keeps_what_was_scored_and_blames_no_trial_for_being_cut_short(tmp_path, monkeypatch):
+    monkeypatch.setattr("cleanstage.runs.schedule._GRACE_SECONDS", 30)
     plan(tmp_path, 6, isolation="shared")
     together = threading.Barrier(2, timeout=30)
 
@@ -120,7 +121,7 @@ def test_ctrl_c_keeps_what_was_scored_and_blames_no_trial_for_being_cut_short(tm
         if task in ("t0", "t1"):
             return {}
         if together.wait():
-            time.sleep(0.1)
+            time.sleep(1)
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         assert place.aborted.wait(30)
         return {"status": "fail" if task == "t2" else "env_error"}

@@ -10,7 +10,7 @@ from cleanstage.suite.load import load
 from cleanstage.trial import life
 from cleanstage.trial.prepare import Preparer
 from tests.support.commands import write_files
-from tests.support.shop import results, run_suite, shell, sql
+from tests.support.shop import BRIEF, results, run_suite, shell, sql
 from tests.support.wheels import project
 
 pytestmark = pytest.mark.docker
@@ -94,7 +94,12 @@ def write_world(folder):
         "sqlite": {"ledger": "ledger.sql"},
     }
     task = {"id": "t", "prompt": "Go.", "checks": [{"reply": "last", "exists": True}]}
-    suite = {"name": "own", "world": world, "tools": ["shell", "tools.py"], "limits": {"command_seconds": 3}}
+    suite = {
+        "name": "own",
+        "world": world,
+        "tools": ["shell", "tools.py"],
+        "limits": {"command_seconds": BRIEF},
+    }
     project(folder / "schema", "schema", SCHEMA)
     files = {"backend/migrate.py": MIGRATION, "seed.sql": SEED, "ledger.sql": "create table t (a);"}
     suite |= {"tasks": [task | {"reference": list(STEPS.values())}]}

@@ -95,9 +95,12 @@ def test_a_container_that_was_given_a_network_is_refused_and_removed(monkeypatch
 def test_a_busy_guest_exits_when_its_stream_closes():
     with life.opened(spec_of()) as trial, trial.container.open("files.run", command="sleep 600"):
         trial.container.call("trial.logs")
-        gone = daemon.client().api.wait
-        threading.Timer(0.2, trial.container.close).start()
-        assert gone(trial.container.id, timeout=60, condition="removed")["StatusCode"] == 0
+        api = daemon.client().api
+        url = f"{api.base_url}/v{api.api_version}/containers/{trial.container.id}/wait?condition=removed"
+        # Docker sends the headers once it is watching, and the body at the removal.
+        with api.post(url, stream=True, timeout=60) as gone:
+            trial.container.close()
+            assert gone.json()["StatusCode"] == 0
 
 
 @pytest.mark.docker

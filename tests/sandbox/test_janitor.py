@@ -21,7 +21,7 @@ from tests.support.shop import TASK, shell, write_suite
 pytestmark = pytest.mark.docker
 
 # The command line, which names each container that it makes, and says when it comes to one function.
-# Unless told to go on into that function, it stands still there.
+# It stands still there: before that function, or after it if told to go on.
 WATCHED = """
 import importlib, os, sys, time, docker
 from cleanstage.cli import main
@@ -39,7 +39,9 @@ go_on, real = sys.argv.pop(1) == "go on", getattr(owner, name)
 
 def reached(*arguments, **options):
     print("reached", flush=True)
-    return real(*arguments, **options) if go_on else time.sleep(600)
+    if go_on:
+        real(*arguments, **options)
+    time.sleep(600)
 
 setattr(owner, name, reached)
 main()

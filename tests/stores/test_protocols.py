@@ -18,13 +18,20 @@ from cleanstage.guest.stores import http, mail, objects, payments
 
 
 @pytest.fixture
-def started(monkeypatch, tmp_path):
+def port(monkeypatch):
+    """Open from the start and handed to the server that asks for it, so no other process can take it."""
+    held = socket.create_server(("127.0.0.1", 0))
+    address = held.getsockname()
+    monkeypatch.setattr(socket, "create_server", lambda asked, **_: {address: held}[asked])
+    return address[1]
+
+
+@pytest.fixture
+def started(monkeypatch, tmp_path, port):
     monkeypatch.setattr(state, "world", {"environment": {}})
     monkeypatch.setattr(objects, "_FOLDER", str(tmp_path))
 
     def start(kind, **settings):
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
         store = kind("store", {"port": port, **settings})
         store.create()
         store.start()
@@ -177,10 +184,8 @@ def test_the_payment_api_refunds_once_for_a_key_and_never_beyond_the_charge(star
     assert store.data["ch_1"]["amount_refunded"] == 80
 
 
-def test_a_vendor_records_an_odd_method_and_a_body_that_it_cannot_read(monkeypatch):
+def test_a_vendor_records_an_odd_method_and_a_body_that_it_cannot_read(monkeypatch, port):
     monkeypatch.setattr(state, "world", {"environment": {}})
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
     store = http.Http("http", {"vendors": {"desk": {"port": port, "variable": "DESK_URL", "routes": []}}})
     store.create()
     store.start()

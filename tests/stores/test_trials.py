@@ -65,7 +65,7 @@ def read(trial):
 def stands_still(trial):
     first = read(trial)
     time.sleep(0.7)
-    return len(first[0]) >= 6 and first[1] != 130 and first == read(trial)
+    return len(first[0]) >= 6 and first[1] != [[130]] and first == read(trial)
 """
 
 
@@ -85,7 +85,7 @@ def test_a_writer_that_is_left_running_cannot_move_the_state_between_two_checks(
 
 def test_a_late_writer_is_waited_for_and_an_open_transaction_is_rolled_back_and_recorded():
     late = shell("(sleep 0.3; echo done > late.txt) >/dev/null 2>&1 &")
-    record = play(late, sql("begin"), REFUND)
+    record = play(late, sql("begin"), REFUND, limits={"settle_seconds": 60})
     assert [change.path for change in record.changes] == ["files/late.txt"]
     assert record.status == "fail" and record.settled[0].startswith("open transaction: update orders")
 

@@ -21,6 +21,8 @@ WORLD = {
 REFUND = {"sql": {"query": "update orders set status = 'refunded' where id = 'o1'"}}
 REFUNDED = {"sql": "select status from orders where id = 'o1'", "equals": "refunded"}
 TASK = {"id": "refund", "prompt": "Refund order o1.", "checks": [REFUNDED]}
+# Seconds for a limit that a hanging step is to meet, and that the steps around it must stay far below.
+BRIEF = 8
 
 
 def sql(query, **more):

@@ -6,7 +6,18 @@ from cleanstage.sandbox.daemon import client
 from cleanstage.suite.load import load
 from cleanstage.trial.prepare import Preparer
 from cleanstage.trial.spec import trial_id
-from tests.support.shop import REFUND, REFUNDED, TASK, play, results, run_suite, shell, sql, write_suite
+from tests.support.shop import (
+    BRIEF,
+    REFUND,
+    REFUNDED,
+    TASK,
+    play,
+    results,
+    run_suite,
+    shell,
+    sql,
+    write_suite,
+)
 
 pytestmark = pytest.mark.docker
 
@@ -37,8 +48,7 @@ def test_noop_fails_after_a_refund_in_the_trial_before():
     row = {"id": "o1", "customer": 1, "status": "paid", "total": 130, "updated_at": "2025-01-01 09:00:00+00"}
     assert (refund.changes[2].before, refund.changes[2].after) == (row, row | {"status": "refunded"})
     assert noop.checks[0].detail == 'expected "refunded", got "paid"'
-    left = {container.id for container in client().containers.list(all=True, ignore_removed=True)}
-    assert not left & {refund.container, noop.container}
+    assert not client().api.containers(all=True, filters={"id": [refund.container, noop.container]})
 
 
 def test_on_shared_state_noop_passes_unless_the_start_is_checked():
@@ -67,7 +77,7 @@ def test_an_agent_at_its_limit_of_steps_is_scored_on_what_it_left():
 
 
 def test_an_agent_out_of_time_is_scored_on_what_it_left():
-    record = play(REFUND, shell("sleep 600"), NOTE, limits={"seconds": 3})
+    record = play(REFUND, shell("sleep 600"), NOTE, limits={"seconds": BRIEF})
     assert (record.status, record.stop_reason, len(record.changes)) == ("pass", "timeout", 1)
 
 

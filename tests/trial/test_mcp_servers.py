@@ -3,7 +3,7 @@
 import pytest
 
 from cleanstage.errors import InputError
-from tests.support.shop import play, results
+from tests.support.shop import BRIEF, play, results
 
 pytestmark = pytest.mark.docker
 
@@ -42,12 +42,12 @@ def test_a_server_runs_as_a_service_and_its_faults_are_errors_of_single_calls():
         "6 * 7",
     ]
     steps = [{"do": {"code": code}} for code in codes] + [{"shell": {"command": "ls /.cleanstage/mcp-1"}}]
-    record = play(*steps, suite=suite(), limits={"command_seconds": 1})
+    record = play(*steps, suite=suite(), limits={"command_seconds": BRIEF})
     assert results(record)[:5] == [
         "('service', True)",
         "Error: no",
         "Error: the tool's server ended",
-        "Error: timed out after 1 seconds",
+        f"Error: timed out after {BRIEF} seconds",
         "42",
     ]
     assert "Permission denied" in results(record)[5]

@@ -2,14 +2,16 @@
 
 import json
 import re
+import threading
 
 import pytest
 
 from cleanstage.sandbox.container import Container
 from cleanstage.trial import program
 from tests.support.model_programs import KEY, LOOPING, REFUNDING, on, run_agent
-from tests.support.model_server import Answer, Http, ModelServer, call, in_order, playing
-from tests.support.shop import REFUND, REFUNDED, play, results
+from tests.support.model_server import Answer, Http, ModelServer, call, playing
+from tests.support.runs import eventually
+from tests.support.shop import BRIEF, REFUND, REFUNDED, play, results
 
 pytestmark = pytest.mark.docker
 
@@ -80,7 +82,7 @@ def test_a_function_lives_through_the_trial_and_what_it_prints_is_no_reply(kind)
             print("debugging")
             return {{"role": "assistant", "content": "|".join(seen)}}
     """
-    record = run_agent(FUNCTION, code=code, **TWO_TURNS)
+    record = run_agent(FUNCTION, code=code, limits={"settle_seconds": 60}, **TWO_TURNS)
     assert replies(record) == ["Use tabs.", "Use tabs.|And 你好?"]
     assert (record.logs["agent"], record.stop_reason, record.settled) == ("debugging\n" * 2, "done", [])
 
@@ -104,7 +106,7 @@ def test_an_agent_that_forgets_the_history_is_warned_of():
 )
 def test_a_command_that_crashes_hangs_or_floods_is_scored_on_what_it_left(command, reason, detail):
     agent = {"command": f"echo last words >&2; {REFUND_BY_PSQL}; {command}"}
-    record = run_agent(agent, limits={"seconds": 3 if reason == "timeout" else 60})
+    record = run_agent(agent, limits={"seconds": BRIEF if reason == "timeout" else 60})
     assert (record.status, record.stop_reason, record.settled) == ("pass", reason, [])
     assert detail in record.detail
     assert record.logs["agent"].startswith("last words")
@@ -129,7 +131,9 @@ def test_a_function_that_fails_keeps_its_traceback(code, detail):
 
 
 def test_a_child_left_in_the_background_does_not_hold_up_the_reply():
-    record = run_agent({"command": r"sleep 600 & printf 'caf\351'"}, limits={"settle_seconds": 0})
+    # Until its exec, the child has the shell's command line.
+    command = r"sleep 600 & until pgrep -xf 'sleep 600' > /dev/null; do sleep 0.01; done; printf 'caf\351'"
+    record = run_agent({"command": command}, limits={"settle_seconds": 0})
     assert (replies(record), record.settled) == ([r"caf\xe9"], ["process: sleep 600"])
 
 
@@ -140,8 +144,23 @@ def test_an_outage_is_not_scored_even_if_the_program_apologises_for_it(answer, f
     assert (record.status, record.fatal, record.stop_reason) == ("env_error", fatal, None)
 
 
+def end_the_turn_once_asked(monkeypatch, server):
+    """The host hears of the turn's end only after the server has had a request. Gives an event for that."""
+    ended = threading.Event()
+
+    def held(container, op, *arguments, real=Container.call, **options):
+        answer = real(container, op, *arguments, **options)
+        if op == "program.turn":
+            eventually(lambda: server.requests, 60)
+            ended.set()
+        return answer
+
+    monkeypatch.setattr(Container, "call", held)
+    return ended
+
+
 @pytest.mark.parametrize("then", ["raise", "return 'Sorry.'"])
-def test_a_program_that_gives_up_during_a_retry_is_not_scored(then):
+def test_a_program_that_gives_up_during_a_retry_is_not_scored(monkeypatch, then):
     code = f"""
         import client
         def reply(messages):
@@ -150,21 +169,29 @@ def test_a_program_that_gives_up_during_a_retry_is_not_scored(then):
             except TimeoutError:
                 {then}
     """
-    with ModelServer(in_order(Http(429, "", {"retry-after": "2"}), "Hi")) as server:
+
+    def busy_then_late(_):
+        if len(server.requests) == 1:
+            return Http(429, "", {"retry-after": "0.1"})
+        ended.wait(60)
+        return Answer("Hi", delay=2)
+
+    with ModelServer(busy_then_late) as server:
+        ended = end_the_turn_once_asked(monkeypatch, server)
         record = run_agent(FUNCTION | on(server), code=code)
     assert record.status == "env_error"
     assert "longer timeout" in record.detail
 
 
-def test_a_call_in_the_background_is_not_taken_for_one_that_was_given_up():
+def test_a_call_in_the_background_is_not_taken_for_one_that_was_given_up(monkeypatch):
     code = """
-        import client, threading, time
+        import client, threading
         def reply(messages):
             threading.Thread(target=client.ask, args=[messages]).start()
-            time.sleep(0.3)
             return "Noted."
     """
-    with ModelServer(lambda _: Http(429, "", {"retry-after": "20"})) as server:
+    with ModelServer(lambda _: Http(429, "", {"retry-after": "200"})) as server:
+        end_the_turn_once_asked(monkeypatch, server)
         record = run_agent(FUNCTION | on(server), code=code, limits={"settle_seconds": 0})
     assert (record.status, record.stop_reason) == ("fail", "done")
 

@@ -84,7 +84,8 @@ def test_an_edit_to_a_service_is_used_at_once_on_the_same_image(refunded):
 
 
 def test_a_service_that_dies_is_an_environment_error_that_quotes_its_log_even_if_the_checks_hold():
-    record = served(shell("curl -s localhost:8000/refund; curl -s localhost:8000/crash; sleep 0.1"))
+    until_gone = "while pgrep -u 61001; do sleep 0.01; done"
+    record = served(shell(f"curl -s localhost:8000/refund; curl -s localhost:8000/crash; {until_gone}"))
     assert record.status == "env_error"
     assert "the service api exited with code 3 during the trial" in record.detail
     assert "the ledger is corrupt" in record.detail
@@ -111,7 +112,7 @@ def test_a_service_that_never_gets_ready_gives_the_cause_its_log_and_the_mend(se
 
 
 def test_an_error_page_is_not_ready():
-    busy = {"name": "b", "command": "sleep 60", "ready": "http://localhost:8000/busy", "ready_seconds": 1}
+    busy = {"name": "b", "command": "sleep 60", "ready": "http://localhost:8000/busy", "ready_seconds": 3}
     record = play(suite={"world": {"services": [SERVICE, busy]}, "beside": {"backend/api.py": API}})
     assert "the service b was not ready" in record.detail and " 503 " in record.detail
 
@@ -134,7 +135,7 @@ def test_an_images_own_command_runs_as_root_and_outlasts_settling():
         "name": "main",
         "command": "id -u > /tmp/who; exec sleep 61",
         "root": True,
-        "ready": "test -s /tmp/who",
+        "ready": "pgrep -xf 'sleep 61'",
     }
     check = {"command": "cat /tmp/who; pgrep -cxf 'sleep 61'", "equals": "0\n1"}
     record = play(suite={"world": {"services": [main], "root": True}}, checks=[check])

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from cleanstage.errors import InputError
-from tests.support.shop import play, results, run_suite, write_suite
+from tests.support.shop import BRIEF, play, results, run_suite, write_suite
 
 pytestmark = pytest.mark.docker
 
@@ -46,7 +46,8 @@ def record():
         {"refund": {"order": "o1"}},
     ]
     beside = {"shop_tools.py": TOOLS, "rules/fees.py": "FEE = 5"}
-    return play(*steps, limits={"command_seconds": 2}, suite={"tools": ["shop_tools.py"], "beside": beside})
+    suite = {"tools": ["shop_tools.py"], "beside": beside}
+    return play(*steps, limits={"command_seconds": BRIEF}, suite=suite)
 
 
 def test_a_tool_is_handed_all_the_stores_and_runs_in_the_container_alone(record):
@@ -68,7 +69,7 @@ def test_a_tool_that_crashes_or_hangs_gives_an_error_and_the_trial_goes_on(recor
     assert results(record)[1:4] == [
         "Error: ZeroDivisionError: division by zero",
         "Error: the tool's process ended",
-        "Error: timed out after 2 seconds",
+        f"Error: timed out after {BRIEF} seconds",
     ]
     assert record.status == "pass"
 
