@@ -14,7 +14,8 @@ from cleanstage.longcontext.wording import WORDING
 from cleanstage.models.tokens import estimate
 from cleanstage.suite.draws import Draws
 from cleanstage.suite.haystack import MAX_LENGTH, MIN_LENGTH, Language
-from cleanstage.suite.writing import Generated, among, whole, wholes, write_suite
+from cleanstage.suite.options import among, whole, wholes
+from cleanstage.suite.writing import Generated, write_suite
 
 _KEYS_AMONG_DOCUMENTS = 8
 
