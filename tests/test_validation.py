@@ -103,3 +103,39 @@ def test_what_is_likely_a_mistake_is_warned_of(tmp_path, added, said):
 def test_references_that_call_tools_where_none_is_granted_are_warned_of(tmp_path):
     [warning] = validate(write_files(tmp_path, {"suite.yaml": SOUND.replace("tools: [shell]", "")})).warnings
     assert "a reference calls `shell`, but the suite grants no tools" in warning
+
+
+@pytest.mark.parametrize(
+    ("added", "said"),
+    [
+        (
+            "  - id: b\n    <<: *a\n    reference:\n      - write_file:\n         path: c\n         text: d",
+            ":11: the tool `write_file` has no argument `text`. It takes `path`, `content`.",
+        ),
+        (
+            "  - {<<: *a, id: b, checks: [same_as_reference], alternatives: [[shell]]}",
+            ":6: this call of `shell` lacks `command`.",
+        ),
+        ("agents: {x: {script: [{sql: {sql: a}}]}}", "It takes `query`, `db` (optional)."),
+        ("agents: {x: {script: {a: [{shell: {cmd: a}}]}}}", ":6: the tool `shell` has no argument `cmd`."),
+    ],
+)
+def test_wrong_arguments_of_a_built_in_tool_are_warned_of_with_the_right_ones(tmp_path, added, said):
+    written = SOUND.replace("- {id: a", "- &a {id: a") + added
+    [warning] = validate(write_files(tmp_path, {"suite.yaml": written})).warnings
+    assert warning.startswith(f"{tmp_path}/suite.yaml:")
+    assert said in warning
+
+
+def test_a_wrong_argument_in_a_template_is_warned_of_once(tmp_path):
+    written = SOUND.replace("- {id: a", "- rows: rows.csv\n    template: {id: '{{n}}'").replace(
+        "command", "cmd"
+    )
+    [warning] = validate(write_files(tmp_path, {"suite.yaml": written, "rows.csv": "n\na\nb\n"})).warnings
+    assert "suite.yaml:6: the tool `shell` has no argument `cmd`" in warning
+
+
+def test_a_suites_own_tool_is_not_held_to_the_arguments_of_its_built_in_namesake(tmp_path):
+    written = SOUND.replace("[shell]", "[tools.py]").replace("command", "line")
+    files = {"suite.yaml": written, "tools.py": "@tool\ndef shell(line: str): ...\n"}
+    assert validate(write_files(tmp_path, files)).warnings == []

@@ -8,12 +8,13 @@ doubt: `validate` warns of it, and the suite runs.
 import re
 from collections.abc import Collection, Iterator, Sequence
 from fnmatch import fnmatchcase
-from itertools import starmap
+from itertools import chain, starmap
 from pathlib import Path
 
 from cleanstage.errors import InputError
 from cleanstage.guest.toolsets import TOOLSETS
 from cleanstage.suite.agents import resolve
+from cleanstage.suite.arguments import BUILT_IN, wrong_arguments
 from cleanstage.suite.checks import Check, SameAsReference
 from cleanstage.suite.document import Document, Keys, read_text
 from cleanstage.suite.explain import suggest
@@ -23,7 +24,6 @@ from cleanstage.suite.steps import Step
 from cleanstage.suite.tasks import Task
 from cleanstage.suite.world import STORES, World
 
-_BUILT_IN = {tool: toolset for toolset, tools in TOOLSETS.items() for tool in tools}
 # The sets of tools that are of no use without one of these stores.
 _NEEDS = {
     "sql": {"postgres", "sqlite"},
@@ -31,7 +31,7 @@ _NEEDS = {
 }
 
 
-def crosscheck(suite: Suite, document: Document, written: Sequence[Document]) -> list[InputError]:
+def crosscheck(suite: Suite, document: Document, written: Sequence[Document]) -> Iterator[InputError]:
     """Raises the first fault, and returns the doubts. `written` holds each task as it stands in its file."""
     doubts: list[InputError] = []
     tools = _Tools(suite)
@@ -55,7 +55,7 @@ def crosscheck(suite: Suite, document: Document, written: Sequence[Document]) ->
     doubts += _idle_globs(suite.ignore, anywhere, document, "ignore")
     _check_agents(suite, document, tools)
     _check_gate(suite, document)
-    return doubts
+    return chain(doubts, wrong_arguments(suite, document, written, tools.is_built_in))
 
 
 def _world_of(suite: Suite, task: Task, place: Document) -> World:
@@ -100,7 +100,7 @@ class _Tools:
         self.programs_bring_more = any(agent.kind in ("command", "python") for agent in suite.agents.values())
 
     def check(self, name: str, place: Document, *keys: str | int, privileged: bool = False) -> None:
-        if self.is_open or name in self.granted or name in self.words or (privileged and name in _BUILT_IN):
+        if self.is_open or name in self.granted or name in self.words or (privileged and name in BUILT_IN):
             return
         if (
             "*" in name
@@ -108,11 +108,16 @@ class _Tools:
             and any(fnmatchcase(tool, name) for tool in (*self.granted, *self.words))
         ):
             return
-        known = [*self.granted, *self.own, *(_BUILT_IN if privileged else ())]
+        known = [*self.granted, *self.own, *(BUILT_IN if privileged else ())]
         mend = suggest(name, known) if known else "Add it to `tools`."
-        if name in _BUILT_IN:
-            mend = f"Add `{_BUILT_IN[name]}` to `tools`."
+        if name in BUILT_IN:
+            mend = f"Add `{BUILT_IN[name]}` to `tools`."
         raise place.error(f"the suite has no tool `{name}`", mend, *keys)
+
+    def is_built_in(self, name: str) -> bool:
+        """The suite may have a tool of its own under the name of one that it does not grant."""
+        may_be_own = self.is_open or name in self.words
+        return name in BUILT_IN and (name in self.granted or not may_be_own)
 
     def check_steps(self, steps: Sequence[Step], place: Document, *keys: str | int) -> None:
         for index, step in enumerate(steps):
