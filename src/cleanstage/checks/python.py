@@ -6,19 +6,24 @@ import sys
 import threading
 import traceback
 import types
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from cleanstage.checks import command, file, memory, reply, sql
 from cleanstage.checks.result import Failure
 from cleanstage.checks.scene import Scene
-from cleanstage.errors import EnvironmentFailure, ScorerError
+from cleanstage.checks.watched import Overdue, Watch
+from cleanstage.errors import CutShort, EnvironmentFailure, ScorerError
 from cleanstage.models.messages import Message
 from cleanstage.stores.changes import Change
 from cleanstage.suite import content
 from cleanstage.suite.checks import Check
 from cleanstage.suite.matching import Match, Missing
+
+# A function may run several queries and commands, each for as long as one check may take.
+TIMES_A_COMMAND = 5
+LEAST_SECONDS = 600
 
 _importing = threading.Lock()
 _found_beside: dict[str, Path] = {}
@@ -28,34 +33,40 @@ _found_beside: dict[str, Path] = {}
 class View:
     """The trial as a Python check sees it. Nothing here can write."""
 
-    def __init__(self, scene: Scene) -> None:
-        self._scene = scene
+    def __init__(self, scene: Scene, watch: Watch) -> None:
+        self._scene, self._watch = scene, watch
         self.task: str = scene.task.id
         self.vars: dict[str, str] = dict(scene.task.vars)
         self.transcript: list[Message] = list(scene.transcript)
 
     def sql(self, query: str, db: str | None = None) -> list[list[Any]]:
-        return list(sql.subject(Check(sql=query, db=db, exists=True), self._scene))
+        return list(self._read(sql.subject, Check(sql=query, db=db, exists=True)))
 
     def file(self, path: str) -> Any:
         """A file's text, a folder's names, or None."""
-        return _or_none(file.subject(Check(file=path, equals=None), self._scene))
+        return _or_none(self._read(file.subject, Check(file=path, equals=None)))
 
     def memory(self, key: str) -> Any:
-        return _or_none(memory.subject(Check(memory=key, equals=None), self._scene))
+        return _or_none(self._read(memory.subject, Check(memory=key, equals=None)))
 
     def command(self, line: str) -> str:
         """Its output. A non-zero exit fails the check."""
-        return str(command.subject(Check(command=line, equals=None), self._scene))
+        return str(self._read(command.subject, Check(command=line, equals=None)))
 
     @property
     def reply(self) -> str:
-        return str(reply.subject(Check(reply="last", equals=None), self._scene))
+        return str(self._read(reply.subject, Check(reply="last", equals=None)))
 
     @property
     def changes(self) -> list[Change]:
         """Without those that are ignored."""
-        return [change.model_copy(deep=True) for change in self._scene.changes.judged()]
+        with self._watch.shielded():
+            return [change.model_copy(deep=True) for change in self._scene.changes.judged()]
+
+    def _read(self, subject: Callable[[Check, Scene], Any], check: Check) -> Any:
+        # The checks after this one use the same connections.
+        with self._watch.shielded():
+            return subject(check, self._scene)
 
 
 def _or_none(value: Any) -> Any:
@@ -100,10 +111,27 @@ def _came_from(folder: Path, name: str) -> bool:
 def verdict(check: Check, scene: Scene) -> Match:
     assert check.python
     path, name = check.python.file, check.python.function
+    seconds = max(LEAST_SECONDS, TIMES_A_COMMAND * scene.seconds)
+    watch = Watch()
+    try:
+        return watch.run(lambda: _call(path, name, scene, watch), seconds)
+    except Overdue as overdue:
+        lines = [frame.lineno for frame in overdue.stack if frame.filename == str(path)]
+        raise CutShort(
+            f"{name} did not return in {seconds:g} seconds"
+            + ("" if lines else ", perhaps as a file of checks never finished loading"),
+            file=path,
+            line=lines[-1] if lines else None,
+            mend="Look for a loop or a wait that never ends. If it is only slow, raise "
+            f"`limits.command_seconds`: a function gets {TIMES_A_COMMAND} times as long.",
+        ) from None
+
+
+def _call(path: Path, name: str, scene: Scene, watch: Watch) -> Match:
     try:
         with _importing:
             function = getattr(_module(path, content.only_file(scene.assets[path])), name)
-        result = function(View(scene))
+        result = function(View(scene, watch))
     except (Failure, EnvironmentFailure, ScorerError):
         raise
     except (Exception, SystemExit) as error:
