@@ -72,11 +72,14 @@ def run(
         {"tasks": as_list(tasks), "tags": as_list(tags), "split": split, "since": since, "until": until}
     )
     chosen, notes = plan.select(suite, selection)
-    warnings = check_plan(suite.gate, chosen, suite.tasks) + moving_names(suite, chosen, players.agents)
-    # No reason to stop the run, so only its summary tells of it.
-    unjudged = not_judged(suite.gate, chosen)
+    # None is a reason to stop the run, so only its summary tells of them.
+    warnings = [
+        *not_judged(suite.gate, chosen),
+        *check_plan(suite.gate, chosen, suite.tasks),
+        *moving_names(suite, chosen, players.agents),
+    ]
     chosen, part = (chosen, None) if shard is None else plan.deal(chosen, shard)
-    for note in notes + warnings:
+    for note in notes:
         watcher.note(note)
     manifest = _describe(players, chosen, repeats).model_copy(
         update={
@@ -87,7 +90,7 @@ def run(
             "isolation": isolation,
             "start_check": start_check,
             "budget": budget,
-            "warnings": unjudged + warnings,
+            "warnings": warnings,
         }
     )
 
