@@ -174,3 +174,16 @@ def test_what_could_not_be_searched_in_a_folder_is_said(tmp_path):
     for name, cause in (("pictures", "holds no text"), ("absent", "no such file")):
         with pytest.raises(InputError, match=cause):
             overlap(tmp_path, [tmp_path / name])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [gzip.compress(FILLER.encode())[:-9], gzip.compress(b"")[:10] + b"\xff" * 20, b"plain"],
+    ids=["cut", "garbled", "not gzip"],
+)
+def test_a_damaged_file_in_a_seed_is_named_and_the_rest_is_searched(tmp_path, content):
+    write_files(tmp_path, {"seed/a.log.gz": content, "seed/b.png": b"\0", "seed/c.txt": TRAIN})
+    result = search(tmp_path, TRAIN, world={"files": "seed"})
+    assert [match.source for match in result.matches] == [f"{tmp_path}/seed/c.txt", f"{tmp_path}/corpus.txt"]
+    [warning] = result.warnings
+    assert warning.startswith(f"{tmp_path}/seed/a.log.gz was not searched to its end: cannot read it")

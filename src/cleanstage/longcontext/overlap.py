@@ -105,6 +105,15 @@ class _Search:
             return False
         return True
 
+    def seed(self, path: Path) -> None:
+        """Seeds hold pictures and databases as a matter of course, and a task may be about a damaged file."""
+        try:
+            self._blocks(str(path), blocks(path), None)
+        except NotText:
+            pass
+        except InputError as error:
+            self.warnings.append(f"{path} was not searched to its end: {error.cause}. {error.mend}")
+
     def _blocks(self, source: str, stream: Iterable[Block], only: set[str] | None) -> bool:
         """Returns whether any of the text could not be decoded."""
         garbled = False
@@ -152,11 +161,8 @@ def _search_suite(suite: Suite, search: _Search) -> None:
     worlds = [suite.world_of(task) for task in suite.tasks]
     roots = [root for world in worlds for root in (*world.files, *world.memory, *(world.index or ()))]
     roots += [agent.files for agent in suite.agents.values() if agent.files]
-    warnings = len(search.warnings)
     for path in dict.fromkeys(path for root in dict.fromkeys(roots) for path in _files(root, suite)):
-        search.file(path, named=False)
-    # Seeds hold pictures and databases as a matter of course.
-    del search.warnings[warnings:]
+        search.seed(path)
 
 
 def _files(root: Path, suite: Suite) -> Iterator[Path]:
