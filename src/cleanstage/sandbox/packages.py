@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cleanstage.errors import EnvironmentFailure, InputError
 from cleanstage.sandbox import images, layers, requirements
+from cleanstage.sandbox.blame import installing
 from cleanstage.sandbox.daemon import docker_errors
 from cleanstage.sandbox.images import Progress, silent
 from cleanstage.sandbox.workshop import network_script, tar_of, workshop
@@ -63,11 +64,12 @@ def tar_for(image: str, packages: PackageList, progress: Progress) -> Path:
     from cleanstage.sandbox.probe import python_of
     from cleanstage.sandbox.wheels import site_tar
 
-    if (python := python_of(image)) is None:
-        raise InputError(f"{image} has no python3 to install packages for", mend="Add one to the image.")
-    return with_bytecode(
-        site_tar(packages, python, image, site_of(packages), progress), SITES, image, progress
-    )
+    with installing(packages):
+        if (python := python_of(image)) is None:
+            cause = f"{image} has no python3 to install packages for"
+            raise InputError(cause, mend="Add one to the image.")
+        tar = site_tar(packages, python, image, site_of(packages), progress)
+    return with_bytecode(tar, SITES, image, progress)
 
 
 def with_apt(image: str, packages: Sequence[str], progress: Progress = silent) -> str:
