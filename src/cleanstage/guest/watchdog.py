@@ -94,7 +94,7 @@ class Watchdog:
             self._counts = {reason: read() for reason, read in self._counters.items()}
             self._since = clock.real_time() - 1
             self._free = _free_bytes()
-            self._used = 0
+            self._used = self._moved = 0
         if not self._watching:
             self._watching = True
             threading.Thread(target=self._watch, daemon=True).start()
@@ -118,12 +118,12 @@ class Watchdog:
         for reason, read in self._counters.items():
             if read() > self._counts[reason]:
                 return reason, f"the container {_COUNTERS[reason][2]}"
-        # Few storage drivers have quotas. Free space is shared with other containers, so its fall
-        # only says when this one's files are worth counting.
+        # Few storage drivers have quotas. Free space is shared with other containers, so it only says
+        # when this one's files are worth counting. A rise counts too, as it may hide a fall.
         limit, free = state.trial["disk"], _free_bytes()
-        self._free = max(self._free, free)
-        if self._free - free > max((limit - self._used) // 2, limit // 16):
-            self._free, self._used = free, self._measure(limit)
+        self._free, self._moved = free, self._moved + abs(self._free - free)
+        if self._moved > max((limit - self._used) // 2, limit // 16):
+            self._moved, self._used = 0, self._measure(limit)
             if self._used > limit:
                 return "disk_limit", f"the trial wrote more than its {limit / 2**20:,.0f} MiB of disk"
         return None
@@ -139,7 +139,7 @@ class Watchdog:
         used = _written_below(list({"/", *tracked}), skipped, self._since, limit)
         try:
             # Only their own user may look at the files that processes hold open.
-            return used + int(commands.call_as(state.agent, _deleted_but_open, seconds=2))
+            return used + int(commands.call_as(state.agent, _deleted_but_open, seconds=10))
         except (ToolError, OSError):
             return used
 
