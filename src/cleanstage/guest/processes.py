@@ -238,17 +238,20 @@ class Process:
     def __init__(self, pid: int) -> None:
         self.pid = pid
         with open(f"/proc/{pid}/stat", "rb") as file:
-            fields = file.read().rpartition(b")")[2].split()
+            head, _, rest = file.read().rpartition(b")")
+        self._name, fields = head.partition(b"(")[2], rest.split()
         # A zombie with other threads still running is alive.
         self.dead = fields[0] == b"Z" and fields[17] == b"1"
         self.parent, self.session, self.born = int(fields[1]), int(fields[3]), int(fields[19])
 
     def command(self) -> str:
+        """Its name alone if it is just then in an exec, or gone."""
         try:
             with open(f"/proc/{self.pid}/cmdline", "rb") as file:
-                return file.read(300).rstrip(b"\0").replace(b"\0", b" ").decode(errors="backslashreplace")
+                line = file.read(300).rstrip(b"\0").replace(b"\0", b" ")
         except OSError:
-            return ""
+            line = b""
+        return (line or self._name).decode(errors="backslashreplace")
 
 
 def running(*users: str) -> list[Process]:

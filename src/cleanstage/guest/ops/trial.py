@@ -61,8 +61,7 @@ def settle(seconds: float, keep_alive: list[str]) -> dict[str, Any]:
     while time.monotonic() < deadline and (_leftovers(keep_alive) or _sessions("active")):
         time.sleep(0.02)
     stopped = [f"process: {process.command()}" for process in _leftovers(keep_alive)]
-    kept = _kept(keep_alive)
-    processes.kill([state.agent], lambda process: process.pid not in kept)
+    _kill_all_but(_kept(keep_alive, processes.running(state.agent)))
     while toolbox.on_settle:
         toolbox.on_settle.pop()()
     pause()
@@ -91,9 +90,17 @@ def logs() -> dict[str, str]:
     return {name: text for name, read in state.logs.items() if (text := read())}
 
 
-def _kept(globs: list[str]) -> set[int]:
+def _kill_all_but(kept: set[int]) -> None:
+    def is_left_over(process: processes.Process) -> bool:
+        if process.parent in kept:  # it may have been forked since they were listed
+            kept.add(process.pid)
+        return process.pid not in kept
+
+    processes.kill([state.agent], is_left_over)
+
+
+def _kept(globs: list[str], alive: list[processes.Process]) -> set[int]:
     """The processes that a task keeps alive, those of services, and all their descendants."""
-    alive = processes.running(state.agent)
     kept = {process.pid for process in alive if process.session in state.service_sessions}
     if globs:
         from fnmatch import fnmatchcase
@@ -106,7 +113,7 @@ def _kept(globs: list[str]) -> set[int]:
 
 def _leftovers(keep_alive: list[str]) -> list[processes.Process]:
     alive = [process for process in processes.running(state.agent) if process.pid not in launcher.pids()]
-    kept = _kept(keep_alive) if alive else ()
+    kept = _kept(keep_alive, alive)
     return [process for process in alive if process.pid not in kept]
 
 
