@@ -1,3 +1,6 @@
+from pathlib import Path
+from types import SimpleNamespace
+
 from cleanstage.suite.content import digest
 from tests.support.commands import write_files
 
@@ -9,3 +12,12 @@ def test_an_edit_behind_a_link_moves_the_digest_of_its_folder(tmp_path):
     before = digest(tmp_path / "seeds")
     (tmp_path / "elsewhere.sql").write_text("select 12;")
     assert digest(tmp_path / "seeds") != before
+
+
+def test_an_edit_within_one_tick_of_the_clock_changes_the_digest(tmp_path, monkeypatch):
+    (seed := tmp_path / "seed.sql").write_text("select 1")
+    before, facts, stat = digest(seed), seed.stat(), Path.stat
+    seed.write_text("select 2")
+    monkeypatch.setattr(Path, "stat", lambda path, **how: facts if path == seed else stat(path, **how))
+    monkeypatch.setattr("cleanstage.suite.content.time", SimpleNamespace(time=lambda: facts.st_ctime + 0.001))
+    assert digest(seed) != before

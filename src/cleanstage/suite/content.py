@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import os
+import time
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -16,6 +17,8 @@ from cleanstage.errors import InputError
 # What tools leave beside the code. A virtual environment and a run folder are known by a file in them.
 _LITTER = frozenset({"__pycache__", ".DS_Store", ".pytest_cache", ".mypy_cache", ".ruff_cache"})
 _FOLDER_MARKS = ("pyvenv.cfg", ".cleanstage-output")
+# Seconds. A file that is younger may change again without its times moving, so its digest is not kept.
+_COARSEST_CLOCK = 2
 
 
 def walk(root: Path, *, hide: Collection[Path] = (), git: bool = False) -> Iterator[tuple[str, Path]]:
@@ -90,7 +93,9 @@ def _digest_entry(path: Path, root: Path) -> str:
         if path.is_dir():
             return "folder"
         facts = path.stat()
-        return f"{_mode(facts):o} {_digest_file(path, facts.st_size, facts.st_ctime_ns)}"
+        settled = time.time() - facts.st_ctime > _COARSEST_CLOCK
+        read = _digest_file if settled else _digest_file.__wrapped__
+        return f"{_mode(facts):o} {read(path, facts.st_size, facts.st_ctime_ns)}"
     except OSError as error:
         raise unreadable(error) from None
 
