@@ -133,9 +133,9 @@ def run_at(
     try:
         while True:
             for spec in itertools.islice(waiting, place.jobs.number - running):
+                running += 1  # first, as Ctrl-C may come while the thread starts
                 # Daemon threads, unlike an executor's: one that waits on a model must not delay the exit.
                 threading.Thread(target=attempt, args=(spec,), name="trial", daemon=True).start()
-                running += 1
             if not running:
                 return
             result = results.get()
