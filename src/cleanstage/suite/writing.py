@@ -10,9 +10,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cleanstage.errors import InputError
-from cleanstage.suite.options import among, whole, wholes
-
-__all__ = ["NOT_AN_EVALUATION", "Generated", "among", "new_folder", "whole", "wholes", "write_suite"]
 
 NOT_AN_EVALUATION = "Generating a suite evaluates nothing: no model has been run."
 
