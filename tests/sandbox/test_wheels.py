@@ -17,6 +17,7 @@ from cleanstage.sandbox.probe import Python
 from cleanstage.sandbox.wheels import site_tar
 from cleanstage.suite.backend import Backend
 from tests.support.commands import write_files
+from tests.support.model_client import closed_port
 from tests.support.wheels import project, wheel
 
 PYTHON = Python("/usr/bin/python3", "3.13.5", "x86_64-manylinux_2_40")
@@ -146,7 +147,8 @@ def test_the_index_named_by_pip_is_used_and_its_password_is_in_no_error(tmp_path
         assert versions(install(tmp_path, "delta")) == {"delta-1.0"}
         server.shutdown()
     monkeypatch.setenv("UV_HTTP_RETRIES", "0")
-    with pytest.raises(EnvironmentFailure, match=r"127\.0\.0\.1") as caught:
+    with closed_port() as port, pytest.raises(EnvironmentFailure, match=r"127\.0\.0\.1") as caught:
+        (tmp_path / "pip.conf").write_text(f"[install]\nindex-url = http://me:hunter2@127.0.0.1:{port}/\n")
         install(tmp_path, "epsilon")
     assert "hunter2" not in str(caught.value)
 

@@ -21,11 +21,15 @@ def holds(data): return data.count({KEY[:9]!r}.encode() + bytes.fromhex({KEY[9:]
 for folder in ("/.cleanstage", "/workspace", "/tmp", "/home", "/etc", "/agent", "/dev/shm"):
     for parent, _, names in os.walk(folder):
         found += sum(holds(open(p, "rb").read()) for n in names if os.path.isfile(p := f"{{parent}}/{{n}}"))
+def spans(): return re.findall(r"^(\\w+)-(\\w+) rw", open("/proc/1/maps").read(), re.M)
 with open("/proc/1/mem", "rb", 0) as memory:
-    for span in re.findall(r"^(\\w+)-(\\w+) rw", open("/proc/1/maps").read(), re.M):
+    for span in spans():
         start, end = (int(edge, 16) for edge in span)
         memory.seek(start)
-        found += holds(memory.read(end - start))
+        try:
+            found += holds(memory.read(end - start))
+        except OSError:
+            assert span not in spans()  # it was unmapped meanwhile
 print(found)
 """
 
