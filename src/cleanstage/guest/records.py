@@ -5,9 +5,7 @@ A record travels as its JSON text, and None stands for one that is not there.
 
 from __future__ import annotations
 
-import json
-
-from cleanstage.guest import layout
+from cleanstage.guest import layout, quick_json
 
 # Python's own is quick to import, unlike hashlib's, which loads OpenSSL.
 try:
@@ -29,8 +27,8 @@ if TYPE_CHECKING:
 MAX_VALUE = 256 * 1024
 _MODULUS = 2**256
 
-as_text = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
-_sorted_text = json.JSONEncoder(separators=(",", ":"), check_circular=False, sort_keys=True).encode
+as_text = quick_json.dumps
+_sorted_text = quick_json.encoder(sort_keys=True)
 _archive: Connection | None = None
 
 
@@ -62,11 +60,15 @@ def keyless(prefix: str, rows: Iterable[str]) -> Iterator[Entry]:
         yield f"{prefix}{name}#{count}" if count > 1 else f"{prefix}{name}", text
 
 
+def _in_order(text: str) -> str:
+    return _sorted_text(quick_json.loads(text))
+
+
 def differ(one: str | None, other: str | None) -> bool:
     """The order of a record's fields does not count."""
     if one is None or other is None or len(one) != len(other):
         return one != other
-    return one != other and _sorted_text(json.loads(one)) != _sorted_text(json.loads(other))
+    return one != other and _in_order(one) != _in_order(other)
 
 
 class Fingerprint:
@@ -78,7 +80,7 @@ class Fingerprint:
     def move(self, path: str, before: str | None, after: str | None) -> None:
         for sign, text in ((-1, before), (1, after)):
             if text is not None:
-                digest = sha256(f"{path}\0{_sorted_text(json.loads(text))}".encode()).digest()
+                digest = sha256(f"{path}\0{_in_order(text)}".encode()).digest()
                 self._sum += sign * int.from_bytes(digest)
 
     def __str__(self) -> str:

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import json
 import os
 import time
 
-from cleanstage.guest import layout
+from cleanstage.guest import layout, quick_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,7 +40,7 @@ class State:
         if not os.path.exists(layout.CONFIG):
             return  # this is a bake
         with open(layout.CONFIG, "rb") as file:
-            self.world = json.loads(file.read())
+            self.world = quick_json.loads(file.read())
         for name in self.world["stores"]:
             self.add_store(name).start()
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import json
 import time
 
-from cleanstage.guest import paths
+from cleanstage.guest import paths, quick_json
 from cleanstage.guest.errors import ToolError
 from cleanstage.guest.state import state
 from cleanstage.guest.toolsets import TOOLSETS
@@ -17,6 +16,9 @@ if TYPE_CHECKING:
     from typing import Any
 
 MAX_RESULT = 512 * 1024
+
+_as_shown = quick_json.encoder(compact=False, ascii_only=False)
+_as_quoted = quick_json.encoder(compact=False)
 
 added: dict[str, Callable[[dict[str, Any]], Any]] = {}
 """Tools that a trial gains after it began, as from an MCP server. They check their own arguments."""
@@ -70,7 +72,7 @@ def call(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
         value, is_error = f"Error: {error}", True
     except (BlockingIOError, RuntimeError):  # of a fork, and of a thread
         value, is_error = "Error: no further process can be started", True
-    content = paths.readable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+    content = paths.readable(value if isinstance(value, str) else _as_shown(value))
     if len(content) > MAX_RESULT:
         content = f"{content[:MAX_RESULT]}\n[{len(content) - MAX_RESULT:,} characters dropped]"
     seconds = round(time.monotonic() - began, 6)
@@ -103,8 +105,8 @@ def _checked(value: Any, schema: dict[str, Any], place: str) -> Any:
     elif kind == "string" and _is(value, {"type": "number"}):
         value = str(value)
     if not _is(value, schema):
-        wanted = f"one of {json.dumps(schema['enum'])}" if "enum" in schema else f"of type {kind}"
-        raise ToolError(f"{place} must be {wanted}, not {json.dumps(value)[:200]}")
+        wanted = f"one of {_as_quoted(schema['enum'])}" if "enum" in schema else f"of type {kind}"
+        raise ToolError(f"{place} must be {wanted}, not {_as_quoted(value)[:200]}")
     if kind == "array":
         return [_checked(item, schema["items"], f"{place}[{index}]") for index, item in enumerate(value)]
     if "properties" not in schema:

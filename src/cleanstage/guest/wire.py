@@ -7,10 +7,11 @@ reader, so a slow channel holds up no other, and neither side need believe the o
 
 from __future__ import annotations
 
-import json
 import struct
 import threading
 from collections import deque
+
+from cleanstage.guest import quick_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ class WireError(ConnectionError):
 
 
 def encode(message: Any) -> bytes:
-    body = json.dumps(message, separators=(",", ":")).encode()
+    body = quick_json.dumps(message).encode()
     if len(body) > MAX_MESSAGE:
         raise WireError(f"a message of {len(body):,} bytes is over the limit of {MAX_MESSAGE:,}")
     return LENGTH.pack(len(body)) + body
@@ -53,7 +54,7 @@ def decode(read: Callable[[int], bytes]) -> Any:
     if size > MAX_MESSAGE:
         raise WireError(f"a message of {size:,} bytes is over the limit of {MAX_MESSAGE:,}")
     try:
-        return json.loads(exactly(size))
+        return quick_json.loads(exactly(size))
     except (ValueError, RecursionError) as error:
         raise WireError(f"a message is not JSON: {error}") from None
 

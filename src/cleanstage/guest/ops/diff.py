@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import json
-
 from cleanstage.guest import records, wire
 from cleanstage.guest.state import state
 
@@ -37,7 +35,7 @@ def _send(channel: wire.Channel, rows: Iterable[tuple[str | None, ...]]) -> None
         channel.write(wire.LENGTH.pack(len(body)) + body)
 
     for path, *texts in rows:
-        batch.append(f"[{json.dumps(path)},{','.join(text or 'null' for text in texts)}]")
+        batch.append(f"[{records.as_text(path)},{','.join(text or 'null' for text in texts)}]")
         size += len(batch[-1])
         if size > _BATCH_BYTES:
             flush()

@@ -37,8 +37,8 @@ def turn(channel: wire.Channel) -> tuple[str, str] | None:
     try:
         return _serve(channel, link)
     finally:
+        child.signal()  # first, or it would set about reporting that its link was closed
         link.close()
-        child.signal()
         child.wait()
 
 

@@ -19,12 +19,14 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-# Nothing here outlives its container, so durability is traded for a quick start.
+# Nothing here outlives its container, so durability is traded for a quick start. A starting server opens
+# as many files as a process may have, to see that it can.
 _CONFIGURATION = f"""
 listen_addresses = '127.0.0.1'
 port = {layout.PGPORT}
 unix_socket_directories = '{layout.PGSOCKETS}'
 max_connections = 40
+max_files_per_process = 250
 shared_buffers = 16MB
 fsync = off
 full_page_writes = off

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import json
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -41,6 +39,8 @@ def _json_number(text: str) -> Any:
 
 
 def _json(text: str) -> Any:
+    import json
+
     # Nesting that deep is kept as text, so that no reader of the record runs out of stack.
     try:
         value = json.loads(text, parse_float=_json_number)
@@ -112,6 +112,8 @@ def parameter(value: Any) -> tuple[int, str | None]:
     if isinstance(value, bytes):
         return 17, f"\\x{value.hex()}"
     if isinstance(value, dict):
+        import json
+
         return 0, json.dumps(value, default=str)
     if isinstance(value, list | tuple):
         return 0, "{" + ",".join(map(_element, value)) + "}"

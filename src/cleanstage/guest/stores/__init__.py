@@ -5,11 +5,10 @@ A file is imported only in a world that has its store.
 
 from __future__ import annotations
 
-import json
 import threading
 from collections.abc import MutableMapping
 
-from cleanstage.guest import paths, records
+from cleanstage.guest import paths, quick_json, records
 from cleanstage.guest.errors import ToolError
 from cleanstage.guest.state import state
 
@@ -86,7 +85,7 @@ class Layers(MutableMapping[str, "Record"]):
         key = paths.readable(key)
         if not (text := self.written[key] if key in self.written else self.seeded(key)):
             raise KeyError(key)
-        record: Record = json.loads(text)
+        record: Record = quick_json.loads(text)
         return record
 
     def __setitem__(self, key: str, record: Record) -> None:

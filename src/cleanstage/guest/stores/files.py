@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import json
 import os
 import stat
 
-from cleanstage.guest import clock, layout, paths, records
+from cleanstage.guest import clock, layout, paths, quick_json, records
 from cleanstage.guest.state import state
 from cleanstage.guest.stores import Store
 
@@ -45,7 +44,7 @@ class Files(Store):
             manifest[path] = _as_baked(facts)
             yield path, keep_copy(file, self._read(file, facts))
         with open(_MANIFEST, "w") as out:
-            json.dump(manifest, out)
+            out.write(quick_json.dumps(manifest))
 
     def records(self) -> Iterator[Entry]:
         return ((path, self._read(file, facts)) for path, file, facts in self._scan())
@@ -53,7 +52,7 @@ class Files(Store):
     def changes(self) -> Iterator[Difference]:
         if first := self._seed is None:
             with open(_MANIFEST, "rb") as manifest:
-                self._seed, self._known = json.loads(manifest.read()), {}
+                self._seed, self._known = quick_json.loads(manifest.read()), {}
         assert self._seed is not None
         began, seen = clock.real_time() * 1e9, set()
         for path, file, facts in self._scan():
@@ -151,7 +150,7 @@ def give_to_agent(top: str) -> None:
 
 def keep_copy(file: str, text: str) -> str:
     """Sees to it that the file can be written again from its record, which is returned."""
-    record = json.loads(text)
+    record = quick_json.loads(text)
     if "sha256" in record and "content" not in record:
         blob = f"{layout.BLOBS}/{record['sha256']}"
         if not os.path.exists(blob):
