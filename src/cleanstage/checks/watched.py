@@ -2,7 +2,6 @@
 
 import contextlib
 import contextvars
-import ctypes
 import sys
 import threading
 import traceback
@@ -20,7 +19,11 @@ class Overdue(Exception):
 
 
 class Watch:
-    """For one call. It gets a thread of its own, which can be left behind if it is stuck in a system call."""
+    """For one call. It gets a thread of its own, which is left behind when its time is over.
+
+    No exception is thrown into that thread: while one waits for a blocked thread, Python 3.11 sends every
+    other thread that is being traced, as by coverage or a debugger, into an endless loop.
+    """
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
@@ -38,31 +41,27 @@ class Watch:
                 outcome.set_exception(error)
             else:
                 outcome.set_result(result)
-            # A thread's id is used again, so this one may not end while `_stop` aims at it.
-            with self._changed:
-                pass
 
         thread = threading.Thread(
             target=contextvars.copy_context().run, args=[work], name="check", daemon=True
         )
         thread.start()
         thread.join(seconds)
+        frame = sys._current_frames().get(thread.ident or 0)
+        if outcome.done():
+            return outcome.result()
+        stack = traceback.extract_stack(frame)
         with self._changed:
-            if not outcome.done():
-                stack = traceback.extract_stack(sys._current_frames()[thread.ident or 0])
-                self._over = True
-                self._changed.wait_for(lambda: not self._shields)
-                if not outcome.done():
-                    _stop(thread)
-                raise Overdue(stack)
-        return outcome.result()
+            self._over = True
+            self._changed.wait_for(lambda: not self._shields)
+        raise Overdue(stack)
 
     @contextlib.contextmanager
     def shielded(self) -> Iterator[None]:
         """For work that has its own time limit, and must neither be cut in half nor start too late."""
         with self._changed:
             if self._over:
-                raise SystemExit
+                raise SystemExit  # which gets past `except Exception`
             self._shields += 1
         try:
             yield
@@ -70,10 +69,3 @@ class Watch:
             with self._changed:
                 self._shields -= 1
                 self._changed.notify_all()
-
-
-def _stop(thread: threading.Thread) -> None:
-    """Or a loop would slow all the trials after it. `SystemExit` gets past `except Exception`."""
-    ctypes.pythonapi.PyThreadState_SetAsyncExc(
-        ctypes.c_ulong(thread.ident or 0), ctypes.py_object(SystemExit)
-    )
