@@ -84,7 +84,7 @@ def test_a_quoted_empty_cell_is_the_empty_text_and_a_bare_one_is_null(tmp_path):
         ("name,note,sum\nx,,1\nTotal,,1\n", 3, "a total"),
         ("\n\n", None, "empty"),
         ("id,name\n1,退款政策\n".encode("gbk"), 2, "no text in one of"),
-        (gzip.compress(CLEAN.encode())[:-12], None, "damaged"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], None, "damaged"),
     ],
 )
 def test_a_table_that_is_unclear_gives_its_line_and_cause(tmp_path, content, line, cause):
