@@ -10,7 +10,7 @@ from cleanstage.sandbox import bake as oven
 from cleanstage.sandbox import base, images, migration, origin, runtime, steadiness, transfer
 from cleanstage.sandbox.blame import blamed
 from cleanstage.sandbox.packages import PackageList, site_of, with_packages
-from cleanstage.suite import content
+from cleanstage.suite import digests
 from cleanstage.suite.fields import Frozen
 from cleanstage.suite.load import load as load_suite
 from cleanstage.suite.model import Suite
@@ -43,13 +43,13 @@ def cache_key(suite: Suite | str | os.PathLike[str]) -> str:
     def of(world: World) -> str:
         lists = [world.pip, *(service.pip for service in world.own_services)]
         image = [origin.content_key(world.image, hide), world.apt, [site_of(one) for one in lists if one]]
-        return content.digest([image, oven.seed_key(world, hide), migration.inputs(world)], hide=hide)
+        return digests.digest([image, oven.seed_key(world, hide), migration.inputs(world)], hide=hide)
 
     worlds = sorted({of(world) for world, _ in _worlds(suite)})
     lists = [*_packages_of_servers(suite), *(agent.pip for agent in suite.agents.values())]
     packages = sorted({site_of(one) for one in lists if one})
     machine = platform.machine().lower()
-    return f"cleanstage-{machine}-{content.digest([base.recipe(), runtime.RECIPES, worlds, packages])[:24]}"
+    return f"cleanstage-{machine}-{digests.digest([base.recipe(), runtime.RECIPES, worlds, packages])[:24]}"
 
 
 def bake(

@@ -16,7 +16,7 @@ from cleanstage.controls.results import TaskAudit
 from cleanstage.runs.files import encode
 from cleanstage.sandbox import requirements
 from cleanstage.settings import cache_dir
-from cleanstage.suite.content import digest
+from cleanstage.suite.digests import digest
 from cleanstage.suite.model import Suite
 from cleanstage.suite.tasks import Task
 from cleanstage.suite.world import World

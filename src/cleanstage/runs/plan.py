@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 
 from cleanstage.errors import InputError
 from cleanstage.runs.manifest import Manifest, Planned, Selection, Shard
-from cleanstage.suite.content import digest
+from cleanstage.suite.digests import digest
 from cleanstage.suite.explain import suggest
 from cleanstage.suite.model import Suite
 from cleanstage.suite.tasks import Task

@@ -26,7 +26,7 @@ from cleanstage.runs.manifest import (
 from cleanstage.runs.policy import OPERATIONAL, SCORING
 from cleanstage.sandbox.bake import Baked
 from cleanstage.suite.agents import Agent
-from cleanstage.suite.content import digest
+from cleanstage.suite.digests import digest
 from cleanstage.suite.model import Suite
 from cleanstage.suite.tasks import Task
 from cleanstage.trial.spec import trial_id

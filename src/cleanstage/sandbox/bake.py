@@ -28,7 +28,7 @@ from cleanstage.sandbox.images import Progress
 from cleanstage.sandbox.janitor import janitor
 from cleanstage.sandbox.packages import site_of, with_packages
 from cleanstage.sandbox.requirements import holds_code
-from cleanstage.suite import content
+from cleanstage.suite import digests
 from cleanstage.suite.fields import Frozen
 from cleanstage.suite.world import World
 
@@ -68,7 +68,7 @@ def seed_key(world: World, hide: Collection[Path]) -> str:
     unset = {name: getattr(World(), name) for name in _NOT_SEEDED}
     built_in = [service for service in world.services if service not in world.own_services]
     seeded = world.model_copy(update=unset | {"services": built_in})
-    return content.digest([seeded, guest_files.digest()], hide=hide, git=world.git_history)
+    return digests.digest([seeded, guest_files.digest()], hide=hide, git=world.git_history)
 
 
 class Oven:
@@ -98,7 +98,7 @@ class Oven:
         return images.ensure(tag, lambda: self._make(tag), self.progress)
 
     def _tag(self, migrated: object) -> str:
-        return f"cleanstage-world:{content.digest([self._key, migrated], hide=self.hide)[:24]}"
+        return f"cleanstage-world:{digests.digest([self._key, migrated], hide=self.hide)[:24]}"
 
     def _make(self, tag: str) -> None:
         self.progress("Baking a world")

@@ -14,7 +14,7 @@ from cleanstage.sandbox.daemon import client, docker_errors
 from cleanstage.sandbox.images import Progress
 from cleanstage.sandbox.packages import with_apt
 from cleanstage.sandbox.workshop import workshop
-from cleanstage.suite.content import digest
+from cleanstage.suite.digests import digest
 from cleanstage.suite.world import World
 
 _SURVEY_LABEL = "cleanstage.survey"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import cleanstage
 from cleanstage.guest import clock, layout
-from cleanstage.suite import content
+from cleanstage.suite import digests
 
 _PACKAGE = Path(cleanstage.__file__).parent
 ENTRYPOINT = layout.python_command("main", "main", layout.SUPERVISOR)
@@ -15,7 +15,7 @@ ENTRYPOINT = layout.python_command("main", "main", layout.SUPERVISOR)
 
 @functools.cache
 def digest() -> str:
-    return content.digest([_PACKAGE / "__init__.py", _PACKAGE / "guest"])
+    return digests.digest([_PACKAGE / "__init__.py", _PACKAGE / "guest"])
 
 
 def as_tar(python: str = "/usr/bin/python3", clock_setting: str | None = None) -> bytes:

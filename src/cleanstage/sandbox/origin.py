@@ -18,7 +18,8 @@ from cleanstage.sandbox.daemon import client
 from cleanstage.sandbox.dockerfile import read_dockerfile
 from cleanstage.sandbox.images import Progress
 from cleanstage.suite.backend import Build
-from cleanstage.suite.content import digest, unreadable, walk
+from cleanstage.suite.content import unreadable, walk
+from cleanstage.suite.digests import digest
 from cleanstage.suite.document import read_text
 
 _BASE_NAMES = ("base", "cleanstage-base")

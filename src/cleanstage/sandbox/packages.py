@@ -10,7 +10,7 @@ from cleanstage.sandbox.blame import installing
 from cleanstage.sandbox.daemon import docker_errors
 from cleanstage.sandbox.images import Progress, silent
 from cleanstage.sandbox.workshop import network_script, tar_of, workshop
-from cleanstage.suite.content import digest
+from cleanstage.suite.digests import digest
 from cleanstage.suite.packages import Local
 
 PackageList = Sequence[str | Local]

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from cleanstage.errors import InputError
-from cleanstage.suite.content import digest
+from cleanstage.suite.digests import digest
 from cleanstage.suite.document import read_text
 from cleanstage.suite.packages import Local, split_extras
 

@@ -14,7 +14,7 @@ from cleanstage.sandbox import images
 from cleanstage.sandbox.base import base_image, base_tag
 from cleanstage.sandbox.images import Progress
 from cleanstage.sandbox.workshop import workshop
-from cleanstage.suite.content import digest
+from cleanstage.suite.digests import digest
 
 Part = Literal["python", "postgres", "clock"]
 

@@ -22,7 +22,8 @@ from cleanstage.sandbox import images, index, requirements
 from cleanstage.sandbox.images import Progress
 from cleanstage.sandbox.probe import Python
 from cleanstage.sandbox.workshop import network_script, tar_of, workshop
-from cleanstage.suite.content import digest, pack
+from cleanstage.suite.content import pack
+from cleanstage.suite.digests import digest
 from cleanstage.suite.packages import Local
 
 _NEEDS_COMPILER = re.compile(

@@ -14,7 +14,7 @@ from cleanstage.models.messages import ToolSchema
 from cleanstage.sandbox.container import Container
 from cleanstage.sandbox.janitor import janitor
 from cleanstage.sandbox.packages import site_of
-from cleanstage.suite import content
+from cleanstage.suite import digests
 from cleanstage.trial import stage
 from cleanstage.trial.spec import TrialSpec
 
@@ -50,7 +50,7 @@ def tools_of(spec: TrialSpec, taken: Collection[str], suite: Path) -> list[list[
 
 def _cached(spec: TrialSpec) -> list[list[ToolSchema]]:
     schemas = TypeAdapter(list[list[ToolSchema]])
-    file = settings.cache_dir("mcp") / f"{content.digest([spec.baked.id, spec.servers])}.json"
+    file = settings.cache_dir("mcp") / f"{digests.digest([spec.baked.id, spec.servers])}.json"
     try:
         return schemas.validate_json(file.read_bytes())
     except (OSError, ValidationError):

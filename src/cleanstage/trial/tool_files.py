@@ -10,7 +10,7 @@ from cleanstage import settings
 from cleanstage.errors import InputError
 from cleanstage.guest import layout
 from cleanstage.models.messages import ToolSchema
-from cleanstage.suite import content
+from cleanstage.suite import content, digests
 from cleanstage.suite.fields import Frozen
 
 
@@ -47,7 +47,7 @@ class ToolFiles(Frozen):
         """`describe` asks a container. It is called once for the same files and image."""
         if not self.entries:
             return []
-        cache = settings.cache_dir("tools") / f"{content.digest([image, self.entries, self.sources])}.json"
+        cache = settings.cache_dir("tools") / f"{digests.digest([image, self.entries, self.sources])}.json"
         try:
             return [ToolSchema.model_validate(schema) for schema in json.loads(cache.read_bytes())]
         except (OSError, ValueError):
