@@ -1,0 +1,47 @@
+"""How large, deep and many a user's input may be. docs/limits.md lists the same figures.
+
+Each is far above what a real suite needs, and is checked before the input has cost much time or memory.
+"""
+
+from cleanstage.errors import InputError
+
+MB = 2**20
+
+MAX_SUITE_FILE = 64 * MB
+"""One file of a suite, of its tasks or of its code, unpacked."""
+MAX_DEPTH = 64
+MAX_ALIASED = 64 * MB
+"""What the YAML aliases of one file stand for."""
+MAX_TASKS = 100_000
+MAX_TASK_TEXT = 512 * MB
+"""The text of all tasks, with aliases and templates written out."""
+MAX_TASK_VALUES = 5_000_000
+"""The strings, numbers, lists and mappings of all tasks, likewise."""
+MAX_TRIALS = 1_000_000
+
+MAX_PIECE = 256 * MB
+"""One line, row or SQL statement of a seed. Seeds are read a piece at a time, so they may be larger."""
+MAX_WHOLE_SEED = 512 * MB
+"""A seed that is read in one piece: a JSON array, a document or a mailbox."""
+MAX_COLUMNS = 10_000
+MAX_GZIP_RATIO = 200
+GZIP_RATIO_FROM = 128 * MB
+"""A file that unpacks to less than this may have any ratio."""
+
+SQLITE_SECONDS = 30
+"""The processor time of one statement of a SQLite seed, plus a second for each MB in the database."""
+SQLITE_GROWTH = 2048 * MB
+"""What one such statement may add to the database, beyond doubling it."""
+
+
+def megabytes(size: int) -> str:
+    return f"{size // MB:,} MB"
+
+
+def check_trial_count(tasks: int, agents: int, repeats: int) -> None:
+    if tasks * agents * repeats > MAX_TRIALS:
+        raise InputError(
+            f"tasks, agents and repeats ({tasks:,} x {agents:,} x {repeats:,}) make more than "
+            f"the limit of {MAX_TRIALS:,} trials in one run",
+            mend="Lower --repeats, or choose fewer tasks with --task, --tag or --shard.",
+        )
