@@ -1,0 +1,111 @@
+"""What counts as a credential: the name of a column, variable or header, a value, and a file."""
+
+import functools
+import os
+import re
+from collections.abc import Iterator, Mapping
+from urllib.parse import unquote
+
+NOT_SECRET = "cleanstage: not secret"
+"""A file with these words is a fixture, whatever it looks like."""
+# Local servers take keys such as "ollama" or "EMPTY".
+SHORTEST_KEY = 12
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_CREDENTIAL = re.compile(
+    r"(password|passwd|passphrase|secret|token|credentials?|authorization|cookie"
+    r"|(^|_)(pass|pwd|pw|auth|jwt|otp|totp|dsn|salt)"
+    r"|(api|access|secret|private|signing|encryption|master|license|session|auth|app|client|service)_?key"
+    r"|(recovery|backup)_codes?)"
+    r"(_?(hash|hashed|digest|salt|encrypted|enc|value|base|plain|new|old|current))?$"
+)
+# These tokens mark a place in a list, or a request.
+_CURSOR = re.compile(r"(page|next|continuation|sync|idempotency|first|per)_token$")
+
+_ENV_FILE = re.compile(r"(^|[._-])env(rc)?([._-]|$)|^\.flaskenv$|^\.dev\.vars$", re.IGNORECASE)
+_SETTINGS_FILE = re.compile(
+    r"^\.?(secrets?|credentials?)([._-]|$)|[._-](secrets?|credentials)\.|^client_secret"
+    r"|^\.(npmrc|yarnrc|pypirc|my\.cnf|pg_service\.conf|s3cfg|boto)$|^(auth|token)\.json$|^kubeconfig$"
+    r"|\.(tfvars|tfstate)$",
+    re.IGNORECASE,
+)
+_KEY_FILE = re.compile(
+    r"^[._](netrc|pgpass|htpasswd|git-credentials|vault-token)$|^master\.key$|\.(p12|pfx|jks|keystore|ppk)$"
+)
+_KEY_FOLDERS = frozenset({".ssh", ".aws", ".azure", ".kube", ".docker", ".gnupg", "secrets", ".secrets"})
+_CODE = re.compile(r"\.(py|pyi|[cm]?[jt]sx?|go|rb|rs|java|kt|php|c|h|cpp|cs|md|rst|html|sql|csv|tsv)$")
+_SAMPLE = re.compile(r"[._-](example|sample|template|dist)([._-]|$)", re.IGNORECASE)
+
+_PRIVATE_KEY = re.compile(r'(?:^|": *")-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----', re.MULTILINE)
+_SETTING = re.compile(
+    r"""(?<![\w.-])([A-Za-z_][\w.-]{0,100})["']?[ \t]*[=:][ \t]*"""
+    r"""(?:"((?:[^"\\\n]|\\.)*)"|'([^'\n]*)'|([^\s{\[]\S*))"""
+)
+_URL_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s/]+)@")
+_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?=.*[A-Za-z0-9]{16})[\w+=-][\w+/=.-]{19,}")
+_SCHEME = re.compile(r"^(bearer|basic|token) +", re.IGNORECASE)
+
+
+@functools.lru_cache(maxsize=4096)
+def is_credential_name(name: str) -> bool:
+    """True of `password_hash`, `X-Api-Key` and `refreshToken`; false of `token_count` and `sort_key`."""
+    words = "_".join(_WORD.findall(name[-100:])).lower()
+    return bool(_CREDENTIAL.search(words)) and not _CURSOR.search(words)
+
+
+def model_keys(environ: Mapping[str, str] = os.environ) -> set[str]:
+    """The API keys that are set in the environment."""
+    keys = {environ[name].strip() for name in environ if name.endswith("_API_KEY")}
+    return {key for key in keys if len(key) >= SHORTEST_KEY}
+
+
+def secrets_in_setting(name: str, value: str) -> Iterator[str]:
+    """The secret parts of a variable or a header: all of it, or the password of a URL."""
+    for password in _URL_PASSWORD.findall(value):
+        if not password.startswith("$"):
+            yield from dict.fromkeys([password, unquote(password)])
+    if value.startswith("${") or value.lower() in ("", "true", "false", "null", "none"):
+        return
+    # Among variables, unlike columns, every KEY is one that opens something.
+    if is_credential_name(name) or name.endswith("_KEY"):
+        yield _SCHEME.sub("", value)
+
+
+def secrets_in_file(name: str, text: str) -> Iterator[tuple[str, str]]:
+    """Each secret of a credential file, after the name that it has there."""
+    if _PRIVATE_KEY.search(text):
+        for line in re.findall(r"[A-Za-z0-9+/=]{40,}", text.replace("\\n", "\n")):
+            yield name, line
+        return
+    for setting, *spellings in _SETTING.findall(text):
+        value = "".join(spellings)
+        found = list(secrets_in_setting(setting, value))
+        if not found and _RANDOM.fullmatch(value):
+            found = [value]
+        for secret in found:
+            yield setting, secret
+    if _KEY_FILE.search(name):
+        # .netrc says `password VALUE`, and the others end each line with it.
+        for after_word, at_end in re.findall(r"password\s+(\S+)|([^\s:]+)$", text, re.MULTILINE):
+            yield name, after_word or at_end
+    elif _RANDOM.fullmatch(text.strip()):
+        yield name, text.strip()
+
+
+def is_credential_file(folder: str, name: str, text: str) -> bool:
+    """`folder` is the name of the one that it is in, and `text` is how it begins."""
+    if NOT_SECRET in text:
+        return False
+    if _KEY_FILE.search(name):
+        return True
+    if _CODE.search(name):
+        return False
+    if "PRIVATE KEY" in text and _PRIVATE_KEY.search(text):
+        return True
+    if not (_ENV_FILE.search(name) or _SETTINGS_FILE.search(name) or folder in _KEY_FOLDERS):
+        return False
+    values = [value for _, value in secrets_in_file(name, text)]
+    if _SAMPLE.search(name):
+        # A sample's values are words such as `your-key-here`, unless someone has filled it in.
+        return any(len(value) >= 16 and re.search(r"\d", value) for value in values)
+    return bool(values)
