@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from cleanstage.errors import InputError
 from cleanstage.interop.output import write_yaml
-from cleanstage.suite import document
 from cleanstage.suite.document import read_json_lines, read_yaml
+from cleanstage.suite.input_limits import MAX_SUITE_FILE
 
 
 def read(tmp_path, text):
@@ -101,8 +101,8 @@ def test_aliases_cannot_nest_past_the_limit(tmp_path):
 
 def test_a_huge_file_is_refused_before_it_is_parsed(tmp_path):
     with (tmp_path / "huge.yaml").open("wb") as file:
-        file.truncate(document.MAX_BYTES + 1)
-    with pytest.raises(InputError, match="larger than 64 MB"):
+        file.truncate(MAX_SUITE_FILE + 1)
+    with pytest.raises(InputError, match="limit of 64 MB"):
         read_yaml(tmp_path / "huge.yaml")
 
 

@@ -381,7 +381,7 @@ def test_a_long_number_in_a_json_table_is_still_a_number(tmp_path):
             table_suite("id,answer\n" + "a,b\n" * 100_001, "cases.csv"),
             "cases.csv:100002: the table has more than",
         ),
-        (table_suite("id,answer\n" + "a,b\n" * 3000, "cases.csv", "b" * 100_000), "more than 256 MB"),
+        (table_suite("id,answer\n" + "a,b\n" * 6000, "cases.csv", "b" * 100_000), "limit of 512 MB"),
         (table_suite('{"id": 1, "answer": ' + "[" * 70 + "]" * 70 + "}"), "cases.jsonl:1: values are nested"),
     ],
     ids=["rows", "size", "nesting"],

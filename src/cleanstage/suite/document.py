@@ -14,15 +14,12 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from cleanstage.errors import InputError
+from cleanstage.suite import text as text_files
+from cleanstage.suite.input_limits import MAX_ALIASED, MAX_DEPTH, MAX_SUITE_FILE, megabytes
 from cleanstage.suite.json_records import json_lines
-from cleanstage.suite.text import open_bytes, read_lines
 
-MAX_BYTES = 64 * 2**20
-MAX_DEPTH = 64
-MAX_TASKS = 100_000
-MAX_ALIASED = 64 * 2**20
-"""What the aliases of one file may stand for, in characters. Each value counts as `_VALUE_SIZE` more."""
 _VALUE_SIZE = 16
+"""What each value adds to the characters that an alias stands for."""
 
 Keys = tuple[str | int, ...]
 """The way from a document's root to one of its values."""
@@ -35,6 +32,15 @@ _WORDS: dict[str, Any] = {
 # A leading zero makes a text, as in JSON: 007 and 02134 are ids, and would lose their zeros.
 _NUMBER = re.compile(r"[-+]?(?:(?P<whole>0|[1-9][0-9]{0,999})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?")
 _STANDARD_TAG = "tag:yaml.org,2002:"
+
+_HASH_WORD = re.compile(r"(?:[ \t]+|[ \t]*\n(?P<indent> *))(?P<word>#\S+)")
+# One word before a `#` is taken for a setting and its comment, as in `model: openai/x #old`.
+# Not so directly under these keys, or at any depth under the next.
+_TEXT_KEYS = frozenset(
+    {"prompt", "system", "user", "instructions", "persona", "rubric", "say", "content", "file"}
+    | {"equals", "contains", "not_contains", "matches", "extract", "when", "asked"}
+)
+_DATA_KEYS = frozenset({"equals", "contains", "not_contains", "vars", "reference", "alternatives", "script"})
 
 
 class _Spelled(float):
@@ -80,28 +86,28 @@ def holds(value: Any, key: str | int) -> bool:
 def read_text(file: Path) -> str:
     """The text of a file that is within the limit on size."""
     check_size(file)
-    return "".join(read_lines(file))
+    return text_files.read_text(file)
 
 
 def check_size(file: Path) -> None:
     if os.path.exists(file) and not os.path.isfile(file):
         raise InputError("this is not a file", mend="Check the path.", file=file)
-    # By reading, for it may be gzipped.
-    with open_bytes(file) as content:
-        if len(content.read(MAX_BYTES + 1)) > MAX_BYTES:
-            mend = "Split the tasks over several files, and keep data in seeds."
-            raise InputError(f"the file is larger than {MAX_BYTES >> 20} MB", mend=mend, file=file)
+    text_files.check_size(file, MAX_SUITE_FILE, "Split the tasks over several files, and keep data in seeds.")
 
 
-def read_yaml(file: Path) -> list[Document]:
-    """The file's documents, without the empty ones."""
+def read_yaml(file: Path, *, of_suite: bool = False) -> list[Document]:
+    """The file's documents, without the empty ones.
+
+    In a file `of_suite`, a text that a comment seems to have cut short is refused.
+    """
     text = read_text(file)
+    source = text if of_suite else None
     try:
         try:
-            return _Builder(file).build(YAML(typ="safe").parse(text))
+            return _Builder(file, source).build(YAML(typ="safe").parse(text))
         except YAMLError:
             # The C parser is quicker by far, but refuses a few forms that are new in YAML 1.2.
-            return _Builder(file).build(YAML(typ="safe", pure=True).parse(text))
+            return _Builder(file, source).build(YAML(typ="safe", pure=True).parse(text))
     except (YAMLError, AssertionError, ValueError, OverflowError) as error:
         raise _syntax_error(error, file, text) from None
 
@@ -157,8 +163,14 @@ def _syntax_error(error: Exception, file: Path, text: str) -> InputError:
 class _Builder:
     """Follows the core schema, in which dates, `no` and `on` are texts. Keys are always texts."""
 
-    def __init__(self, file: Path) -> None:
+    def __init__(self, file: Path, source: str | None) -> None:
         self.file = file
+        self.source = source
+        """The file's text, if texts that a comment cuts short are to be refused."""
+        self.keys: list[str] = []
+        """Those that lead to the value being read."""
+        self.indent = 0
+        """The column of the key or dash before that value."""
         self.lines: dict[int, dict[str | int, int]] = {}
         self.anchors: dict[str, tuple[Any, int, int]] = {}
         self.size = self.aliased = self.deepest = 0
@@ -195,7 +207,7 @@ class _Builder:
         self.size += size
         self.aliased += size
         if self.aliased > MAX_ALIASED:
-            cause = f"the aliases stand for more than {MAX_ALIASED >> 20} MB"
+            cause = f"the aliases stand for more than {megabytes(MAX_ALIASED)}"
             raise self.error(event, cause, "Keep data that tasks share in the suite's world.")
         self.reach(event, depth + height)
         return value
@@ -213,9 +225,33 @@ class _Builder:
             raise self.error(event, f"the tag !{tag.lstrip('!')} is not supported", mend)
         if isinstance(event, events.ScalarEvent):
             text = self.text(event)
-            return text if tag == "str" or (event.style and tag is None) else scalar(text)
+            value = text if tag == "str" or (event.style and tag is None) else scalar(text)
+            if not event.style:
+                self.check_not_cut(event, value)
+            return value
         self.reach(event, depth)
-        return self.mapping(depth) if isinstance(event, events.MappingStartEvent) else self.sequence(depth)
+        if isinstance(event, events.MappingStartEvent):
+            return self.mapping(depth)
+        return self.sequence(depth, event.start_mark.column)
+
+    def check_not_cut(self, event: Any, value: Any) -> None:
+        """YAML reads `ticket #77` as `ticket` and a comment, so that any ticket would pass."""
+        found = self.source and _HASH_WORD.match(self.source, event.end_mark.index)
+        if not found:
+            return
+        is_next_line = found["indent"] is not None
+        if is_next_line and (not event.value or len(found["indent"]) <= self.indent):
+            # A line that was commented out, and no continuation of this one.
+            return
+        if not event.value:
+            is_cut = bool(self.keys) and self.keys[-1] in _TEXT_KEYS
+        else:
+            is_prose = " " in event.value or not _TEXT_KEYS.isdisjoint(self.keys[-1:])
+            is_cut = isinstance(value, str) and (is_prose or not _DATA_KEYS.isdisjoint(self.keys))
+        if is_cut:
+            cause = f"YAML takes `{found['word'][:40]}` for a comment, which cuts this text short"
+            mend = "Put the whole text in quotes. If it is a comment, put a space after the #."
+            raise InputError(cause, mend=mend, file=self.file, line=event.end_mark.line + 1 + is_next_line)
 
     def text(self, event: Any) -> str:
         text: str = event.value
@@ -225,11 +261,12 @@ class _Builder:
         # JSON writes a character beyond U+FFFF as two escapes.
         return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
 
-    def sequence(self, depth: int) -> list[Any]:
+    def sequence(self, depth: int, column: int) -> list[Any]:
         items: list[Any] = []
         lines = self.lines[id(items)] = {}
         while not isinstance(event := next(self.events), events.SequenceEndEvent):
             lines[len(items)] = event.start_mark.line + 1
+            self.indent = column
             items.append(self.value(event, depth + 1))
         return items
 
@@ -245,7 +282,10 @@ class _Builder:
                 cause = f"the key `{key}` is given twice, first on line {lines[key]}"
                 raise self.error(event, cause, "Keep one. If a new list item starts here, give it a `-`.")
             lines[key] = event.start_mark.line + 1
+            self.indent = event.start_mark.column
+            self.keys.append(key)
             value = self.value(next(self.events), depth + 1)
+            self.keys.pop()
             if key != "<<" or event.style:
                 mapping[key] = value
                 continue

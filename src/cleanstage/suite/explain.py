@@ -146,7 +146,8 @@ def _known_keys(model: type[BaseModel], location: Keys) -> list[str]:
         fields = [m.model_fields[part] for m in models if isinstance(part, str) and part in m.model_fields]
         inner = [found for field in fields for found in _models_in(field.annotation)]
         branch = [m for m in models if re.search(rf"\b{m.__name__}\b", str(part))]
-        models = inner or branch or models
+        # Each branch of a union may name the same model, which would double the list at every level.
+        models = list(dict.fromkeys(inner or branch or models))
     keys = [field.alias or name for m in models for name, field in m.model_fields.items()]
     return keys if location else [key for key in keys if key not in LOADER_FIELDS]
 

@@ -3,6 +3,9 @@
 Each is far above what a real suite needs, and is checked before the input has cost much time or memory.
 """
 
+from pathlib import Path
+from typing import Any, NamedTuple
+
 from cleanstage.errors import InputError
 
 MB = 2**20
@@ -23,6 +26,9 @@ MAX_PIECE = 256 * MB
 """One line, row or SQL statement of a seed. Seeds are read a piece at a time, so they may be larger."""
 MAX_WHOLE_SEED = 512 * MB
 """A seed that is read in one piece: a JSON array, a document or a mailbox."""
+MAX_MESSAGE = 16 * MB
+MAX_WORD_TEXT = 128 * MB
+"""The XML inside a .docx file."""
 MAX_COLUMNS = 10_000
 MAX_GZIP_RATIO = 200
 GZIP_RATIO_FROM = 128 * MB
@@ -36,6 +42,45 @@ SQLITE_GROWTH = 2048 * MB
 
 def megabytes(size: int) -> str:
     return f"{size // MB:,} MB"
+
+
+def too_long(piece: str, file: Path, line: int) -> InputError:
+    cause = f"this {piece} is longer than the limit of {megabytes(MAX_PIECE)}"
+    return InputError(cause, mend="Split it, or close a quote that was left open.", file=file, line=line)
+
+
+class Weight(NamedTuple):
+    """What tasks cost in memory."""
+
+    values: int = 0
+    characters: int = 0
+
+    def plus(self, other: "Weight") -> "Weight":
+        return Weight(self.values + other.values, self.characters + other.characters)
+
+    def excess(self) -> str | None:
+        """The limit that this is past, in words."""
+        if self.characters > MAX_TASK_TEXT:
+            return f"more than the limit of {megabytes(MAX_TASK_TEXT)} of text"
+        if self.values > MAX_TASK_VALUES:
+            return f"more than the limit of {MAX_TASK_VALUES:,} values"
+        return None
+
+
+def weigh(data: Any) -> Weight:
+    values = characters = 0
+    pending = [data]
+    while pending:
+        value = pending.pop()
+        values += 1
+        if isinstance(value, str):
+            characters += len(value)
+        elif isinstance(value, dict):
+            characters += sum(map(len, value))
+            pending += value.values()
+        elif isinstance(value, list):
+            pending += value
+    return Weight(values, characters)
 
 
 def check_trial_count(tasks: int, agents: int, repeats: int) -> None:

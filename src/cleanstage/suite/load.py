@@ -11,10 +11,11 @@ from pathlib import Path
 from cleanstage.errors import InputError
 from cleanstage.suite.agents import PROVIDERS
 from cleanstage.suite.crosscheck import crosscheck
-from cleanstage.suite.document import MAX_TASKS, Document, read_text, read_yaml
+from cleanstage.suite.document import Document, read_text, read_yaml
 from cleanstage.suite.doubts import doubts
 from cleanstage.suite.explain import LOADER_FIELDS, validate
 from cleanstage.suite.fields import Frozen, SuitePath
+from cleanstage.suite.input_limits import MAX_TASKS, Weight, weigh
 from cleanstage.suite.model import Suite
 from cleanstage.suite.task_files import find_tasks
 from cleanstage.suite.tasks import Task
@@ -61,7 +62,7 @@ def _locate(path: Path) -> Path:
 
 
 def _read(file: Path) -> Document:
-    document, *others = read_yaml(file) or [Document(file, None)]
+    document, *others = read_yaml(file, of_suite=True) or [Document(file, None)]
     if others:
         raise others[0].error("a second YAML document starts here", "Remove the `---` above it.")
     if not isinstance(document.data, dict):
@@ -90,11 +91,16 @@ def _head(document: Document) -> Suite:
 
 def _limited(document: Document, sources: dict[Path, None]) -> list[Document]:
     written: list[Document] = []
+    weight = Weight()
     for task in find_tasks(document.at("tasks"), sources):
         if len(written) == MAX_TASKS:
             raise task.error(f"the suite has more than {MAX_TASKS:,} tasks", "Split it into several suites.")
         if not isinstance(task.data, dict):
             raise task.error("this is not a task", "A task is a mapping with `id`, `prompt` and `checks`.")
+        weight = weight.plus(weigh(task.data))
+        if excess := weight.excess():
+            mend = "Keep what the tasks share in the suite's `system` or `world`, or split the suite."
+            raise task.error(f"the tasks up to here hold {excess}", mend)
         written.append(task)
     if not written:
         raise document.error("the suite has no tasks", "Add one under `tasks`.", "tasks")

@@ -4,6 +4,7 @@ A table is read again for each pass over its rows, so a large one is never held 
 """
 
 import csv
+import io
 import re
 import unicodedata
 from collections import Counter
@@ -14,8 +15,10 @@ from pathlib import Path
 from typing import Any
 
 from cleanstage.errors import InputError
+from cleanstage.suite.input_limits import MAX_COLUMNS, MAX_PIECE, too_long
 from cleanstage.suite.json_records import json_items, json_lines
 from cleanstage.suite.text import read_lines, suffix
+from cleanstage.suite.units_row import is_units_row
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", *JSON_SUFFIXES)
@@ -23,7 +26,6 @@ SPREADSHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 
 _SAMPLE_LINES = 200
 _FIGURE = re.compile(r"[-+]?\d[\d.,:/ -]*")
-_UNIT = re.compile(r"\s*(-+|\(\D+\)|\[[^\d\"]+\])\s*")
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum(me)?:?|gesamt|合计|总计", re.IGNORECASE)
 
 Row = tuple[int, list[Any]]
@@ -59,13 +61,22 @@ def read_table(path: Path, expected: Collection[str] = ()) -> Table:
 
 def _json_table(path: Path) -> Table:
     columns: dict[str, None] = {}
-    for _, record in _json_rows(path):
+    for line, record in _json_rows(path):
         columns |= dict.fromkeys(record)
+        _check_width(len(columns), path, line)
 
     def rows() -> Iterator[Row]:
         return ((line, [record.get(name) for name in columns]) for line, record in _json_rows(path))
 
     return Table(path, list(columns), 1, None, rows)
+
+
+def _check_width(columns: int, path: Path, line: int) -> None:
+    if columns > MAX_COLUMNS:
+        cause = f"the table has more than the limit of {MAX_COLUMNS:,} columns"
+        raise InputError(
+            cause, file=path, line=line, mend="Give each record a row, and all rows the same columns."
+        )
 
 
 def _json_rows(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -120,6 +131,7 @@ def _delimited_table(path: Path, expected: set[str]) -> Table:
         raise InputError("it is empty", file=path, mend="Give it at least a header that names the columns.")
     layout = max(layouts, key=lambda layout: layout.fit)
     names = [name.strip() for name in layout.header]
+    _check_width(_filled(names), path, layout.line)
     _check_header([name for name in names if name], path, layout.line, expected)
     written = sample[layout.line - 1]
     return Table(
@@ -127,7 +139,7 @@ def _delimited_table(path: Path, expected: set[str]) -> Table:
         [name for name in names if name],
         layout.line,
         layout.delimiter,
-        lambda: _rows(path, layout, names, written),
+        lambda: _without_units(_rows(path, layout, names, written), path),
     )
 
 
@@ -180,12 +192,24 @@ def _check_header(names: list[str], path: Path, line: int, expected: set[str]) -
         raise InputError(f"two columns are named {name}", file=path, line=line, mend="Rename one of them.")
 
 
+def _without_units(rows: Iterator[Row], path: Path) -> Iterator[Row]:
+    """A row of units would load as a record, and turn its columns of numbers into text."""
+    head = list(islice(rows, _SAMPLE_LINES))
+    if head and is_units_row(head[0][1], [cells for _, cells in head[1:]]):
+        mend = "Keep one row of names above the records. If this is a record, move it down."
+        raise InputError(
+            "this row holds units or a rule, not a record", file=path, line=head[0][0], mend=mend
+        )
+    yield from head
+    yield from rows
+
+
 def _rows(path: Path, layout: _Layout, names: list[str], header: str) -> Iterator[Row]:
     delimiter = layout.delimiter
     padded = f"{delimiter} " in header or f" {delimiter}" in header
     # PostgreSQL writes the empty text as "" and null as nothing. Where all is quoted, quotes say nothing.
     quotes_count = not header.startswith('"') or f'"{delimiter}"' not in header
-    field = re.compile(rf'(?: *"(?:[^"]|"")*"|[^{re.escape(delimiter)}]*)(?:{re.escape(delimiter)}|$)')
+    field = re.compile(rf'(?: *"(?:[^"]++|"")*"|[^{re.escape(delimiter)}]*)(?:{re.escape(delimiter)}|$)')
     named = [index for index, name in enumerate(names) if name]
     unnamed = [index for index, name in enumerate(names) if not name]
     last: Row | None = None
@@ -210,9 +234,6 @@ def _rows(path: Path, layout: _Layout, names: list[str], header: str) -> Iterato
             written = [text.rstrip(delimiter).strip() for text in field.findall(raw.rstrip("\r\n"))]
             empty = {index for index, text in enumerate(written) if text == '""'}
             values = ["" if index in empty else value for index, value in zip(named, values, strict=True)]
-        if last is None and len(values) > 1 and all(_UNIT.fullmatch(value or "-") for value in values):
-            cause = "this row holds units or a rule, not a record"
-            raise InputError(cause, file=path, line=line, mend="Keep one row of names above the records.")
         last = line, values
         yield last
     if last and None in last[1] and _TOTAL.fullmatch(next(filter(None, last[1]), "").strip()):
@@ -222,21 +243,23 @@ def _rows(path: Path, layout: _Layout, names: list[str], header: str) -> Iterato
 
 def _split(path: Path, layout: _Layout, padded: bool) -> Iterator[tuple[int, list[str], str]]:
     """Each row below the header: its first line, its cells and its text."""
-    raw: list[str] = []
+    raw = io.StringIO(newline="")
+    line = layout.line
 
     def lines() -> Iterator[str]:
         for text in islice(read_lines(path), layout.line - 1, None):
-            raw.append(text)
+            raw.write(text)
+            if raw.tell() > MAX_PIECE:
+                raise too_long("row", path, line)
             yield text
 
     reader = csv.reader(lines(), delimiter=layout.delimiter, skipinitialspace=padded, strict=not padded)
-    line = layout.line
     try:
         for cells in reader:
             if line > layout.line:
-                yield line, cells, "".join(raw)
-            line += len(raw)
-            raw.clear()
+                yield line, cells, raw.getvalue()
+            line = layout.line + reader.line_num
+            raw = io.StringIO(newline="")
     except csv.Error as error:
         raise InputError(
             f"the quotes of this row do not pair up ({error})",

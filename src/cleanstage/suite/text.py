@@ -7,9 +7,19 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from cleanstage.errors import InputError
+from cleanstage.suite.input_limits import (
+    GZIP_RATIO_FROM,
+    MAX_GZIP_RATIO,
+    MAX_PIECE,
+    MAX_WHOLE_SEED,
+    MB,
+    megabytes,
+    too_long,
+)
 
 _SAMPLE = 2**22
 _SAVE_AS_UTF8 = "Save it as UTF-8 text."
@@ -18,11 +28,31 @@ _SAVE_AS_UTF8 = "Save it as UTF-8 text."
 _NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|[\x81\x8d\x8f\x90\x9d]|\xc3[\xa0-\xbf]|\xe2\x80")
 
 
+class _Unpacked(gzip.GzipFile):
+    """Refuses a small file that stands for a huge one, before that fills the memory or the disk."""
+
+    def __init__(self, packed: io.BufferedReader, path: Path) -> None:
+        super().__init__(fileobj=packed)
+        self._packed, self._path = packed, path
+
+    def read(self, size: int | None = -1) -> bytes:
+        return self._checked(super().read(size))
+
+    def read1(self, size: int = -1) -> bytes:
+        return self._checked(super().read1(size))
+
+    def _checked(self, data: bytes) -> bytes:
+        if self.tell() > max(GZIP_RATIO_FROM, MAX_GZIP_RATIO * self._packed.tell()):
+            cause = f"it unpacks to more than the limit of {MAX_GZIP_RATIO} times its size"
+            raise InputError(cause, file=self._path, mend="If that is meant, unpack it with gunzip.")
+        return data
+
+
 @contextmanager
 def open_bytes(path: Path) -> Iterator[io.BufferedIOBase]:
     try:
         with path.open("rb") as file:
-            yield gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+            yield _Unpacked(file, path) if file.peek(2)[:2] == b"\x1f\x8b" else file
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"the gzip data is damaged: {error}", file=path, mend="Copy it again.") from None
     except OSError as error:
@@ -48,15 +78,39 @@ def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
         number = 0
         with io.TextIOWrapper(file, encoding, newline=None if "\r" in first else "\n") as text:  # type: ignore[type-var]
             try:
-                for number, line in enumerate(text, 1):
+                for number, line in enumerate(iter(partial(text.readline, MAX_PIECE + 1), ""), 1):
+                    if len(line) > MAX_PIECE:
+                        raise too_long("line", path, number)
                     yield line.removeprefix("\ufeff") if number == 1 else line
             except UnicodeError:
                 cause = f"it starts as {encoding}, but does not go on so after line {number}"
                 raise InputError(cause, file=path, mend=_SAVE_AS_UTF8) from None
 
 
+def check_size(path: Path, limit: int, mend: str) -> None:
+    """For a file that is about to be read whole. It is measured by reading, as it may be gzipped."""
+    size = 0
+    with open_bytes(path) as file:
+        while chunk := file.read(MB):
+            size += len(chunk)
+            if size > limit:
+                raise InputError(
+                    f"the file is larger than the limit of {megabytes(limit)}", file=path, mend=mend
+                )
+
+
+def check_seed_size(path: Path) -> None:
+    check_size(
+        path, MAX_WHOLE_SEED, "Split it. Save a large table as CSV or JSON Lines, which have no limit."
+    )
+
+
 def read_text(path: Path) -> str:
-    return "".join(read_lines(path))
+    check_seed_size(path)
+    # A list of short lines would take many times the text's own memory.
+    text = io.StringIO(newline="")
+    text.writelines(read_lines(path))
+    return text.getvalue()
 
 
 def _encoding(head: bytes, path: Path) -> str:

@@ -66,7 +66,7 @@ def _read(written: Any, info: ValidationInfo) -> Any:
     if not isinstance(written, str | Path):
         return written
     routes = []
-    for document in read_yaml(Path((info.context or {}).get("folder", ""), written)):
+    for document in read_yaml(Path((info.context or {}).get("folder", ""), written), of_suite=True):
         if isinstance(document.data, dict) and document.data.keys() == {"routes"}:
             document = document.at("routes")
         if not isinstance(document.data, list):

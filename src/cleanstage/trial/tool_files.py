@@ -71,7 +71,7 @@ class ToolFiles(Frozen):
 def _imported(file: Path, source: bytes, top: Path) -> Iterator[Path]:
     try:
         tree = ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError):
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
         return  # the container's Python, which may be newer, has the last word
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
