@@ -322,11 +322,10 @@ def match_columns(table: Table, name: str, columns: list[str]) -> list[str]:
 
 
 def _distinct(names: list[str], table: Table) -> list[str]:
+    first: dict[str, int] = {}
     for index, name in enumerate(names):
-        if name in names[:index]:
-            cause = (
-                f"{table.columns[names.index(name)]!r} and {table.columns[index]!r} both name column {name}"
-            )
+        if first.setdefault(name, index) != index:
+            cause = f"{table.columns[first[name]]!r} and {table.columns[index]!r} both name column {name}"
             raise InputError(cause, file=table.path, line=table.header_line, mend="Rename or remove one.")
     return names
 

@@ -3,6 +3,7 @@
 import logging
 import re
 import zipfile
+import zlib
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from xml.etree import ElementTree
 
 from cleanstage.errors import InputError
 from cleanstage.suite.content import unreadable, walk
+from cleanstage.suite.input_limits import MAX_WORD_TEXT, megabytes
 from cleanstage.suite.tables import TABLE_SUFFIXES, fold, read_table
 from cleanstage.suite.text import read_text, suffix
 
@@ -74,14 +76,18 @@ def _html(path: Path) -> str:
     page = BeautifulSoup(f"<div>{read_text(path)}</div>", "html.parser")
     for block in page.find_all(_BLOCKS):
         block.insert_after("\n")
-    return re.sub(r"\s*\n\s*", "\n", page.get_text()).strip()
+    lines = (line.strip() for line in page.get_text().split("\n"))
+    return "\n".join(filter(None, lines))
 
 
 def _word(path: Path) -> str:
     try:
         with zipfile.ZipFile(path) as archive:
+            if archive.getinfo("word/document.xml").file_size > MAX_WORD_TEXT:
+                cause = f"its text unpacks to more than the limit of {megabytes(MAX_WORD_TEXT)}"
+                raise InputError(cause, file=path, mend="Split it, or save it as plain text.")
             body = ElementTree.fromstring(archive.read("word/document.xml"))
-    except (zipfile.BadZipFile, KeyError, ElementTree.ParseError) as error:
+    except (zipfile.BadZipFile, zlib.error, KeyError, RuntimeError, ElementTree.ParseError) as error:
         raise InputError(f"no Word document: {error}", file=path, mend="Save it again as .docx.") from None
     marks = {f"{_WORD}tab": "\t", f"{_WORD}br": "\n"}
     return "\n".join(

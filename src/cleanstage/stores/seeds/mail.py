@@ -8,11 +8,11 @@ from typing import Any
 from cleanstage.errors import InputError
 from cleanstage.suite.content import walk
 from cleanstage.suite.explain import suggest
+from cleanstage.suite.input_limits import MAX_MESSAGE, megabytes
 from cleanstage.suite.tables import TABLE_SUFFIXES, fold, read_table
-from cleanstage.suite.text import open_bytes, suffix
+from cleanstage.suite.text import check_seed_size, open_bytes, suffix
 
 _FIELDS = ("from", "to", "cc", "bcc", "subject", "body", "date", "folder")
-_LARGEST = 2**24
 _MEND = "Seed .eml files, an mbox, or a table with the columns from, to, subject and body."
 
 
@@ -25,13 +25,15 @@ def read(seed: Path, hide: Collection[Path] = ()) -> Iterator[dict[str, Any]]:
         if suffix(path) in TABLE_SUFFIXES:
             yield from _table(path)
             continue
+        check_seed_size(path)
         with open_bytes(path) as file:
             data = file.read().removeprefix(b"\xef\xbb\xbf").lstrip()
         for raw in _mbox(data) if data.startswith(b"From ") else [data]:
             if not re.search(rb"(?im)^from:", re.split(rb"\r?\n\r?\n", raw, maxsplit=1)[0]):
                 raise InputError("this is no message: it has no From: header", file=path, mend=_MEND)
-            if len(raw) > _LARGEST:
-                raise InputError("a message is over 16 MB", file=path, mend="Remove its attachments.")
+            if len(raw) > MAX_MESSAGE:
+                cause = f"a message is over {megabytes(MAX_MESSAGE)}"
+                raise InputError(cause, file=path, mend="Remove its attachments.")
             yield {"raw": raw.decode("latin-1")}
 
 

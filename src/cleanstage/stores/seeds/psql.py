@@ -1,6 +1,7 @@
 """Splits a script as psql does: statements, backslash commands, and the rows after `COPY … FROM stdin`."""
 
 import codecs
+import io
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from cleanstage.errors import InputError
 from cleanstage.stores.seeds.sources import DOWN_MARK
+from cleanstage.suite.input_limits import MAX_PIECE, too_long
 from cleanstage.suite.text import open_bytes, read_lines
 
 _TOKEN = re.compile(
@@ -60,6 +62,8 @@ def statements(lines: Iterable[str], path: Path) -> Iterator[Statement]:
                     pass
             else:
                 yield Statement(start, text)
+        if splitter.text.tell() > MAX_PIECE:
+            raise too_long("statement", path, splitter.start)
     if splitter.quote:
         raise InputError(
             f"the {splitter.quote} that opens here is never closed",
@@ -67,7 +71,7 @@ def statements(lines: Iterable[str], path: Path) -> Iterator[Statement]:
             line=splitter.quote_line,
             mend="Close it. If the file was cut short, copy it again.",
         )
-    if rest := "".join(splitter.parts).strip():
+    if rest := splitter.text.getvalue().strip():
         yield Statement(splitter.start, rest)
 
 
@@ -90,7 +94,7 @@ class _Splitter:
         self._begin()
 
     def _begin(self) -> None:
-        self.parts: list[str] = []
+        self.text = io.StringIO()
         self.start = 0
         self._words: list[str] = []
         self._parentheses = 0
@@ -103,7 +107,7 @@ class _Splitter:
             if self.quote:
                 comment = self.quote == "/*"
                 end = self._close(line, at)
-                if self.parts or not comment:
+                if self.start or not comment:
                     self._keep(line[at:end], number)
                 at = end
                 continue
@@ -121,19 +125,20 @@ class _Splitter:
                 self._keep("\n", number)
                 return
             if text == ";" and not self._parentheses and not self._blocks:
-                if self.parts:
-                    yield self.start, "".join(self.parts).rstrip()
+                if self.start:
+                    yield self.start, self.text.getvalue().rstrip()
                 self._begin()
                 continue
             self._note(token, number)
-            if self.parts or text != "/*":
+            if self.start or text != "/*":
                 self._keep(text, number)
 
     def _keep(self, text: str, number: int) -> None:
-        if self.parts:
-            self.parts.append(text)
+        if self.start:
+            self.text.write(text)
         elif text := text.lstrip():
-            self.parts, self.start = [text], number
+            self.start = number
+            self.text.write(text)
 
     def _note(self, token: re.Match[str], number: int) -> None:
         text = token[0]
@@ -144,7 +149,11 @@ class _Splitter:
         elif token.lastgroup == "word" and not self._parentheses:
             word = text.lower()
             # The body of BEGIN ATOMIC … END holds semicolons, and is not quoted.
-            if word == "atomic" and self._words[-1:] == ["begin"] and _ROUTINE.match(" ".join(self._words)):
+            if (
+                word == "atomic"
+                and self._words[-1:] == ["begin"]
+                and _ROUTINE.match(" ".join(self._words[:4]))
+            ):
                 self._blocks += 1
             elif self._blocks:
                 self._blocks += {"case": 1, "end": -1}.get(word, 0)

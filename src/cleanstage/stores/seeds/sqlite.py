@@ -6,6 +6,7 @@ import sqlite3
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
+from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -21,15 +22,13 @@ from cleanstage.stores.seeds.cells import (
     new_columns,
     sql_name,
 )
-from cleanstage.stores.seeds.sources import DOWN_MARK, sources, table_names
+from cleanstage.stores.seeds.sources import sources, table_names
+from cleanstage.stores.seeds.sqlite_clock import set_clock
+from cleanstage.stores.seeds.sqlite_connection import Refused, SeedConnection
+from cleanstage.stores.seeds.sqlite_script import statements
 from cleanstage.suite.tables import Table, fold, read_table
-from cleanstage.suite.text import open_bytes, read_lines
+from cleanstage.suite.text import open_bytes
 
-_COMMENTS = re.compile(r"(?:\s+|--[^\n]*|/\*.*?\*/)*+", re.DOTALL)
-_QUOTED_OR_END = re.compile(
-    r"""'[^']*'?|"[^"]*"?|`[^`]*`?|\[[^]]*]?|--[^\n]*|/\*.*?(?:\*/|\Z)|;""", re.DOTALL
-)
-_DISPLAY_COMMAND = re.compile(r"\.(headers?|mode|echo|bail|print|timer|width|tables|schema)\b")
 # The first that a column's declared type holds decides, much as SQLite's own affinity does.
 _KINDS: dict[str, Kind] = {
     "BOOL": "boolean",
@@ -42,32 +41,22 @@ _KINDS: dict[str, Kind] = {
 _TYPES = {"number": "real", "json": "text", "timestamptz": "timestamp"}
 
 
-def build(seeds: list[Path], target: Path, hide: Collection[Path] = ()) -> None:
+def build(seeds: list[Path], target: Path, hide: Collection[Path] = (), now: datetime | None = None) -> None:
     """Writes the database to `target`, as one file. The seeds are only read."""
     target.unlink(missing_ok=True)
-    with closing(_connect(target)) as database:
+    with closing(SeedConnection(target)) as database:
         # Writes the header, so that a database without seeds is one too.
         database.execute("pragma user_version = 0")
     for kind, path in sources(seeds, hide):
         # Each seed gets a connection of its own, as it would with the sqlite3 program.
-        with closing(_connect(target)) as database:
+        with closing(SeedConnection(target)) as database:
+            if now:
+                set_clock(database, now)
             if kind == "archive":
                 raise InputError("this is a PostgreSQL dump", file=path, mend="List it under `postgres`.")
             {"sqlite": _add_database, "script": _run_script, "table": _load_table}[kind](database, path)
-    with closing(_connect(target)) as database:
+    with closing(SeedConnection(target)) as database:
         database.execute("pragma journal_mode = delete")
-
-
-def _connect(path: Path) -> sqlite3.Connection:
-    database = sqlite3.connect(path, isolation_level=None)
-    database.execute("pragma synchronous = off")
-    # A seed runs on the host, where ATTACH and VACUUM INTO would write to any path.
-    database.set_authorizer(
-        lambda action, name, *_: (
-            sqlite3.SQLITE_DENY if action == sqlite3.SQLITE_ATTACH and name != "" else sqlite3.SQLITE_OK
-        )
-    )
-    return database
 
 
 @contextmanager
@@ -84,14 +73,14 @@ def _copy_of(path: Path) -> Iterator[sqlite3.Connection]:
             yield database
 
 
-def _add_database(database: sqlite3.Connection, path: Path) -> None:
+def _add_database(database: SeedConnection, path: Path) -> None:
     try:
         with _copy_of(path) as source:
             if (verdict := source.execute("pragma quick_check(1)").fetchone()[0]) != "ok":
                 raise sqlite3.DatabaseError(verdict)
             if database.execute("select 1 from sqlite_master").fetchone():
                 for statement in source.iterdump():
-                    database.execute(statement)
+                    database.run(statement)
             else:
                 source.backup(database)
     except sqlite3.Error as error:
@@ -99,57 +88,22 @@ def _add_database(database: sqlite3.Connection, path: Path) -> None:
         raise InputError(f"cannot load this database: {error}", file=path, mend=mend) from None
 
 
-def statements(path: Path) -> Iterator[tuple[int, str]]:
-    """Each statement of a script, with its first line."""
-    pending, first = "", 1
-    for number, line in enumerate(read_lines(path), 1):
-        if "\0" in line:
-            mend = "Seed a script, a table, or a database that is not encrypted."
-            raise InputError("this is neither SQL nor a SQLite database", file=path, line=number, mend=mend)
-        if (line.startswith(".") or DOWN_MARK.match(line)) and _COMMENTS.fullmatch(pending):
-            if DOWN_MARK.match(line) or line.split()[0] in (".quit", ".exit"):
-                return
-            if not _DISPLAY_COMMAND.match(line):
-                mend = "Write it as SQL. To read another file, list that file as a seed."
-                raise InputError(
-                    f"{line.split()[0]} is not supported in a seed", file=path, line=number, mend=mend
-                )
-            line = "\n"
-        pending += line
-        # A long INSERT has semicolons in its texts, and must not be scanned again for each of them.
-        if ";" in line and (len(pending) < 2**14 or re.search(r";\s*($|--|/\*)", line)):
-            start = 0
-            for token in _QUOTED_OR_END.finditer(pending):
-                if token[0] == ";" and sqlite3.complete_statement(text := pending[start : token.end()]):
-                    yield from _trimmed(first, text)
-                    start, first = token.end(), first + text.count("\n")
-            pending = pending[start:]
-    yield from _trimmed(first, pending)
-
-
-def _trimmed(line: int, text: str) -> Iterator[tuple[int, str]]:
-    lead = found.end() if (found := _COMMENTS.match(text)) else 0
-    if text[lead:].strip("; \n"):
-        yield line + text.count("\n", 0, lead), text[lead:]
-
-
-def _run_script(database: sqlite3.Connection, path: Path) -> None:
+def _run_script(database: SeedConnection, path: Path) -> None:
     began = None
     for line, text in statements(path):
         began = began if database.in_transaction else line
         try:
-            database.execute(text).fetchall()
+            database.run(text)
+        except Refused as error:
+            raise InputError(str(error), file=path, line=line, mend=error.mend) from None
         except sqlite3.Error as error:
-            attaches = "authoriz" in str(error)
-            mend = "Give each database its own name under `sqlite`." if attaches else "Correct the statement."
-            cause = "a seed may not open another database" if attaches else str(error)
-            raise InputError(cause, file=path, line=line, mend=mend) from None
+            raise InputError(str(error), file=path, line=line, mend="Correct the statement.") from None
     if database.in_transaction:
         cause = "the transaction that begins here is never committed"
         raise InputError(cause, file=path, line=began, mend="End it with COMMIT.")
 
 
-def _load_table(database: sqlite3.Connection, path: Path) -> None:
+def _load_table(database: SeedConnection, path: Path) -> None:
     tables = [name for (name,) in database.execute("select name from sqlite_master where type = 'table'")]
     found = [t for same in (str, fold) for name in table_names(path) for t in tables if same(t) == same(name)]
     try:
@@ -163,7 +117,7 @@ def _load_table(database: sqlite3.Connection, path: Path) -> None:
         raise InputError(str(error), file=path, mend="Correct the file, or the table.") from None
 
 
-def _fill(database: sqlite3.Connection, path: Path, name: str) -> None:
+def _fill(database: SeedConnection, path: Path, name: str) -> None:
     query = 'select name, upper(type), "notnull", hidden from pragma_table_xinfo(?)'
     columns = {row[0]: row[1:] for row in database.execute(query, [name])}
     table = read_table(path, columns)
@@ -183,7 +137,7 @@ def _fill(database: sqlite3.Connection, path: Path, name: str) -> None:
     _insert(database, table, cells, name, plan)
 
 
-def _create(database: sqlite3.Connection, path: Path) -> None:
+def _create(database: SeedConnection, path: Path) -> None:
     table = read_table(path)
     name, names, cells = sql_name(table_names(path)[-1]), new_columns(table), Cells(table, {})
     columns = [
@@ -198,7 +152,7 @@ def _create(database: sqlite3.Connection, path: Path) -> None:
 
 
 def _insert(
-    database: sqlite3.Connection,
+    database: SeedConnection,
     table: Table,
     cells: Cells,
     name: str,
@@ -209,7 +163,7 @@ def _insert(
     query = f"insert into {identifier(name)} ({columns}) values ({', '.join('?' * len(plan))})"
     for line, row in cells.rows():
         try:
-            database.execute(query, [_plain(row[index], empty) for index, _, empty in plan])
+            database.run(query, [_plain(row[index], empty) for index, _, empty in plan])
         except (sqlite3.Error, OverflowError, UnicodeError) as error:
             raise InputError(
                 str(error), file=table.path, line=line, mend="Correct the row, or the table."
