@@ -11,6 +11,7 @@ import typer
 from typer.core import TyperGroup
 
 from cleanstage import __version__
+from cleanstage.cli.terminal import guard_streams
 from cleanstage.errors import CleanstageError, ExitCode
 
 # By panel of the help. The file `cli/NAME.py` defines `command`: a function, or a group of them.
@@ -75,12 +76,23 @@ def main() -> None:
     # At the default, collections during the imports are a sixth of a command's start.
     gc.set_threshold(50_000)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    guard_streams()
     try:
         build_app(only=sys.argv[1] if sys.argv[1:] else None)(prog_name="cleanstage")
     except CleanstageError as error:
         _fail(error)
     except OSError as error:
-        _fail(CleanstageError(error.strerror or str(error), file=error.filename))
+        mend = "Check the path, its permissions and the free space." if error.filename else None
+        _fail(CleanstageError(error.strerror or str(error), file=error.filename, mend=mend))
+    except MemoryError:
+        _fail(CleanstageError("this machine ran out of memory", mend="Give it more, or use smaller inputs."))
+    except Exception as error:
+        # Python's own exit code, 1, would pass for a failed gate.
+        import traceback
+
+        traceback.print_exc()
+        cause = f"a bug in cleanstage: {type(error).__name__}: {error}"
+        _fail(CleanstageError(cause, mend="Report it, with the traceback that was printed."))
     except KeyboardInterrupt:
         _tell_programs(CleanstageError("interrupted"))
         sys.exit(ExitCode.INTERRUPTED)

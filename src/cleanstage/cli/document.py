@@ -1,11 +1,16 @@
 """The one document that `--json` puts on stdout: a result, or why there is none."""
 
 import json
+import re
 import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from cleanstage.cli.terminal import CI_COMMAND
 from cleanstage.errors import CleanstageError
+
+# JSON escapes the first 32 control codes by itself. A terminal acts on these too.
+_CONTROL_CODE = re.compile("[\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 _begun = False
 
@@ -44,9 +49,11 @@ def _plain(value: object) -> str:
 
 
 def _write(text: str) -> None:
-    """In UTF-8, whatever the locale."""
+    """In UTF-8, whatever the locale. What a terminal or a CI runner would act on is written as an escape."""
     global _begun
     _begun = True
+    text = _CONTROL_CODE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    text = CI_COMMAND.sub(lambda found: found[0].replace("#", "\\u0023"), text)
     sys.stdout.flush()
     sys.stdout.buffer.write(text.encode("utf-8", "backslashreplace"))
     sys.stdout.buffer.flush()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import io
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,6 +13,50 @@ from cleanstage.report.text import visible
 
 if TYPE_CHECKING:
     from rich.console import Console
+
+
+# What a CI runner obeys in a log: GitHub's `::` at the start of a line, and `##[`, `##vso[` and
+# `##teamcity[` anywhere. Each match ends where a backslash breaks the command. A runner's comparison of
+# strings may skip invisible characters, so any symbol beyond ASCII may stand in between.
+_SKIPPED = r"[^\x00-\x7f\w]*+"
+CI_COMMAND = re.compile(rf"#{_SKIPPED}#{_SKIPPED}(?:vso|teamcity)?(?=\[)", re.IGNORECASE)
+_CI_COMMAND_OR_LINE = re.compile(
+    rf"(?:^|(?<=\r))(?:[^\S\r\n]|[^\x00-\x7f\w])*+:{_SKIPPED}(?=:)|{CI_COMMAND.pattern}",
+    re.MULTILINE | re.IGNORECASE,
+)
+_REMEMBERED = 200
+
+
+class _LogStream(io.TextIOWrapper):
+    """Breaks the commands of CI runners here, as only here is it known where a printed line starts."""
+
+    _line = ""
+    """What has been written of the current line, as a command may come in two writes."""
+
+    def write(self, text: str) -> int:
+        known = len(self._line)
+        safe = _CI_COMMAND_OR_LINE.sub(r"\g<0>\\", self._line + text)
+        super().write(safe[known:])
+        line = safe.rpartition("\n")[2].lstrip()
+        if len(line) > _REMEMBERED:
+            line = f"more{line[-_REMEMBERED:]}"
+        self._line = line
+        return len(text)
+
+
+def guard_streams() -> None:
+    """From here on, nothing that is printed can be a command, or fail for want of a character."""
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name)
+        if type(stream) is io.TextIOWrapper:
+            guarded = _LogStream(
+                stream.buffer,
+                stream.encoding,
+                errors="backslashreplace",
+                line_buffering=stream.line_buffering,
+                write_through=stream.write_through,
+            )
+            setattr(sys, name, guarded)
 
 
 def console(*, stderr: bool = False) -> Console:
