@@ -173,7 +173,7 @@ EOF
         """
     read = read_dockerfile(text, lambda image: f"local-{image}")
     assert read.text == text.replace("${BASE}", "local-debian:13").replace("tools:1", "local-tools:1")
-    assert (read.last.workdir, read.needs_buildkit) == ("/home/dev/src", True)
+    assert (read.last.workdir, bool(read.needs_buildkit)) == ("/home/dev/src", True)
 
 
 def test_a_reference_writes_every_byte_of_the_solution(tmp_path):

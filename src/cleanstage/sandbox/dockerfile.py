@@ -8,7 +8,13 @@ from pathlib import PurePosixPath
 
 _INSTRUCTION = re.compile(r"^[ \t]*([A-Za-z]+)[ \t]+((?:.*\\[ \t]*\n(?:[ \t]*(?:#.*)?\n)*)*.*)", re.MULTILINE)
 _CONTINUATION = re.compile(r"\\[ \t]*\n(?:[ \t]*(?:#.*)?\n)*")
-_HEREDOC = re.compile(r"(?<!<)<<-?([\"']?)([A-Za-z_]\w*)\1")
+# Quoted strings are matched only to be passed over.
+_HEREDOC = re.compile(
+    r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.|<<<|<<-?[ \t]*(?P<end>(?:'[^']*'|"[^"]*"|[^\s"'<>;&|()])+)"""
+)
+_FLAGS = re.compile(r"(?:--\S+\s+)*")
+# `--link` changes how a layer is cached, and not what it holds.
+_CLASSIC_FLAGS = ("--from", "--chown", "--link")
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?-([^}]*))?\})")
 
 
@@ -24,33 +30,58 @@ class Stage:
 
 
 @dataclass(frozen=True)
+class BuildKitFeature:
+    """Syntax that the classic builder refuses or, worse, accepts and ignores."""
+
+    name: str
+    line: int
+
+
+@dataclass(frozen=True)
 class Dockerfile:
     text: str
     last: Stage
     mapped: bool
     """Whether an image was replaced."""
-    needs_buildkit: bool
+    needs_buildkit: BuildKitFeature | None
+    """The first use of one."""
     lines: list[int]
     """Where each instruction starts. Docker calls them steps."""
 
 
+def platform_arguments(text: str, architecture: str) -> dict[str, str]:
+    """Of the arguments that BuildKit defines and the classic builder does not, those that the file uses."""
+    facts = {"PLATFORM": f"linux/{architecture}", "OS": "linux", "ARCH": architecture, "VARIANT": ""}
+    defined = {side + name: value for side in ("TARGET", "BUILD") for name, value in facts.items()}
+    return {name: value for name, value in defined.items() if re.search(rf"\b{name}\b", text)}
+
+
 def read_dockerfile(
-    text: str, map_image: Callable[[str], str], arguments: Mapping[str, str] | None = None
+    text: str,
+    map_image: Callable[[str], str],
+    arguments: Mapping[str, str] | None = None,
+    predefined: Mapping[str, str] | None = None,
 ) -> Dockerfile:
-    """`map_image` gets each image after FROM and `COPY --from`. `arguments` are those of the build."""
+    """`map_image` gets each image after FROM and `COPY --from`. `arguments` are those of the build.
+
+    The text that is returned declares the `predefined` arguments before its first instruction.
+    """
     text = text.replace("\r\n", "\n")
-    stage = before_first = Stage()
+    predefined = predefined or {}
+    stage = before_first = Stage(variables={**predefined, **(arguments or {})})
     stages: dict[str, Stage] = {}
     edits: list[tuple[int, int, str]] = []
     lines: list[int] = []
-    needs_buildkit, at = False, 0
+    features: list[BuildKitFeature] = []
+    at = 0
     while found := _INSTRUCTION.search(text, at):
         name, rest, at = found[1].upper(), _CONTINUATION.sub("", found[2]).strip(), found.end()
         lines.append(text.count("\n", 0, found.start()) + 1)
-        for heredoc in _HEREDOC.finditer(rest) if name in ("RUN", "COPY", "ADD") else ():
-            if end := re.compile(rf"^\t*{heredoc[2]}$", re.MULTILINE).search(text, at):
-                needs_buildkit, at = True, end.end()
-        needs_buildkit |= bool(re.match(r"(--\S+\s+)*--(mount|chmod|link)\b", rest))
+        if name in ("RUN", "COPY", "ADD", "ONBUILD"):
+            features += [BuildKitFeature(f"`{name} {flag}`", lines[-1]) for flag in _buildkit_flags(rest)]
+            at = _after_heredocs(rest, text, at)
+            if at > found.end():
+                features.append(BuildKitFeature("a here-document", lines[-1]))
         written = None
         if name == "FROM":
             written, *alias = [word for word in rest.split() if not word.startswith("--")] or [""]
@@ -70,7 +101,30 @@ def read_dockerfile(
             before_first.variables |= arguments or {}
     for start, stop, local in reversed(edits):
         text = text[:start] + local + text[stop:]
-    return Dockerfile(text, stage, bool(edits), needs_buildkit, lines)
+    # Parser directives, such as `# escape=`, must stay at the top.
+    first = _INSTRUCTION.search(text)
+    if first:
+        declared = "".join(f"ARG {name}={value}\n" for name, value in predefined.items())
+        text = text[: first.start()] + declared + text[first.start() :]
+        lines = lines[:1] * len(predefined) + lines
+    return Dockerfile(text, stage, bool(edits), next(iter(features), None), lines)
+
+
+def _buildkit_flags(rest: str) -> list[str]:
+    flags = [word.partition("=")[0] for word in _FLAGS.findall(rest)[0].split()]
+    return [flag for flag in flags if flag not in _CLASSIC_FLAGS]
+
+
+def _after_heredocs(rest: str, text: str, at: int) -> int:
+    """Where the bodies of an instruction's here-documents end. Its own line ends at `at`."""
+    for found in _HEREDOC.finditer(rest):
+        if not found["end"]:
+            continue
+        word = re.sub(r"[\"'\\]", "", found["end"])
+        end = re.compile(rf"^\t*{re.escape(word)}$", re.MULTILINE).search(text, at)
+        if end:
+            at = end.end()
+    return at
 
 
 def _apply(stage: Stage, name: str, rest: str) -> None:

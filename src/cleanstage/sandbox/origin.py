@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import tarfile
 import tempfile
 from collections.abc import Collection
@@ -15,7 +16,7 @@ from cleanstage.errors import InputError
 from cleanstage.sandbox import images
 from cleanstage.sandbox.base import base_image
 from cleanstage.sandbox.daemon import client
-from cleanstage.sandbox.dockerfile import read_dockerfile
+from cleanstage.sandbox.dockerfile import platform_arguments, read_dockerfile
 from cleanstage.sandbox.images import Progress
 from cleanstage.suite.backend import Build
 from cleanstage.suite.content import unreadable, walk
@@ -76,6 +77,18 @@ def content_key(image: str | Build, hide: Collection[Path]) -> str:
 def _build(build: Build, hide: Collection[Path], progress: Progress) -> str:
     file = build.build / build.dockerfile
     text = read_text(file)
+    feature = read_dockerfile(text, lambda name: name).needs_buildkit
+    if feature:
+        raise InputError(
+            f"{feature.name} needs BuildKit, and cleanstage builds with Docker's classic builder",
+            file=file,
+            line=feature.line,
+            mend="Write the step without it, or run `docker build -t NAME` yourself and write `image: NAME`.",
+        )
+    platform = platform_arguments(text, images.architecture())
+    # A bare `ARG TARGETARCH` above FROM would clear the value. A default of the file's own still wins.
+    arguments = {name: value for name, value in platform.items() if not re.search(rf"\b{name}=", text)}
+    arguments |= build.args
     parents = []
 
     def local(name: str) -> str:
@@ -85,10 +98,10 @@ def _build(build: Build, hide: Collection[Path], progress: Progress) -> str:
         return name
 
     try:
-        recipe = read_dockerfile(text, local, build.args)
+        recipe = read_dockerfile(text, local, build.args, platform)
     except InputError as error:
         raise InputError(error.cause, file=file, mend="Bring it, or name a stand-in under `bases`.") from None
-    tag = f"cleanstage-built:{digest([content_key(build, hide), parents])[:24]}"
+    tag = f"cleanstage-built:{digest([content_key(build, hide), parents, *platform.values()])[:24]}"
 
     def make() -> None:
         progress(f"Building {file}")
@@ -97,14 +110,13 @@ def _build(build: Build, hide: Collection[Path], progress: Progress) -> str:
                 _add_context(archive, context_of(build, hide), recipe.text.encode())
             context.seek(0)
             try:
-                images.build(context, tag, "built", show_step, build.args)
+                images.build(context, tag, "built", show_step, arguments)
             except images.BuildFailure as failure:
                 raise InputError(
                     f"cannot build the image:\n{failure.log}",
                     file=file,
                     line=dict(enumerate(recipe.lines, 1)).get(failure.step),
-                    mend="Mend that step. If it needs BuildKit (`RUN --mount`, here-documents), run "
-                    "`docker build -t NAME` yourself, and write `image: NAME`.",
+                    mend="Mend that step, or run `docker build -t NAME` yourself and write `image: NAME`.",
                 ) from None
 
     def show_step(line: str) -> None:
