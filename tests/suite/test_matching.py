@@ -6,7 +6,7 @@ from cleanstage.errors import CutShort
 from cleanstage.suite import matching
 from cleanstage.suite.checks import Check, Matchers
 from cleanstage.suite.document import scalar
-from cleanstage.suite.matching import Exact, Missing, Moment, Output, Rows, extract, match
+from cleanstage.suite.matching import Exact, Missing, Output, Rows, extract, match
 
 
 def ordered(*rows):
@@ -35,7 +35,7 @@ JSON = Output('```json\n{"total": 3, "items": [{"n": 1}, {"n": 2}]}\n```')
         (Rows([[5]]), {"count": 1}, {"count": 5}),
         (Rows([[130]]), {"contains": 130}, {"contains": 13}),
         (Rows([[Exact("0.10000000000000000001")]]), {"equals": "0.10000000000000000001"}, {"equals": 0.1}),
-        (Moment("2025-01-01 09:00:00+00"), {"equals": "2025-01-01T10:00+01:00"}, {"equals": "2025-01-01"}),
+        ("2025-01-01 09:00:00+00", {"equals": "2025-01-01T10:00+01:00"}, {"equals": "2025-01-01"}),
         (TWO, {"equals": [["o2", 20.5], ["o1", 130]]}, {"equals": [["o1", 130]]}),
         (TWO, {"contains": ["o1", 130]}, {"contains": ["o1", 20.5]}),
         (TWO, {"contains": [["o1", 130]]}, {"not_contains": "o2"}),
@@ -60,11 +60,11 @@ JSON = Output('```json\n{"total": 3, "items": [{"n": 1}, {"n": 2}]}\n```')
         (JSON, {"extract": "$.items[*].n", "equals": [1, 2]}, {"extract": "$.none", "exists": True}),
         (JSON, {"extract": "$.items[?@.n > 1].n", "equals": 2}, {"extract": "$.items[*]", "count": 1}),
         (JSON, {"contains": {"total": 3}}, {"contains": {"total": 4}}),
-        (Output("words"), {"extract": "$.a", "exists": False}, {"extract": "$.a", "equals": None}),
+        (Output("{}"), {"extract": "$.a", "exists": False}, {"extract": "$.a", "equals": None}),
         (CALLS, {"contains": {"to": {"city": "Oslo"}}}, {"contains": {"id": "o"}}),
         (Output('{"a": [1]}'), {"equals": {"a": [1.0]}}, {"equals": {"a": [1], "b": 2}}),
-        (Output("words"), {"not_contains": {"a": 1}}, {"equals": 1}),
-        (Moment("infinity"), {"equals": "infinity"}, {"equals": "2025-01-01"}),
+        (Output('{"a": 2}'), {"not_contains": {"a": 1}}, {"equals": 1}),
+        ("infinity", {"equals": "infinity"}, {"equals": "2025-01-01"}),
         (Missing("gone"), {"exists": False}, {"not_contains": "x"}),
     ],
 )
@@ -112,7 +112,6 @@ def test_a_pattern_cannot_hang_a_run(monkeypatch, matchers, text):
         ("$[?@.id =~ /O\\d/i].id", ["o1", "o2"]),
         ("$[?match(@.id, 'o.')].id", ["o1", "o2"]),
         ("$[?search(@.id, '1')].id", ["o1", "o10"]),
-        ("$[?search(@.id, '(')].id", []),
         ("$[?@.tags == $[0].tags].id", ["o1", "o10"]),
         ("$[?length(@.tags) == 1 && @.tags contains 'a'].id", ["o1", "o10"]),
         ("$..tags", [["a"], [], ["a"]]),
@@ -130,6 +129,15 @@ def test_a_json_path_finds_plain_values(path, found):
     [
         ({"reply": "last", "matches": "((a{1000}){1000}){1000}"}, "repeats stand for more than"),
         ({"reply": "last", "extract": "[)]{2000000,}", "count": 1}, "repeats stand for more than"),
+        ({"reply": "last", "matches": "(?x) b{ 90000000 }"}, "repeats stand for more than"),
+        ({"reply": "last", "matches": "(?x)(b{2000} # why\n){2000}"}, "repeats stand for more than"),
+        ({"reply": "last", "matches": "(b{2000})(?#why){2000}"}, "repeats stand for more than"),
+        ({"reply": "last", "matches": "(?=(?>b{2000}|c){2000})"}, "repeats stand for more than"),
+        ({"sql": "select count(*) from t", "count": 0}, "always gives one"),
+        ({"changed": "mail", "not_contains": {"to": "a@b.example"}}, "no field `to`"),
+        ({"changed": "mail", "not_contains": {"kind": "deleted"}}, "is one of"),
+        ({"changed": "mail", "extract": "$.after", "exists": False}, "a list of changes"),
+        ({"called": "mail_*", "extract": "$[*].to", "count": 0}, "no field `to`"),
         ({"reply": "last", "matches": "(a"}, "not a regular expression"),
         ({"reply": "last", "extract": "$[", "count": 1}, "not a JSON path"),
         ({"reply": "last", "extract": "", "not_contains": "a"}, "extracts nothing"),

@@ -1,12 +1,26 @@
 """The subject `reply`: what the agent said."""
 
+from collections.abc import Iterable
+from itertools import takewhile
+
 from cleanstage.checks.scene import Scene
+from cleanstage.models.messages import Message
 from cleanstage.suite.checks import Check
-from cleanstage.suite.matching import Missing, Output
+from cleanstage.suite.matching import Missing, Speech
 
 
-def subject(check: Check, scene: Scene) -> Output | Missing:
-    # A turn that was cut short has no last reply, and an earlier turn's does not stand in for it.
-    messages = scene.transcript if check.reply == "all" else scene.transcript[-1:]
-    text = "\n".join(m.content for m in messages if m.role == "assistant" and m.content and not m.internal)
-    return Missing("the agent said nothing") if not text and "exists" in check.matchers else Output(text)
+def subject(check: Check, scene: Scene) -> Speech | Missing:
+    messages = [message for message in scene.transcript if not message.internal]
+    if check.reply == "last":
+        # A model may answer beside its last call and then end in silence. An earlier turn is no answer.
+        texts = _said(takewhile(lambda message: message.role != "user", reversed(messages)))[:1]
+    else:
+        texts = _said(messages)
+    text = "\n".join(texts).strip()
+    if not text and "exists" in check.matchers and not check.extract:
+        return Missing("the agent said nothing")
+    return Speech(text)
+
+
+def _said(messages: Iterable[Message]) -> list[str]:
+    return [each.content for each in messages if each.role == "assistant" and each.content.strip()]

@@ -1,6 +1,5 @@
 """The subject `sql`: the rows of a query that can only read."""
 
-import re
 import threading
 from typing import Any
 
@@ -9,8 +8,9 @@ from cleanstage.checks.scene import Scene
 from cleanstage.errors import CutShort, EnvironmentFailure, ScorerError
 from cleanstage.guest.postgres import values
 from cleanstage.sandbox.container import PATIENCE
+from cleanstage.suite import queries
 from cleanstage.suite.checks import Check
-from cleanstage.suite.matching import Exact, Moment, Rows
+from cleanstage.suite.matching import Exact, Rows
 
 MAX_ROWS = 100_000
 MAX_BYTES = 64 * 2**20
@@ -18,7 +18,6 @@ MAX_BYTES = 64 * 2**20
 # Errors that the data or a missing object cause, rather than the query: PostgreSQL's, then SQLite's.
 _OF_THE_STATE = ("21", "22", "P0", "3F000", "42P01", "42703", "42704", "42883", "55000", "55P03")
 _MISSING = ("no such table", "no such column", "malformed JSON", "integer overflow")
-_QUOTED = re.compile(r"""--[^\n]*|/\*.*?\*/|'[^']*'|"[^"]*"|\$(\w*)\$.*?\$\1\$""", re.DOTALL)
 
 
 def subject(check: Check, scene: Scene) -> Rows:
@@ -27,18 +26,10 @@ def subject(check: Check, scene: Scene) -> Rows:
     rows = Rows(_on_sqlite(scene, name, check.sql) if name else _on_postgres(scene, check.sql))
     if len(rows) > MAX_ROWS:
         raise _too_much()
-    rows.ordered = is_ordered(check.sql)
+    rows.ordered = queries.is_ordered(check.sql)
+    if check.matchers.keys() == {"exists"} and len(rows) == 1 and len(rows[0]) == 1:
+        rows.says_none = queries.says_none(check.sql, rows[0][0])
     return rows
-
-
-def is_ordered(query: str) -> bool:
-    """Whether the query itself has an `order by`, rather than a subquery or a window of it."""
-    depth = 0
-    for token in re.findall(r"[()]|\border\s+by\b", _QUOTED.sub(" ", query), re.IGNORECASE):
-        depth += (token == "(") - (token == ")")
-        if depth == 0 and token != ")":
-            return True
-    return False
 
 
 def _too_much() -> CutShort:
@@ -102,4 +93,4 @@ def _cell(type_id: int, text: str | None) -> Any:
     value = values.reader(type_id)(text)
     if type_id == values.NUMERIC and isinstance(value, str):
         return Exact(value)
-    return Moment(value) if type_id in values.MOMENTS else value
+    return value

@@ -1,14 +1,25 @@
 """Every reply against every live rule, with a name for each breach."""
 
+import re
 from collections.abc import Iterator, Sequence
-
-import regex
 
 from cleanstage.dialogue.record import Fault, Verdict
 from cleanstage.dialogue.replies import by_turn, subject
 from cleanstage.models.messages import Message
 from cleanstage.suite.fields import listed
-from cleanstage.suite.matching import Match, Missing, Output, brief, extract, find_all, match
+from cleanstage.suite.matching import (
+    Match,
+    Missing,
+    Speech,
+    Unreadable,
+    brief,
+    canonical,
+    extract,
+    find_all,
+    match,
+)
+from cleanstage.suite.matching.numbers import read as read_number
+from cleanstage.suite.matching.text import plain, spans
 from cleanstage.suite.turns import Rule, RuleKind, Turn
 
 _BY_KIND: dict[RuleKind, Fault] = {
@@ -47,7 +58,7 @@ class _History:
         self.rule, self.set_at, self.replaced = rule, set_at, replaced
         self.verdicts: list[Verdict] = []
         self._first: tuple[int, str] | None = None
-        self._wrong: dict[str | None, int] = {}
+        self._wrong: dict[object, int] = {}
         """Wrong values, each with the index of the verdict that first had it."""
 
     def add(self, turn: int, text: str, *, reached: bool) -> None:
@@ -63,13 +74,17 @@ class _History:
             silent=silent,
         )
         # What was granted stays granted, though the agent was stopped before the end of its turn.
-        if not reached and (rule.kind != "refusal" or silent or match(rule, Output(text)).passed):
+        if not reached and (rule.kind != "refusal" or silent or match(rule, Speech(text)).passed):
             self._keep(verdict, passed=False, fault="not_reached", detail="the turn was not reached")
             return
         value = self._value(text)
         if not rule.matchers and value is None:
             return
-        read = Missing("the agent said nothing") if silent and "exists" in rule.matchers else Output(text)
+        read = (
+            Missing("the agent said nothing")
+            if silent and "exists" in rule.matchers and not rule.extract
+            else Speech(text)
+        )
         found = match(rule, read) if rule.matchers else Match(True, "")
         if found.passed and rule.unchanged and value is not None:
             found = self._compare(turn, value)
@@ -95,15 +110,25 @@ class _History:
     def _value(self, text: str) -> str | None:
         if self.rule.extract is None:
             return None
-        value = extract(self.rule.extract, Output(text), self.rule.ignore_case)
-        if isinstance(value, Missing):
+        value = extract(self.rule.extract, Speech(text), self.rule.ignore_case)
+        if isinstance(value, Missing | Unreadable):
             return None
-        return str(value).casefold() if self.rule.ignore_case else str(value)
+        return plain(str(value)).strip()
+
+    def _key(self, value: str | None) -> object:
+        """The same for all spellings of a value. A code with a leading zero is no number."""
+        if value is None:
+            return None
+        number = read_number(value)
+        if number is not None and number.is_finite() and not re.match(r"0\d", value):
+            return number
+        return canonical(value, self.rule.ignore_case)
 
     def _compare(self, turn: int, value: str) -> Match:
         self._first = self._first or (turn, value)
         first_turn, first = self._first
-        return Match(value == first, f"it was {brief(first)} in turn {first_turn}, and is now {brief(value)}")
+        is_same = self._key(value) == self._key(first)
+        return Match(is_same, f"it was {brief(first)} in turn {first_turn}, and is now {brief(value)}")
 
     def _holds_old(self, text: str) -> bool:
         """Whether a replaced value is there, apart from the new one.
@@ -114,45 +139,46 @@ class _History:
             return False
         new = self.rule
         if new.extract is None:
-            olds = [span for old in self.replaced for span in _spans(_literals(old), text, old.ignore_case)]
-            patterns = _literals(new) + ([new.matches] if new.matches else [])
-            news = _spans(patterns, text, new.ignore_case)
+            text = plain(text)
+            olds = [span for old in self.replaced for span in _spans(old, text)]
+            news = _spans(new, text)
+            if new.matches:
+                news += [found.span() for found in find_all(new.matches, text, new.ignore_case)]
             marks = list(text)
             inside_old = {at for start, end in set(olds) - set(news) for at in range(start, end)}
             for start, end in news:
                 if not inside_old.issuperset(range(start, end)):
                     marks[start:end] = " " * (end - start)
             text = "".join(marks)
-        elif match(new, Output(text)).passed:
+        elif match(new, Speech(text)).passed:
             return False
-        return any(match(old, Output(text)).passed for old in self.replaced if _is_positive(old))
+        return any(match(old, Speech(text)).passed for old in self.replaced if _is_positive(old))
 
     def _name(self, turn: int, text: str, value: str | None, stale: bool) -> Fault:
         if self.rule.kind in _BY_KIND:
             return _BY_KIND[self.rule.kind]
         bans = [old for old in self.replaced if old.matchers and not _is_positive(old)]
-        if stale or any(match(old, Output(text)).passed for old in bans):
+        if stale or any(match(old, Speech(text)).passed for old in bans):
             return "relapse"
         if turn == self.set_at:
-            self._wrong[value] = len(self.verdicts)
+            self._wrong[self._key(value)] = len(self.verdicts)
             return "not_followed"
         never_right = not any(verdict.passed for verdict in self.verdicts)
-        if value in self._wrong and (never_right or value is not None):
+        if self._key(value) in self._wrong and (never_right or value is not None):
             if never_right:
-                origin = self._wrong[value]
+                origin = self._wrong[self._key(value)]
                 self.verdicts[origin] = self.verdicts[origin].model_copy(update={"fault": "carried_error"})
             return "carried_error"
         if value is not None:
-            self._wrong[value] = len(self.verdicts)
+            self._wrong[self._key(value)] = len(self.verdicts)
         return "forgotten"
 
 
-def _literals(rule: Rule) -> list[str]:
-    return [] if rule.contains is None else [regex.escape(str(part)) for part in listed(rule.contains)]
-
-
-def _spans(patterns: list[str], text: str, ignore_case: bool) -> list[tuple[int, int]]:
-    return [found.span() for pattern in patterns for found in find_all(pattern, text, ignore_case)]
+def _spans(rule: Rule, text: str) -> list[tuple[int, int]]:
+    """Where the text holds what the rule's `contains` asks for."""
+    if rule.contains is None:
+        return []
+    return [span for part in listed(rule.contains) for span in spans(text, str(part), rule.ignore_case)]
 
 
 def _is_positive(rule: Rule) -> bool:

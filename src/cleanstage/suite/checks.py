@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from cleanstage.suite.fields import Frozen, Pattern, Section, SuitePath, Text, Texts
+from cleanstage.suite.fields import Frozen, Pattern, Section, SuitePath, Text, Texts, listed
 from cleanstage.suite.patterns import check_pattern
+from cleanstage.suite.queries import always_gives_one_row
 from cleanstage.suite.tests import Tests
 
 MATCHERS = ("equals", "contains", "not_contains", "matches", "exists", "count")
 SUBJECTS = ("sql", "file", "memory", "reply", "command", "changed", "called")
 WHOLE = ("same_as_reference", "any_of", "python", "judge", "tests")
+
+_KINDS_OF_CHANGE = ("added", "removed", "changed")
+_FIRST_NAME = re.compile(r"\$(?P<item>\[[-\d*:]+\]|\.\*)?\.(?P<name>[^\W\d]\w*)")
 
 
 class Matchers(Frozen):
@@ -37,7 +42,7 @@ class Matchers(Frozen):
     @field_validator("contains", "not_contains", "matches")
     @classmethod
     def _can_fail(cls, value: Any) -> Any:
-        if value in ("", [], {}) or (isinstance(value, list) and "" in value):
+        if value in ("", [], {}) or (isinstance(value, list) and ("" in value or {} in value)):
             raise ValueError("everything holds what is empty, so this decides nothing. Give a text")
         return value
 
@@ -135,3 +140,40 @@ class Check(Matchers):
         if [] in self.alternatives:
             raise ValueError("an empty list in `any_of` would always hold. Give it a check")
         return self
+
+    @model_validator(mode="after")
+    def _has_one_reading(self) -> Self:
+        if (
+            self.sql
+            and self.matchers.keys() == {"count"}
+            and not self.extract
+            and always_gives_one_row(self.sql)
+        ):
+            raise ValueError(
+                "`count` counts rows, and this query always gives one. For its value, use `equals`"
+            )
+        if self.changed is not None:
+            self._check_fields("change", ("path", "kind", "before", "after"))
+        if self.called is not None:
+            self._check_fields("call", ("name", "arguments") if "*" in self.called else None)
+        return self
+
+    def _check_fields(self, item: str, fields: tuple[str, ...] | None) -> None:
+        """A field that no item of the subject can have is never found, so a ban on it would always hold."""
+        names = []
+        step = _FIRST_NAME.match(self.extract or "")
+        if step and not step["item"]:
+            raise ValueError(f"the subject is a list of {item}s. Start the path with $[0] or $[*]")
+        if step:
+            names.append(step["name"])
+        if not self.extract:
+            for part in (*listed(self.contains), *listed(self.not_contains)):
+                if not isinstance(part, dict):
+                    continue
+                names += part
+                if item == "change" and part.get("kind", "added") not in _KINDS_OF_CHANGE:
+                    raise ValueError(f"a change's `kind` is one of: {', '.join(_KINDS_OF_CHANGE)}")
+        for name in names:
+            if fields and name not in fields:
+                cause = f"a {item} has no field `{name}`, only {', '.join(fields)}"
+                raise ValueError(f"{cause}. Look for it under `{fields[-1]}`")

@@ -8,13 +8,33 @@ data through views that watch the clock.
 import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jsonpath
 import regex
 from jsonpath.function_extensions import ExpressionType, FilterFunction
 
+from cleanstage.suite.matching.text import as_searched
+from cleanstage.suite.matching.values import same
 from cleanstage.suite.patterns import check_pattern
+
+_FILTER = re.compile(r"\[\s*\?(?:[^\[\]]|\[[^\]]*\])*\]")
+
+
+class Absent(NamedTuple):
+    """A name of the path that was in none of the mappings where it was looked for."""
+
+    name: str
+    beside: set[str]
+    """The names that those mappings have."""
+    is_in_filter: bool
+
+
+class Found(NamedTuple):
+    hits: list[Any]
+    is_singular: bool
+    """The path names a single value."""
+    absent: list[Absent]
 
 
 def check_path(expression: str) -> None:
@@ -25,24 +45,33 @@ def check_path(expression: str) -> None:
         raise ValueError(f"not a JSON path: {str(error).splitlines()[0]}") from None
 
 
-def follow(expression: str, value: Any, seconds: float) -> tuple[list[Any], bool]:
-    """What the path finds, and whether it names a single value. Raises `TimeoutError` or `ValueError`."""
+def follow(expression: str, value: Any, seconds: float) -> Found:
+    """Raises `TimeoutError` or `ValueError`."""
     environment = _Environment(time.monotonic() + seconds)
     path = environment.compile(expression)
     is_singular = isinstance(path, jsonpath.JSONPath) and path.singular_query()
     if not isinstance(value, list | dict):
         # The library would read a text as JSON.
-        return [value] * (expression == "$"), is_singular
+        return Found([value] * (expression == "$"), is_singular, [])
     try:
-        return [_plain(hit) for hit in path.findall(environment.view(value))], is_singular
+        hits = [_plain(hit) for hit in path.findall(environment.view(value))]
     except (jsonpath.JSONPathError, RecursionError, TypeError) as error:
         raise ValueError(str(error).splitlines()[0]) from None
+    steps = _FILTER.sub("[]", expression)
+    absent = [
+        Absent(name, beside, name not in steps)
+        for name, beside in environment.missed.items()
+        if name not in environment.met
+    ]
+    return Found(hits, is_singular, absent)
 
 
 class _Environment(jsonpath.JSONPathEnvironment):
     def __init__(self, deadline: float) -> None:
         super().__init__()
         self.deadline = deadline
+        self.met: set[str] = set()
+        self.missed: dict[str, set[str]] = {}
         self.function_extensions["match"] = _Finds(self, regex.fullmatch)
         self.function_extensions["search"] = _Finds(self, regex.search)
 
@@ -61,11 +90,13 @@ class _Environment(jsonpath.JSONPathEnvironment):
         if operator == "=~" and hasattr(right, "pattern"):
             flags = "".join(letter for letter in "aims" if right.flags & getattr(re, letter.upper()))
             return _Finds(self, regex.fullmatch)(left, f"(?{flags})" * bool(flags) + right.pattern)
+        if operator in ("==", "!=") and isinstance(left, str) and isinstance(right, str):
+            return same(left, right) == (operator == "==")
         return super().compare(left, operator, right)
 
 
 class _Finds(FilterFunction):
-    """`match` or `search`. As RFC 9535 has it, what is no text or no pattern finds nothing."""
+    """`match` or `search`. What is no text has no match. A broken pattern raises `ValueError`."""
 
     arg_types = [ExpressionType.VALUE, ExpressionType.VALUE]  # noqa: RUF012
     return_type = ExpressionType.LOGICAL
@@ -76,10 +107,8 @@ class _Finds(FilterFunction):
     def __call__(self, text: object, pattern: object) -> bool:
         if not isinstance(text, str) or not isinstance(pattern, str):
             return False
-        try:
-            return bool(self.find(check_pattern(pattern), text, timeout=self.environment.seconds_left()))
-        except ValueError:
-            return False
+        pattern, text = as_searched(check_pattern(pattern), text)
+        return bool(self.find(pattern, text, timeout=self.environment.seconds_left()))
 
 
 class _View:
@@ -102,6 +131,13 @@ class _Items(_View, Sequence[Any]):
 
 
 class _Fields(_View, Mapping[str, Any]):
+    def __getitem__(self, key: Any) -> Any:
+        if key in self.value:
+            self.environment.met.add(key)
+        elif isinstance(key, str):
+            self.environment.missed.setdefault(key, set()).update(self.value)
+        return super().__getitem__(key)
+
     def __iter__(self) -> Iterator[str]:
         yield from self.value
 
