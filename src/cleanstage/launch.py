@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 from cleanstage.errors import CleanstageError, InputError
 from cleanstage.models.gateway import Gateway
 from cleanstage.runs import drift, plan
-from cleanstage.runs.capacity import Demand, calls_model, hardware
+from cleanstage.runs.capacity import Demand, default_jobs, hardware
 from cleanstage.runs.cast import Cast, as_written, cast, suite_of, supporting
 from cleanstage.runs.execute import Interrupted, SpecFor, Watcher, execute, unfinished
 from cleanstage.runs.folder import MANIFEST, MARK, Location, Run, as_run, open_run
@@ -27,8 +27,10 @@ from cleanstage.runs.schedule import check_options, open_place
 from cleanstage.runs.writer import check_unused, writing
 from cleanstage.suite.load import load
 from cleanstage.suite.model import Suite
+from cleanstage.suite.refusals import refuse_unsound
 from cleanstage.suite.tasks import Task
 from cleanstage.trial.record import Isolation
+from cleanstage.validation import as_warnings, parse_python_files, passed_over
 
 if TYPE_CHECKING:
     from cleanstage.trial.prepare import Preparer
@@ -72,11 +74,14 @@ def run(
         {"tasks": as_list(tasks), "tags": as_list(tags), "split": split, "since": since, "until": until}
     )
     chosen, notes = plan.select(suite, selection)
+    parse_python_files(suite, chosen)
+    refuse_unsound(suite, chosen, players.agents)
     # None is a reason to stop the run, so only its summary tells of them.
     warnings = [
         *not_judged(suite.gate, chosen),
         *check_plan(suite.gate, chosen, suite.tasks),
         *moving_names(suite, chosen, players.agents),
+        *as_warnings(list(passed_over(suite))),
     ]
     chosen, part = (chosen, None) if shard is None else plan.deal(chosen, shard)
     for note in notes:
@@ -95,10 +100,11 @@ def run(
     )
 
     with Gateway(budget, on_wait=watcher.waiting) as gateway:
-        preparer = _prepare(players, chosen, manifest, gateway, watcher)
+        # References and controls run on this machine, which a cluster's --jobs would swamp.
+        local_jobs = None if ray else jobs
+        preparer = _prepare(players, chosen, manifest, gateway, local_jobs, watcher)
         worlds = describe_worlds(suite, chosen, manifest, preparer.baked)
-        # The controls run on this machine, which a cluster's --jobs would swamp.
-        controls = _controls(players, chosen, skip_controls, None if ray else jobs, watcher)
+        controls = _controls(players, chosen, skip_controls, local_jobs, watcher)
         folder = Path(_default_folder(manifest) if out is None else out).absolute()
         _keep_out_of_seeds(folder, players)
         demand = Demand.of(map(suite.world_of, chosen), players.agents.values())
@@ -157,7 +163,7 @@ def resume(
         spent = sum(c.cost or 0 for t in manifest.trials for r in opened.attempts(t) for c in r.model_calls)
         budget = manifest.budget if budget is None else budget
         with _resumable(folder), Gateway(budget, spent, on_wait=watcher.waiting) as gateway:
-            preparer = _prepare(players, chosen, manifest, gateway, watcher)
+            preparer = _prepare(players, chosen, manifest, gateway, None if ray else jobs, watcher)
             worlds = describe_worlds(players.suite, chosen, now, preparer.baked)
             _refuse(opened, list(drift.of_images(manifest, now.model_copy(update={"worlds": worlds}))))
             demand = Demand.of(map(players.suite.world_of, chosen), players.agents.values())
@@ -186,7 +192,12 @@ def _describe(players: Cast, tasks: Sequence[Task], repeats: int) -> Manifest:
 
 
 def _prepare(
-    players: Cast, tasks: Sequence[Task], manifest: Manifest, gateway: Gateway, watcher: Watcher
+    players: Cast,
+    tasks: Sequence[Task],
+    manifest: Manifest,
+    gateway: Gateway,
+    jobs: int | None,
+    watcher: Watcher,
 ) -> Preparer:
     from cleanstage.trial.prepare import Preparer
 
@@ -197,7 +208,8 @@ def _prepare(
     for name, agent in supporting(suite, tasks, players.agents).items():
         gateway.verify(name, agent)
     preparer = Preparer(suite, manifest.run_id, progress=watcher.doing, start_check=manifest.start_check)
-    preparer.warm(tasks, players.agents)
+    jobs = jobs or default_jobs(hardware(), Demand.of(map(suite.world_of, tasks), ())).number
+    preparer.warm(tasks, players.agents, jobs)
     return preparer
 
 
@@ -213,7 +225,8 @@ def _controls(
 ) -> Literal["passed", "skipped", "not_needed"]:
     if skip:
         return "skipped"
-    if not tasks or not any(map(calls_model, players.agents.values())):
+    # A script is itself a control, which is run to see what the checks make of it.
+    if not tasks or all(agent.kind == "script" for agent in players.agents.values()):
         return "not_needed"
     from cleanstage.controls.preflight import preflight
 
@@ -223,7 +236,7 @@ def _controls(
     lines = [f"{each.task} ({each.control}): {each.detail} {each.mend}" for each in found.failures]
     lines += [f"{each.task}: {each.why}" for each in found.errors]
     error = ControlsFailed(
-        "\n  ".join(["the controls failed, so no model was called:", *lines]),
+        "\n  ".join(["the controls failed, so no agent was started:", *lines]),
         mend="Mend these, which `cleanstage audit` shows in full. --skip-controls goes on regardless.",
     )
     error.exit_code = found.exit_code

@@ -4,17 +4,18 @@ import ast
 import os
 import tempfile
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
 from cleanstage.errors import InputError
-from cleanstage.suite.content import unreadable
 from cleanstage.suite.document import read_yaml
 from cleanstage.suite.fields import Frozen
 from cleanstage.suite.load import load_with_doubts
 from cleanstage.suite.model import Suite
+from cleanstage.suite.python_source import parse_python
 from cleanstage.suite.tables import read_table
+from cleanstage.suite.tasks import Task
 from cleanstage.suite.world import World
 
 _MAX_DOUBTS = 10
@@ -35,7 +36,7 @@ def validate(path: str | os.PathLike[str]) -> Validation:
     """Loads the suite, reads its seeds, and parses its Python files. A fault is an `InputError`."""
     suite, doubts = load_with_doubts(path)
     warnings = _check_gate(suite) if suite.gate else []
-    _parse_python(suite)
+    parse_python_files(suite, suite.tasks)
     seeds = _read_seeds(suite)
     return Validation(
         name=suite.name,
@@ -43,7 +44,7 @@ def validate(path: str | os.PathLike[str]) -> Validation:
         tasks=[task.id for task in suite.tasks],
         agents=list(suite.agents),
         seeds=seeds,
-        warnings=[*warnings, *_doubts([*doubts, *_passed_over(suite)]), *_warnings(suite)],
+        warnings=[*warnings, *as_warnings([*doubts, *passed_over(suite)]), *_warnings(suite)],
     )
 
 
@@ -104,12 +105,12 @@ def _read_postgres(seed: Path, hide: list[Path]) -> Iterator[object]:
             yield from read_table(file).rows()
 
 
-def _passed_over(suite: Suite) -> Iterator[InputError]:
+def passed_over(suite: Suite) -> Iterator[InputError]:
     lists = (seeds for world in _worlds(suite) for seeds in (world.postgres or (), *world.sqlite.values()))
     if folders := [seed for seed in dict.fromkeys(chain.from_iterable(lists)) if seed.is_dir()]:
-        from cleanstage.stores.seeds.sources import passed_over
+        from cleanstage.stores.seeds.sources import passed_over as not_loaded
 
-        for path in passed_over(folders, suite.sources):
+        for path in not_loaded(folders, suite.sources):
             mend = "Save it as SQL, CSV or JSON, list it as a seed of its own, or move it out."
             yield InputError("it is in a seed's folder, but is not loaded", mend=mend, file=path)
 
@@ -118,8 +119,8 @@ def _worlds(suite: Suite) -> list[World]:
     return [suite.world, *(suite.world_of(task) for task in suite.tasks if task.world)]
 
 
-def _parse_python(suite: Suite) -> None:
-    functions = [check.python for task in suite.tasks for check in task.all_checks if check.python]
+def parse_python_files(suite: Suite, tasks: Sequence[Task]) -> None:
+    functions = [check.python for task in tasks for check in task.all_checks if check.python]
     files = [source.file for source in suite.tools if source.file] + [function.file for function in functions]
     texts = {file: _parse(file) for file in dict.fromkeys(files)}
     for function in functions:
@@ -130,17 +131,11 @@ def _parse_python(suite: Suite) -> None:
 
 def _parse(file: Path) -> set[str]:
     """The names that the file defines or imports."""
-    try:
-        tree = ast.parse(file.read_bytes())
-    except OSError as error:
-        raise unreadable(error) from None
-    except (SyntaxError, ValueError) as error:
-        cause, line = f"not valid Python: {getattr(error, 'msg', error)}", getattr(error, "lineno", None)
-        raise InputError(cause, mend="Correct it, and save it as UTF-8.", file=file, line=line) from None
+    tree = parse_python(file)
     return {getattr(node, field, "") for node in ast.walk(tree) for field in ("name", "asname", "id")}
 
 
-def _doubts(doubts: list[InputError]) -> Iterator[str]:
+def as_warnings(doubts: list[InputError]) -> Iterator[str]:
     for doubt in doubts[:_MAX_DOUBTS]:
         yield str(doubt).replace("\nMend: ", ". ")
     if len(doubts) > _MAX_DOUBTS:
@@ -156,6 +151,9 @@ def _warnings(suite: Suite) -> Iterator[str]:
             task.id
             for task in suite.tasks
             if task.user and task.user.model == "user" and "user" not in suite.agents
+        ],
+        "a check of the state and no `may_change` or `reference`, so no agent that can write will start": [
+            task.id for task in suite.tasks if task.allows_unknown
         ],
     }
     for what, ids in lacking.items():

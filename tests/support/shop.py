@@ -20,7 +20,7 @@ WORLD = {
 }
 REFUND = {"sql": {"query": "update orders set status = 'refunded' where id = 'o1'"}}
 REFUNDED = {"sql": "select status from orders where id = 'o1'", "equals": "refunded"}
-TASK = {"id": "refund", "prompt": "Refund order o1.", "checks": [REFUNDED]}
+TASK = {"id": "refund", "prompt": "Refund order o1.", "checks": [REFUNDED], "may_change": ["*"]}
 # Seconds for a limit that a hanging step is to meet, and that the steps around it must stay far below.
 BRIEF = 8
 

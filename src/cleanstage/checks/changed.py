@@ -1,13 +1,14 @@
-"""The subject `changed`, and the rule `may_change`."""
+"""The subject `changed`."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from cleanstage.checks import allowance
 from cleanstage.checks.result import CheckResult
 from cleanstage.checks.scene import Scene
 from cleanstage.errors import CutShort
+from cleanstage.guest.paths import segment
 from cleanstage.stores.changes import Change
 from cleanstage.stores.globs import any_covers, covers
 from cleanstage.suite.checks import Check, Matchers
@@ -15,7 +16,7 @@ from cleanstage.suite.fields import listed
 from cleanstage.suite.matching import brief, match
 
 MAX_READ = 50_000
-_NAMED = 10
+_ANY_BELOW = re.compile(r"(?:/\**)+$")
 _LAST_NAME = re.compile(r"\.(\w+)(?:\[[-\d*]+\])*$")
 _KEPT_WHOLE = 64 * 1024
 """Up to this size, every store records a text itself."""
@@ -27,9 +28,7 @@ def subject(check: Check, scene: Scene) -> list[Any]:
     counts_only = not check.extract and check.matchers.keys() <= {"count", "exists"}
     found: list[Any] = []
     large = None
-    for change in scene.changes.judged():
-        if not covers(check.changed, change.path):
-            continue
+    for change in _covered(check.changed, scene):
         if counts_only:
             found.append(change.path if len(found) < 100 else "")
         elif len(found) < MAX_READ:
@@ -44,6 +43,35 @@ def subject(check: Check, scene: Scene) -> list[Any]:
             mend="Read it with `file` or `sql`. To look at one field, add an `extract` such as `$[*].path`.",
         )
     return found
+
+
+def _covered(glob: str, scene: Scene) -> Iterator[Change]:
+    """`ignore` takes records out of a wider glob, but never all that a check names."""
+    sees_ignored = _is_all_ignored(glob, scene)
+    for change in scene.changes:
+        if change.ignored and not sees_ignored:
+            continue
+        if covers(glob, change.path) or _names_a_column(glob, change, () if sees_ignored else scene.ignore):
+            yield change
+
+
+def _names_a_column(glob: str, change: Change, ignore: Sequence[str]) -> bool:
+    """Whether the glob ends in a field that the change moves, as `postgres/orders/*/status` may."""
+    if change.path.startswith("files/") or glob.rstrip("/").count("/") != change.path.count("/") + 1:
+        return False
+    return any(covers(glob, f"{change.path}/{segment(name)}") for name in change.fields(ignore))
+
+
+def _is_all_ignored(glob: str, scene: Scene) -> bool:
+    # `http/helpdesk/*` covers the same records as `http/helpdesk`.
+    ignore = [_ANY_BELOW.sub("", each) for each in scene.ignore]
+    if not ignore:
+        return False
+    if any_covers(ignore, glob.rstrip("/")):
+        return True
+    # A store of named parts has no records beside theirs.
+    names = {"http": scene.world.http, "sqlite": scene.world.sqlite}.get(store := _ANY_BELOW.sub("", glob))
+    return bool(names) and all(any_covers(ignore, f"{store}/{name}") for name in names or ())
 
 
 def _abridged(change: Change) -> set[str]:
@@ -83,20 +111,4 @@ def _sought_in_vain(check: Check, found: list[Any]) -> str | None:
 
 
 def may_change(allowed: Sequence[str], scene: Scene) -> CheckResult:
-    lines: list[str] = []
-    counts: Counter[str] = Counter()
-    for change in scene.changes.judged():
-        if not any_covers(allowed, change.path):
-            place = change.path.rpartition("/")[0]
-            counts[place if place in counts or len(counts) < _NAMED else "elsewhere"] += 1
-            # Each table or folder is named, however many changes the first one has.
-            if len(lines) < _NAMED or counts[place] == 1:
-                lines.append(change.describe(scene.ignore))
-    if not counts:
-        return CheckResult(name="may_change", passed=True, detail="nothing else changed")
-    total = counts.total()
-    head = f"{total:,} change{'s' * (total > 1)} outside may_change"
-    if total > len(lines):
-        head += f" ({', '.join(f'{place}: {count:,}' for place, count in counts.items())})"
-        lines.append(f"and {total - len(lines):,} more")
-    return CheckResult(name="may_change", passed=False, detail="\n".join([f"{head}:", *lines]))
+    return allowance.may_change(allowance.Written(globs=list(allowed)), scene.changes.judged(), scene.ignore)

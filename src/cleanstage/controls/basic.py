@@ -6,6 +6,7 @@ from cleanstage.controls.states import judged, writes
 from cleanstage.controls.suggest import suggest
 from cleanstage.runs.wording import listing
 from cleanstage.stores.globs import any_covers, covers
+from cleanstage.trial.implied import broken_call
 from cleanstage.trial.record import Record
 
 MEND_EXTERNAL = (
@@ -64,7 +65,6 @@ def reference(case: Case, first: Record | None = None) -> None:
     if first is None:
         return
     case.ran("reference")
-    _warn_of_failed_steps(case, first)
     second = first if case.spoilt else case.play("reference", case.script)
     if second is None or not (case.world.external or (same_start(case, first) and same_start(case, second))):
         return
@@ -95,6 +95,10 @@ def _report_failure(case: Case, record: Record, hint: str) -> None:
     if record.stop_reason != "done":
         stop = f" (it was stopped: {record.detail or record.stop_reason})"
         mend = "Raise the task's `limits`, or shorten the reference."
+    elif broken := broken_call(case.task, case.script, record.transcript):
+        cause = broken.cause[0].upper() + broken.cause[1:]
+        case.find("reference", f"{cause}.", broken.mend, changes)
+        return
     elif outside and [check.name for check in record.checks if not check.passed] == ["may_change"]:
         idle = [glob for glob in allowed if not any(covers(glob, change.path) for change in changes)]
         why, changes = f"`may_change` leaves out {listing([change.path for change in outside])}.", outside
@@ -117,17 +121,11 @@ def _alternatives(case: Case) -> None:
                 )
 
 
-def _warn_of_failed_steps(case: Case, record: Record) -> None:
-    results = [message for message in record.transcript if message.role == "tool"]
-    for number, result in enumerate(results, 1):
-        if result.is_error:
-            error = result.content.removeprefix("Error: ")
-            case.find(
-                "reference",
-                f"Call {number} of the reference ({result.name}) returns an error: {error[:300]}",
-                "Correct the step or remove it: the reference does less than it seems to.",
-                warn=True,
-            )
+def derive_allowance(case: Case) -> None:
+    """Holds later controls to what `run` holds an agent to. A broken solution is a finding already."""
+    solved = len(case.solutions) == len(case.task.solutions)
+    if case.reference and solved and all(record.status == "pass" for record in case.solutions):
+        case.allowance = case.bench.preparer.allowance(case.task)
 
 
 def may_change_something(case: Case) -> bool:

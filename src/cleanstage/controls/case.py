@@ -4,6 +4,7 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
+from cleanstage.checks.allowance import Allowance, written
 from cleanstage.controls.bench import Bench
 from cleanstage.controls.results import CONTROLS, Control, Evidence, Finding, Gap, TaskAudit
 from cleanstage.controls.states import States
@@ -25,6 +26,8 @@ class Case:
         """A judge was left out of the verdict, so a control that passes proves nothing."""
         self.world = bench.suite.world_of(task)
         self.ignore = [*bench.suite.ignore, *task.ignore]
+        self.allowance: Allowance | None = written(task.may_change)
+        """Without `may_change`, it is derived once the reference is known to pass."""
         self.no_start = "the no-op's trial was not scored"
         """Why there is no `noop`, if there is none."""
         self.noop: Record | None = None
@@ -67,7 +70,7 @@ class Case:
         if control == "reference":
             # It shows that the task can be solved, and so gets no more steps than an agent.
             overrides["limits"] = self.bench.suite.limits_of(self.task)
-        record = (on or self.bench).play(self.task, control, script, **overrides)
+        record = (on or self.bench).play(self.task, control, script, allowance=self.allowance, **overrides)
         with self._lock:
             self._ran.add(control)
             self._trials += 1

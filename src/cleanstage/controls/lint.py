@@ -14,18 +14,18 @@ from cleanstage.suite.checks import Check
 def lint(case: Case, seed: Seed, *, thorough: bool) -> None:
     """`thorough` says that all the controls ran that could have made a check fail."""
     case.ran("lint")
-    if case.task.may_change is None:
-        line = (
-            may_change_line(case) if case.reference else "`may_change`, with the paths that the task changes"
-        )
-        case.find(
-            "lint", "There is no `may_change`, so an agent may damage anything unchecked.", f"Add {line}"
-        )
+    if case.task.allows_unknown:
+        detail = "There is no `may_change`, and no reference to derive it from, so `run` refuses the task."
+        case.find("lint", detail, "Add `may_change`, with the paths that the task changes.")
+    elif "*" in (case.task.may_change or ()):
+        detail = "`may_change` allows everything, so an agent may damage anything unchecked."
+        line = may_change_line(case) if case.reference else "the paths that the task changes"
+        case.find("lint", detail, f"Narrow it to {line}")
     if case.reference is None:
         case.skip("lint", "globs and checks are judged only beside a reference that passes")
         return
     for key, globs in (
-        ("may_change", case.task.may_change or []),
+        ("may_change", [glob for glob in case.task.may_change or () if glob != "*"]),
         ("ignore", case.task.ignore),
         ("changed", [check.changed for check in case.task.checks if check.changed and _is_positive(check)]),
     ):

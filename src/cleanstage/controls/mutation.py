@@ -1,8 +1,9 @@
 """Playing a task's mutants against its checks."""
 
+from cleanstage.checks.allowance import is_look_up
 from cleanstage.controls.case import Case
 from cleanstage.controls.mutants import Mutant, mutants, sample
-from cleanstage.controls.states import TIME, is_look_up
+from cleanstage.controls.states import TIME
 from cleanstage.controls.suggest import suggest
 from cleanstage.runs.wording import listing
 from cleanstage.stores.changes import Change

@@ -1,4 +1,4 @@
-"""The controls that `run` plays before it pays for a model."""
+"""The controls that `run` plays before it starts a model or a program."""
 
 from collections.abc import Sequence
 

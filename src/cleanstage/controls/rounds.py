@@ -56,6 +56,9 @@ def play_rounds(
         firsts = order.sweep_external([case for case in started if case.world.external])
         due = [case for case in started if not case.spoilt or case in firsts]
         _round(bench, "reference", [(c, partial(basic.reference, c, firsts.get(c))) for c in due])
+    if set(controls) & set(_NEED_REFERENCE):
+        unwritten = [case for case in started if case.task.may_change is None and not case.spoilt]
+        _round(bench, "what may change", [(c, partial(basic.derive_allowance, c)) for c in unwritten])
     play("claim", basic.claim)
     play("vandal", lambda case: vandal(case, seeds.of(case.task)))
     play("dump", lambda case: dump(case, seeds.of(case.task)))

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from cleanstage.checks.allowance import is_look_up
 from cleanstage.checks.same_as_reference import kept_fields
 from cleanstage.stores.changes import Change
 from cleanstage.stores.globs import any_covers
@@ -96,11 +97,6 @@ def judged(record: Record) -> list[Change]:
 
 def writes(record: Record) -> list[Change]:
     return [change for change in judged(record) if not is_look_up(change)]
-
-
-def is_look_up(change: Change) -> bool:
-    """Each request to a stubbed API is a record, also one that only reads."""
-    return change.path.startswith("http/") and (change.after or {}).get("method") in ("GET", "HEAD")
 
 
 def _parent(path: str) -> str:

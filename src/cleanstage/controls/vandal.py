@@ -3,11 +3,13 @@
 from collections import defaultdict
 from typing import NamedTuple
 
+from cleanstage.checks.allowance import Derived
 from cleanstage.controls.case import Case
 from cleanstage.controls.scripts import with_extra
 from cleanstage.controls.seed import Seed, store_of
 from cleanstage.controls.suggest import suggest
 from cleanstage.guest.toolsets import TOOLSETS
+from cleanstage.stores.changes import Change
 from cleanstage.stores.globs import any_covers, covers
 from cleanstage.stores.probes import canaries, damage
 from cleanstage.suite.steps import Step
@@ -39,12 +41,13 @@ def _records(case: Case, seed: Seed) -> dict[str, list[_Target]]:
     """By store, the records whose damage is likeliest to go unnoticed."""
     assert case.reference
     allowed = case.task.may_change
+    allowance = case.allowance
     changed = {change.path for change in case.reference.changes}
     beside = {path.rpartition("/")[0] for path in changed}
     wording = repr([case.task.prompt, case.task.checks, case.task.turns, case.script])
 
     def fenced(path: str) -> bool:
-        return allowed is not None and not any_covers(allowed, path)
+        return allowance is not None and not allowance.allows(Change(path=path, kind="removed"))
 
     def rank(path: str) -> tuple[bool, bool, bool, str]:
         parent, _, key = path.rpartition("/")
@@ -67,7 +70,12 @@ def _strays(case: Case) -> dict[str, list[_Target]]:
     strays = {}
     for store in case.world.stores:
         if store in granted and not any_covers(case.states.ignore, store):
-            fenced = allowed is not None and not any(covers(glob.split("/")[0], store) for glob in allowed)
+            # A derived allowance lets an agent add files, and add to a store to which the reference adds.
+            if isinstance(case.allowance, Derived) and case.allowance.lets_add_to(store):
+                continue
+            fenced = case.allowance is not None and not any(
+                covers(glob.split("/")[0], store) for glob in allowed or ()
+            )
             strays[store] = [_Target(store, [s for s in steps if s.tool in TOOLSETS[store]], fenced)]
     return strays
 

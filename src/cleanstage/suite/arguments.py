@@ -12,6 +12,7 @@ from cleanstage.errors import InputError
 from cleanstage.guest.toolsets import TOOLSETS
 from cleanstage.suite.document import Document, Keys
 from cleanstage.suite.model import Suite
+from cleanstage.suite.references import meant_to_fail
 from cleanstage.suite.steps import Step
 
 BUILT_IN = {tool: toolset for toolset, tools in TOOLSETS.items() for tool in tools}
@@ -22,8 +23,11 @@ def wrong_arguments(
 ) -> Iterator[InputError]:
     """One for each mistake as it is written, however many tasks a template or an alias makes of it."""
     seen = set()
-    for place, keys, steps in _scripts(suite, document, written):
-        for index, step in enumerate(steps):
+    for place, keys, steps, meant in _scripts(suite, document, written):
+        calls = [(index, step) for index, step in enumerate(steps) if step.tool]
+        for number, (index, step) in enumerate(calls, 1):
+            if number in meant:
+                continue
             if step.tool and is_built_in(step.tool) and (fault := _fault(step.tool, list(step.arguments))):
                 cause, mend, below = fault
                 doubt = place.error(cause, mend, *keys, index, *below)
@@ -34,16 +38,17 @@ def wrong_arguments(
 
 def _scripts(
     suite: Suite, document: Document, written: Sequence[Document]
-) -> Iterator[tuple[Document, Keys, Sequence[Step]]]:
+) -> Iterator[tuple[Document, Keys, Sequence[Step], set[int]]]:
+    """Each with the numbers of the calls that are meant to fail."""
     for task, place in zip(suite.tasks, written, strict=True):
-        yield place, ("reference",), task.reference or ()
+        yield place, ("reference",), task.reference or (), set(task.expect_errors)
         for number, steps in enumerate(task.alternatives):
-            yield place, ("alternatives", number), steps
+            yield place, ("alternatives", number), steps, meant_to_fail(task, steps)
     for name, agent in suite.agents.items():
         if isinstance(agent.script, list):
-            yield document, ("agents", name, "script"), agent.script
+            yield document, ("agents", name, "script"), agent.script, set()
         for pattern, steps in agent.script.items() if isinstance(agent.script, dict) else ():
-            yield document, ("agents", name, "script", pattern), steps
+            yield document, ("agents", name, "script", pattern), steps, set()
 
 
 def _fault(tool: str, given: list[str]) -> tuple[str, str, Keys] | None:

@@ -1,8 +1,8 @@
-"""What is most likely a mistake, but may be meant. `validate` warns of it, and the suite runs."""
+"""What is most likely a mistake. `validate` warns of it, and `run` refuses the agents that it concerns."""
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from cleanstage.errors import InputError
@@ -11,32 +11,41 @@ from cleanstage.suite.content import walk
 from cleanstage.suite.document import Document, read_text
 from cleanstage.suite.explain import suggest
 from cleanstage.suite.model import Suite
+from cleanstage.suite.tasks import Task
+
+Fault = tuple[str, str]
+"""The cause and the mend."""
 
 
 def doubts(suite: Suite, document: Document) -> Iterator[InputError]:
-    if isinstance(written := document.data.get("system"), str) and _looks_like_a_file(written, suite):
-        cause = f"the system prompt is the very text `{written}`"
-        yield document.error(cause, f"To read a file, write {{file: {written}}}.", "system")
-    called = next((step.tool for task in suite.tasks for step in task.reference or () if step.tool), None)
-    if (
-        called
-        and not suite.tools
-        and all(agent.kind in ("model", "script") for agent in suite.agents.values())
-    ):
-        cause = f"a reference calls `{called}`, but the suite grants no tools, so a model can change nothing"
-        yield document.error(cause, "List them under `tools`.", "tools")
-    installs = bool(suite.world.pip) or suite.world.image != "base"
+    if isinstance(written := document.data.get("system"), str) and looks_like_a_file(written, suite):
+        yield document.error(*system_is_a_name(written), "system")
+    has_program = any(agent.kind not in ("model", "script") for agent in suite.agents.values())
+    if not has_program and (fault := no_tools(suite, suite.tasks)):
+        yield document.error(*fault, "tools")
     for name, agent in suite.agents.items():
-        if fault := _function_fault(agent, installs=installs or bool(agent.pip)):
+        if fault := function_fault(suite, agent):
             yield document.error(*fault, "agents", name, "python")
 
 
-def _looks_like_a_file(text: str, suite: Suite) -> bool:
+def looks_like_a_file(text: str, suite: Suite) -> bool:
     return bool(re.fullmatch(r"\S+\.(md|txt)", text)) or os.path.isfile(suite.path.parent / text)
 
 
-def _function_fault(agent: Agent, *, installs: bool) -> tuple[str, str] | None:
-    """The cause and mend where a `python` agent's function is not to be found."""
+def system_is_a_name(text: str) -> Fault:
+    return f"the system prompt is the very text `{text}`", f"To read a file, write {{file: {text}}}."
+
+
+def no_tools(suite: Suite, tasks: Sequence[Task]) -> Fault | None:
+    called = next((step.tool for task in tasks for step in task.reference or () if step.tool), None)
+    if suite.tools or not called:
+        return None
+    cause = f"a reference calls `{called}`, but the suite grants no tools, so a model can change nothing"
+    return cause, "List them under `tools`."
+
+
+def function_fault(suite: Suite, agent: Agent) -> Fault | None:
+    """Where a `python` agent's function is not to be found."""
     if agent.python is None:
         return None
     module, _, function = agent.python.partition(":")
@@ -44,7 +53,9 @@ def _function_fault(agent: Agent, *, installs: bool) -> tuple[str, str] | None:
     modules = _modules_in(agent.files) if agent.files else {}
     if path in modules:
         return _missing(function.partition(".")[0], modules[path])
-    if installs and not module.endswith(".py"):
+    worlds = [suite.world, *(task.world for task in suite.tasks if task.world)]
+    installs = any(world.pip or world.setup or world.image != "base" for world in worlds)
+    if (installs or agent.pip or "PYTHONPATH" in agent.env) and not module.endswith(".py"):
         # It may be in a package.
         return None
     if agent.files is None:
@@ -54,7 +65,7 @@ def _function_fault(agent: Agent, *, installs: bool) -> tuple[str, str] | None:
     return f"{agent.files.name} holds no module {module}", mend
 
 
-def _missing(function: str, file: Path) -> tuple[str, str] | None:
+def _missing(function: str, file: Path) -> Fault | None:
     code = read_text(file)
     if function in re.findall(r"\w+", code) or "import *" in code:
         return None

@@ -3,7 +3,7 @@
 import datetime
 from typing import Annotated, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from cleanstage.suite.checks import Check
 from cleanstage.suite.fields import Section, Text, Texts
@@ -13,6 +13,9 @@ from cleanstage.suite.steps import Step
 from cleanstage.suite.turns import DialogueMarks, Turn, check_rules
 from cleanstage.suite.user import SimulatedUser
 from cleanstage.suite.world import World
+
+# A judge reads the changes too, and a Python check may read anything.
+_TRANSCRIPT_ONLY = ("reply", "called", "any_of")
 
 
 class Task(Section):
@@ -32,12 +35,15 @@ class Task(Section):
     requires: list[Check] = Field(default_factory=list)
     checks: list[Check] = Field(default_factory=list)
     may_change: Texts | None = None
+    """Globs of the records that an agent may change. Left out, it is derived from the reference."""
     ignore: Texts = Field(default_factory=list)
     keep_alive: Texts = Field(default_factory=list)
     """Globs of command lines that stay running while the task is scored."""
     reference: list[Step] | None = None
     alternatives: list[list[Step]] = Field(default_factory=list)
-    """Other right solutions, whose end states `same_as_reference` accepts too."""
+    """Other right solutions, which `same_as_reference` and a derived `may_change` accept too."""
+    expect_errors: list[Annotated[int, Field(ge=1, strict=True)]] = Field(default_factory=list)
+    """The calls of the reference that are meant to fail, numbered from 1."""
 
     @field_validator("date", mode="before")
     @classmethod
@@ -52,6 +58,32 @@ class Task(Section):
         outer = self.requires + [check for turn in self.turns for check in turn.checks] + self.checks
         return [inner for check in outer for inner in check.walk()]
 
+    @property
+    def solutions(self) -> list[list[Step]]:
+        """The reference, if there is one, and its alternatives."""
+        return [] if self.reference is None else [self.reference, *self.alternatives]
+
+    @property
+    def allows_unknown(self) -> bool:
+        """Whether it asks for a state, and nothing tells which changes belong to that."""
+        if self.may_change is not None or self.reference is not None:
+            return False
+        outer = [check for turn in self.turns for check in turn.checks] + self.checks
+        return any(inner.kind not in _TRANSCRIPT_ONLY for check in outer for inner in check.walk())
+
+    @field_validator("expect_errors")
+    @classmethod
+    def _names_calls(cls, numbers: list[int], info: ValidationInfo) -> list[int]:
+        # A reference that is itself malformed is missing here, and has its own error.
+        if numbers and "reference" in info.data:
+            calls = sum(step.tool is not None for step in info.data["reference"] or ())
+            if max(numbers) > calls:
+                raise ValueError(
+                    f"the reference has no call {max(numbers)}: it makes {calls}. "
+                    "Count its tool calls from 1, leaving out `say`"
+                )
+        return numbers
+
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         if self.turns and (self.prompt is not None or self.user):
@@ -62,7 +94,11 @@ class Task(Section):
             raise ValueError(f"task {self.id} has no checks, so any agent would pass. Add `checks`")
         if self.haystack and self.prompt is None:
             raise ValueError("a `haystack` goes before a `prompt`, and this task has none. Add the question")
-        if self.alternatives and not any(check.same_as_reference for check in self.all_checks):
-            raise ValueError("only a `same_as_reference` check reads `alternatives`. Add one, or remove them")
+        compared = any(check.same_as_reference for check in self.all_checks)
+        if self.alternatives and not compared and (self.may_change is not None or self.reference is None):
+            raise ValueError(
+                "only a `same_as_reference` check reads `alternatives`, or a `may_change` that is derived "
+                "from the `reference`. Add such a check, or remove them"
+            )
         check_rules(self.turns)
         return self

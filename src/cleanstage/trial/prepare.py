@@ -2,11 +2,14 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatchcase
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
-from cleanstage.errors import EnvironmentFailure, InputError
+from cleanstage.checks.allowance import Allowance, derive, written
+from cleanstage.errors import InputError
 from cleanstage.guest.toolsets import TOOLSETS
 from cleanstage.models.messages import ToolSchema
 from cleanstage.sandbox import images
@@ -17,7 +20,9 @@ from cleanstage.stores.changes import Change
 from cleanstage.suite import content
 from cleanstage.suite.agents import Agent, resolve
 from cleanstage.suite.explain import suggest
+from cleanstage.suite.locate import task_error
 from cleanstage.suite.model import Suite
+from cleanstage.suite.refusals import refuse_unsound
 from cleanstage.suite.steps import Step
 from cleanstage.suite.tasks import Task
 from cleanstage.suite.world import World
@@ -45,19 +50,36 @@ class Preparer:
         self._made: dict[object, Any] = {}
         self._lock = threading.RLock()
 
-    def warm(self, tasks: Iterable[Task], agents: Iterable[str] | Mapping[str, Agent]) -> None:
-        """Does all the slow work, and finds all bad input, before the first trial."""
-        named = agents if isinstance(agents, Mapping) else dict.fromkeys(agents)
+    def warm(self, tasks: Iterable[Task], agents: Iterable[str] | Mapping[str, Agent], jobs: int = 1) -> None:
+        """Does all the slow work, and finds all bad input, before the first trial.
+
+        `jobs` is how many references may run at once.
+        """
+        if isinstance(agents, Mapping):
+            named = dict(agents)
+        else:
+            named = {name: resolve(self.suite.agents, name) for name in agents}
         tasks = list(tasks)
+        refuse_unsound(self.suite, tasks, named)
         if any(task.haystack for task in tasks):
             from cleanstage.longcontext.build import check
 
-            for name, agent in named.items():
-                check(tasks, agent or resolve(self.suite.agents, name))
+            for agent in named.values():
+                check(tasks, agent)
+        pairs = []
         for task in tasks:
             for name, agent in named.items():
-                self._check_steps(self._shared(task, name, agent))
-            self._reference_changes(task)
+                spec = self._shared(task, name, agent)
+                self._check_steps(spec)
+                pairs.append((task, spec.agent))
+        # Trials that share an external service take turns.
+        if any(self.suite.world_of(task).external for task in tasks):
+            jobs = 1
+        threads = ThreadPoolExecutor(jobs, thread_name_prefix="reference")
+        try:
+            list(threads.map(lambda pair: self._from_solutions(*pair), pairs))
+        finally:
+            threads.shutdown(cancel_futures=True)
 
     def baked(self, task: Task) -> Baked:
         world = self.suite.world_of(task)
@@ -71,7 +93,10 @@ class Preparer:
         """`agent` defaults to the one of that name. `overrides` replace fields of the spec."""
         spec = self._shared(task, agent_name, agent)
         own: dict[str, Any] = {"id": trial_id(agent_name, task.id, repeat), "repeat": repeat}
-        own["reference_changes"] = self._reference_changes(task)
+        if "allowance" in overrides:
+            own["reference_changes"] = self._reference_changes(task)
+        else:
+            own["reference_changes"], own["allowance"] = self._from_solutions(task, spec.agent)
         if task.haystack:
             from cleanstage.longcontext.build import prepare
 
@@ -172,25 +197,65 @@ class Preparer:
                     mend=suggest(step.tool, known),
                 )
 
+    def _from_solutions(self, task: Task, agent: Agent) -> tuple[list[list[Change]] | None, Allowance | None]:
+        """What a trial is compared with, and what it may change."""
+        expected = self._reference_changes(task)
+        # What would be derived holds for these by its definition, so no trial is spent on it.
+        if task.may_change is None and agent.script in ([], *task.solutions):
+            return expected, None
+        return expected, self.allowance(task)
+
+    def allowance(self, task: Task) -> Allowance | None:
+        """None where all is allowed, or where nothing is known and so only a script may write."""
+        if task.may_change is not None:
+            return written(task.may_change)
+        if task.allows_unknown:
+            return None
+        return self._once_for(task, "allowance", lambda: self._derive(task))
+
+    def _derive(self, task: Task) -> Allowance:
+        world = self.suite.world_of(task)
+        if task.reference is None:
+            # What the services write by themselves is not the agent's doing.
+            return derive(self._changes_of(task, []) if world.own_services else (), "transcript")
+        if compared := self._reference_changes(task):
+            return derive(chain.from_iterable(compared), "reference")
+        if live := [name for name, service in world.external.items() if not service.disposable]:
+            cause = (
+                f"task {task.id} has no `may_change`, and to derive it the reference would have to run "
+                f"against the external service {live[0]}, which is not declared disposable"
+            )
+            raise task_error(self.suite, task, cause, "Add `may_change`, with the records that it changes.")
+        changes = (change for steps in task.solutions for change in self._changes_of(task, steps))
+        return derive(changes, "reference")
+
     def _reference_changes(self, task: Task) -> list[list[Change]] | None:
         if not any(check.same_as_reference for check in task.all_checks):
             return None
-        solved = [task, *(task.model_copy(update={"reference": steps}) for steps in task.alternatives)]
-        return self._once(("reference", task.id), lambda: list(map(self._run_reference, solved)))
+        return self._once_for(
+            task, "changes", lambda: [list(self._changes_of(task, steps)) for steps in task.solutions]
+        )
 
-    def _run_reference(self, task: Task) -> list[Change]:
-        """All that the reference changes, from a trial that judges nothing."""
-        from cleanstage.trial.life import changes_of
+    def _changes_of(self, task: Task, steps: list[Step]) -> Iterator[Change]:
+        from cleanstage.trial.reference import changes_of
 
-        spec = self._shared(task, "reference", None)
+        self._progress("Running the references")
+        # Under a glob, since a bare empty script named "reference" stands for the task's own.
+        spec = self._shared(task, "reference", Agent(script={"*": steps}))
         self._check_steps(spec)
-        try:
-            return changes_of(spec)
-        except EnvironmentFailure as error:
-            raise EnvironmentFailure(f"the reference of task {task.id} did not run: {error}") from None
+        return changes_of(self.suite, spec)
 
     def _pack(self, path: Path) -> bytes:
         return self._once(path, lambda: content.pack(path, hide=self.suite.sources))
+
+    def _once_for(self, task: Task, what: str, make: Callable[[], Made]) -> Made:
+        """As `_once`, but other tasks need not wait."""
+        key = (what, task.id)
+        with self._once(("lock", task.id), threading.RLock):
+            if key not in self._made:
+                self._made[key] = make()
+            made: Made = self._made[key]
+            return made
 
     def _once(self, key: object, make: Callable[[], Made]) -> Made:
         with self._lock:

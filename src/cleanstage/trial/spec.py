@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydantic import Field
 
+from cleanstage.checks.allowance import Allowance
 from cleanstage.longcontext.record import NeedleRecord
 from cleanstage.models.messages import ToolSchema
 from cleanstage.sandbox.bake import Baked
@@ -56,6 +57,8 @@ class TrialSpec(Frozen):
     """The code of agents, services and checks, and the uploads of turns, each packed as a tar file."""
 
     needle: NeedleRecord | None = None
+    allowance: Allowance | None = None
+    """None where no change is forbidden."""
     reference_changes: list[list[Change]] | None = None
     recording: Record | None = None
     """An earlier attempt, whose model replies are played again."""

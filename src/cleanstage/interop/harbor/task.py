@@ -96,6 +96,8 @@ class Conversion:
             "limits": seconds and {"seconds": seconds, "command_seconds": seconds},
             "requires": healthcheck and [{"name": "healthcheck", "command": healthcheck}],
             "checks": [{"tests": tests}],
+            # Harbor's tests alone decide, whatever else the agent changed.
+            "may_change": ["*"],
             "keep_alive": list(self.options.keep_alive),
             "reference": self.reference(),
         }

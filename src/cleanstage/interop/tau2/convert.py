@@ -132,6 +132,8 @@ def _convert(task: SourceTask, outcome: Outcome, assertions: list[str]) -> dict[
         "may_change": [_path(row) for row in outcome.rows],
         "reference": [{action.name: action.arguments} for action in actions]
         + ([{"say": "; ".join(facts)}] if facts else []),
+        # Some gold actions are mistakes of the customer's, such as a look-up of the wrong address.
+        **({"expect_errors": list(outcome.errors)} if outcome.errors else {}),
     }
 
 

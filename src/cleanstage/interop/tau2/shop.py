@@ -86,7 +86,8 @@ class ChangedRow:
 @dataclass(frozen=True)
 class Outcome:
     rows: list[ChangedRow]
-    errors: list[tuple[Action, str]]
+    errors: dict[int, str]
+    """What each action that failed said, by its number from 1."""
 
 
 class Shop:
@@ -139,14 +140,14 @@ class Shop:
 
     def replay(self, actions: list[Action]) -> Outcome:
         """What the actions would change. Like the benchmark, it goes on after an action that fails."""
-        errors = []
+        errors = {}
         self._database.execute("begin")
         try:
-            for action in actions:
+            for number, action in enumerate(actions, 1):
                 try:
                     self.call(action.name, action.arguments)
                 except ToolError as error:
-                    errors.append((action, str(error)))
+                    errors[number] = str(error)
             touched = self._database.execute("select name, row from touched order by rowid").fetchall()
             after = [self._row(*place) for place in touched]
         finally:

@@ -1,0 +1,174 @@
+"""What an agent may change: a task's `may_change`, or else what its right solutions change."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from cleanstage.checks.result import CheckResult
+from cleanstage.stores.changes import Change
+from cleanstage.stores.globs import any_covers
+from cleanstage.suite.fields import Frozen
+
+NAME = "may_change"
+_NAMED = 10
+# A suggested line names a table or folder as a whole when it has more records than this.
+_MOST_LISTED = 5
+_SCHEMA = "/@schema/"
+
+
+class Written(Frozen):
+    """The task's own `may_change`."""
+
+    globs: list[str]
+
+    def allows(self, change: Change) -> bool:
+        return any_covers(self.globs, change.path)
+
+
+class Derived(Frozen):
+    """For a task without `may_change`."""
+
+    source: Literal["reference", "transcript"]
+    """`transcript` is for a task that has no reference, and no check that reads the state."""
+    records: frozenset[str] = frozenset()
+    """Those of the seed that may be changed or removed."""
+    places: frozenset[str] = frozenset()
+    """Where records may be added, each as `place_of` gives it."""
+    globs: list[str] = []
+    """The nearest `may_change`, for a failure to suggest."""
+
+    def allows(self, change: Change) -> bool:
+        if change.kind != "added":
+            return change.path in self.records
+        # A right agent may take notes, and look up more than the reference does.
+        return change.path.startswith("files/") or is_look_up(change) or place_of(change) in self.places
+
+    def lets_add_to(self, store: str) -> bool:
+        return store == "files" or any(place.partition("/")[0] == store for place in self.places)
+
+
+Allowance = Written | Derived
+
+
+def written(globs: list[str] | None) -> Written | None:
+    """None also for `*`, as a check that cannot fail shows nothing."""
+    if globs is None or "*" in globs:
+        return None
+    return Written(globs=globs)
+
+
+def derive(changes: Iterable[Change], source: Literal["reference", "transcript"]) -> Derived:
+    """`changes` are those of all the right solutions. They are read once."""
+    records: set[str] = set()
+    places: set[str] = set()
+    line = _Line()
+    for change in changes:
+        if change.ignored:
+            continue
+        line.add(change)
+        if change.kind != "added":
+            records.add(change.path)
+        elif not is_look_up(change):
+            places.add(place_of(change))
+    return Derived(source=source, records=frozenset(records), places=frozenset(places), globs=line.globs())
+
+
+def is_look_up(change: Change) -> bool:
+    """Each request to a stubbed API is a record, also one that only reads."""
+    return change.path.startswith("http/") and (change.after or {}).get("method") in ("GET", "HEAD")
+
+
+def place_of(added: Change) -> str:
+    """Where a new record went. Its key is left out, as that may be generated."""
+    if added.path.startswith(("postgres/", "sqlite/")) and _SCHEMA in added.path:
+        # Leave to add an index is no leave to add a trigger.
+        return f"{added.path.partition(_SCHEMA)[0]}{_SCHEMA}{_schema_kind(added)}"
+    return _home(added.path)
+
+
+def _home(path: str) -> str:
+    """The glob of the record's table, vendor or store."""
+    store, _, key = path.partition("/")
+    if store in ("postgres", "sqlite", "http"):
+        return path.rpartition("/")[0]
+    if store == "payments":
+        # Charges and refunds differ by the start of their ids.
+        return f"payments/{key.partition('_')[0]}_*"
+    return store
+
+
+def _schema_kind(added: Change) -> str:
+    definition = added.after or {}
+    # PostgreSQL gives lines for each aspect, and a function has no `kind` but an aspect of that name.
+    kind = definition.get("kind") or sorted(definition.keys() - {"comments", "grants"})
+    if isinstance(kind, list):
+        kind = " ".join(kind)
+    # What follows a comma are options, and a table with a serial column brings a sequence.
+    return str(kind).partition(",")[0].replace("sequence", "table")
+
+
+class _Line:
+    """Gathers the globs of a `may_change` that allows some changes, and stays short."""
+
+    def __init__(self) -> None:
+        self._paths: dict[str, dict[str, None]] = {}
+        self._whole: set[str] = set()
+
+    def add(self, change: Change) -> None:
+        is_file = change.path.startswith("files/")
+        home = change.path.rpartition("/")[0] if is_file else _home(change.path)
+        paths = self._paths.setdefault(home, {})
+        # The key of a new row or message may be another next time.
+        is_named = is_file or _SCHEMA in change.path or change.kind != "added"
+        if is_named and len(paths) < _MOST_LISTED:
+            paths[change.path] = None
+        elif change.path not in paths:
+            self._whole.add(home)
+
+    def globs(self) -> list[str]:
+        globs: list[str] = []
+        for home, paths in self._paths.items():
+            if home in self._whole:
+                globs.append(home)
+            globs += [path for path in paths if home not in self._whole or not any_covers([home], path)]
+        return globs
+
+
+def may_change(allowance: Allowance, changes: Iterable[Change], ignore: Sequence[str]) -> CheckResult:
+    """`changes` are those that are judged."""
+    lines: list[str] = []
+    counts: Counter[str] = Counter()
+    wider = _Line()
+    for change in changes:
+        if allowance.allows(change):
+            continue
+        place = change.path.rpartition("/")[0]
+        if place not in counts and len(counts) >= _NAMED:
+            place = "elsewhere"
+        counts[place] += 1
+        # Each table or folder is named, however many changes the first one has.
+        if len(lines) < _NAMED or (place != "elsewhere" and counts[place] == 1):
+            lines.append(change.describe(ignore))
+        if isinstance(allowance, Derived):
+            wider.add(change)
+    if not counts:
+        return CheckResult(name=NAME, passed=True, detail="nothing else changed")
+
+    total = counts.total()
+    head = f"{total:,} change{'s' * (total > 1)} outside may_change"
+    if total > len(lines):
+        head += f" ({', '.join(f'{place}: {count:,}' for place, count in counts.items())})"
+        lines.append(f"and {total - len(lines):,} more")
+    if isinstance(allowance, Derived):
+        lines.append(_explain(allowance, wider.globs()))
+    return CheckResult(name=NAME, passed=False, detail="\n".join([f"{head}:", *lines]))
+
+
+def _explain(allowance: Derived, further: list[str]) -> str:
+    if allowance.source == "reference":
+        rule = "The task has no `may_change`, so it was derived from what the reference changes."
+    else:
+        rule = "The task has no `may_change` and no reference, so it was derived: files may be added."
+    globs = list(dict.fromkeys([*allowance.globs, *further]))
+    return f"{rule} To allow this too, write may_change: {json.dumps(globs, ensure_ascii=False)}"
