@@ -35,7 +35,7 @@ class Derived(Frozen):
     """Those of the seed that may be changed or removed."""
     places: frozenset[str] = frozenset()
     """Where records may be added, each as `place_of` gives it."""
-    globs: list[str] = []
+    globs: tuple[str, ...] = ()
     """The nearest `may_change`, for a failure to suggest."""
 
     def allows(self, change: Change) -> bool:
@@ -71,7 +71,9 @@ def derive(changes: Iterable[Change], source: Literal["reference", "transcript"]
             records.add(change.path)
         elif not is_look_up(change):
             places.add(place_of(change))
-    return Derived(source=source, records=frozenset(records), places=frozenset(places), globs=line.globs())
+    return Derived(
+        source=source, records=frozenset(records), places=frozenset(places), globs=tuple(line.globs())
+    )
 
 
 def is_look_up(change: Change) -> bool:
@@ -127,7 +129,7 @@ class _Line:
             self._whole.add(home)
 
     def globs(self) -> list[str]:
-        globs: list[str] = []
+        globs: tuple[str, ...] = ()
         for home, paths in self._paths.items():
             if home in self._whole:
                 globs.append(home)
