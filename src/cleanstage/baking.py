@@ -9,7 +9,8 @@ from pydantic import Field
 from cleanstage.sandbox import bake as oven
 from cleanstage.sandbox import base, images, migration, origin, runtime, steadiness, transfer
 from cleanstage.sandbox.blame import blamed
-from cleanstage.sandbox.packages import PackageList, site_of, with_packages
+from cleanstage.sandbox.packages import PackageList, with_packages
+from cleanstage.sandbox.requirements import site_of
 from cleanstage.suite import digests
 from cleanstage.suite.fields import Frozen
 from cleanstage.suite.load import load as load_suite

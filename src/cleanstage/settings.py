@@ -3,12 +3,23 @@
 import os
 from pathlib import Path
 
+from cleanstage.errors import EnvironmentFailure
+
+CACHE_MEND = "Name a folder that you can write to, with room, in CLEANSTAGE_CACHE."
+
 
 def cache_dir(*parts: str) -> Path:
     """A folder of the cache, made if need be. Anything in it can be deleted."""
     default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "cleanstage")
     folder = Path(os.environ.get("CLEANSTAGE_CACHE") or default, *parts)
-    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise EnvironmentFailure(
+            f"cannot make the cache folder {folder}: {error.strerror}", mend=CACHE_MEND
+        ) from None
+    if not os.access(folder, os.W_OK):
+        raise EnvironmentFailure(f"the cache folder {folder} is read-only", mend=CACHE_MEND)
     return folder
 
 

@@ -20,6 +20,7 @@ _COUNTERS = {
 }
 _INTERVAL = 0.1
 _MIN_FILE_BYTES = 4096
+_SIGXFSZ = 25
 _DATABASES = (f"{layout.PGDATA}/", f"{layout.SQLITE}/")
 
 
@@ -95,6 +96,7 @@ class Watchdog:
             self._since = clock.real_time() - 1
             self._free = _free_bytes()
             self._used = self._moved = 0
+            self._file_too_large = False
         if not self._watching:
             self._watching = True
             threading.Thread(target=self._watch, daemon=True).start()
@@ -108,6 +110,15 @@ class Watchdog:
                 for stop in self.on_breach:
                     stop()
             return self._breach
+
+    def note_exit(self, code: int) -> None:
+        """Takes the exit code of a command of the agent's.
+
+        The kernel kills a process whose file grows to twice the disk limit. If that file was deleted, it
+        goes with the process, and all of this can happen between two looks at the disk.
+        """
+        if code == 128 + _SIGXFSZ:
+            self._file_too_large = True
 
     def _watch(self) -> None:
         while True:
@@ -124,8 +135,8 @@ class Watchdog:
         self._free, self._moved = free, self._moved + abs(self._free - free)
         if self._moved > max((limit - self._used) // 2, limit // 16):
             self._moved, self._used = 0, self._measure(limit)
-            if self._used > limit:
-                return "disk_limit", f"the trial wrote more than its {limit / 2**20:,.0f} MiB of disk"
+        if self._used > limit or self._file_too_large:
+            return "disk_limit", f"the trial wrote more than its {limit / 2**20:,.0f} MiB of disk"
         return None
 
     def _measure(self, limit: int) -> int:

@@ -19,22 +19,24 @@ from typing import Any
 from pydantic import Field
 
 from cleanstage.errors import InputError
-from cleanstage.sandbox import guest_files, images, migration
+from cleanstage.sandbox import aging, guest_files, images, migration
 from cleanstage.sandbox.blame import blamed
 from cleanstage.sandbox.container import Container
 from cleanstage.sandbox.daemon import RUN_LABEL, client, docker_errors
 from cleanstage.sandbox.foundation import Foundation, foundation
 from cleanstage.sandbox.images import Progress
 from cleanstage.sandbox.janitor import janitor
-from cleanstage.sandbox.packages import site_of, with_packages
-from cleanstage.sandbox.requirements import holds_code
+from cleanstage.sandbox.packages import with_packages
+from cleanstage.sandbox.requirements import holds_code, site_of
 from cleanstage.suite import digests
 from cleanstage.suite.fields import Frozen
+from cleanstage.suite.watched_inputs import WatchedInputs
 from cleanstage.suite.world import World
 
 _FACTS = "cleanstage.facts"
+_GOOD_FOR = "cleanstage.good-for"
 # What a trial is given at its start, and what the image under the seeds stands for.
-_NOT_SEEDED = ("resources", "external", "root", "network", "image", "apt", "pip")
+_NOT_SEEDED = ("resources", "external", "root", "image", "apt", "pip")
 
 
 class Baked(Frozen):
@@ -65,10 +67,16 @@ def bake(world: World, *, hide: Collection[Path] = (), progress: Progress = imag
 
 def seed_key(world: World, hide: Collection[Path]) -> str:
     """A hash of all that goes into the layer of the seeds, but for what migrations take from services."""
+    return digests.digest([_seeded_part(world), guest_files.digest()], hide=hide, git=world.git_history)
+
+
+def _seeded_part(world: World) -> World:
     unset = {name: getattr(World(), name) for name in _NOT_SEEDED}
+    if world.external:
+        # Both keep the trial's clock from being held, which makes another image.
+        unset["network"] = True
     built_in = [service for service in world.services if service not in world.own_services]
-    seeded = world.model_copy(update=unset | {"services": built_in})
-    return digests.digest([seeded, guest_files.digest()], hide=hide, git=world.git_history)
+    return world.model_copy(update=unset | {"services": built_in})
 
 
 class Oven:
@@ -95,29 +103,81 @@ class Oven:
 
     def seeded_image(self) -> str:
         tag = self._tag(self._borrowed)
-        return images.ensure(tag, lambda: self._make(tag), self.progress)
+        if not _is_current(tag):
+            with images.exclusive(tag, self.progress):
+                if not _is_current(tag):
+                    self._make(tag)
+        return tag
 
     def _tag(self, migrated: object) -> str:
         return f"cleanstage-world:{digests.digest([self._key, migrated], hide=self.hide)[:24]}"
 
     def _make(self, tag: str) -> None:
+        def current_tag() -> str:
+            self._key[-1] = seed_key(self.world, self.hide)
+            return self._tag(self._borrowed)
+
+        inputs = WatchedInputs([_seeded_part(self.world), self._borrowed], tag, current_tag, hide=self.hide)
         self.progress("Baking a world")
-        with self.migrated() as container:
+        with self.migrated(self.world) as container:
             by_result = self._tag(container.call("bake.database_digest", 3600)) if self._borrowed else tag
-            if images.inspect(by_result) is None:
-                labels = {images.LABEL: "world", RUN_LABEL: "", _FACTS: json.dumps(self.seed(container))}
+            if not _is_current(by_result):
+                facts = self.seed(container, self.world)
+                good_for = self._stop_aging(container, facts["fingerprint"])
+                inputs.check()
+                labels = {
+                    images.LABEL: "world",
+                    RUN_LABEL: "",
+                    _FACTS: json.dumps(facts),
+                    _GOOD_FOR: good_for,
+                }
                 repository, version = by_result.split(":")
                 client().api.commit(container.id, repository, version, conf={"Labels": labels})
         if by_result != tag:
+            inputs.check()
             client().images.get(by_result).tag(tag)
 
+    def _stop_aging(self, container: Container, fingerprint: str) -> str:
+        """Keeps a seed such as `now() + interval '1 day'` true. Returns how long the image stays good."""
+        world = self.world
+        if not aging.may_read_the_clock(world, self.hide):
+            return aging.ALWAYS
+        # What lies beyond the container keeps the real time, and would refuse a clock that lags.
+        library = self._foundation.faketime
+        can_hold = library and (world.now or not (world.network or world.external))
+        baked_at = container.call("bake.now")
+        self.progress("Baking it again, to see whether it depends on the time")
+        if library:
+            depends = self._differs(container, fingerprint, aging.much_later(world))
+        else:
+            depends = self._differs(container, fingerprint, world)
+        if depends and can_hold:
+            container.call("bake.hold_clock", start=baked_at, library=library)
+            return aging.ALWAYS
+        if depends:
+            return aging.this_process()
+        # Two bakes of one day can't show a seed that reads only the date.
+        return aging.ALWAYS if library else aging.today()
+
+    def _differs(self, first: Container, fingerprint: str, world: World) -> bool:
+        """Whether a bake of `world` has other records, leaving aside the notes of a migration tool."""
+        try:
+            with self.migrated(world, images.silent) as second:
+                if self.seed(second, world, images.silent)["fingerprint"] == fingerprint:
+                    return False
+                return not all(map(aging.is_migration_log, differing_records(first, second)))
+        except InputError:
+            # The same seeds have just loaded, so it is the time that they refuse.
+            return True
+
     @contextlib.contextmanager
-    def migrated(self) -> Iterator[Container]:
-        """A container with the world's stores, as the migrations leave them."""
+    def migrated(self, world: World, progress: Progress | None = None) -> Iterator[Container]:
+        """A container with the world's stores, as the migrations leave them. Only its `now` may differ."""
         from cleanstage.sandbox import seeding
 
-        world, owner = self.world, f"bake-{uuid.uuid4().hex[:12]}"
-        files = guest_files.as_tar(self._foundation.python, self._foundation.clock)
+        owner = f"bake-{uuid.uuid4().hex[:12]}"
+        clock = f"{world.now.timestamp()} {self._foundation.faketime}" if world.now else None
+        files = guest_files.as_tar(self._foundation.python, clock)
         container = Container(
             self._parent, owner, resources=None, entrypoint=guest_files.ENTRYPOINT, files=files, root=True
         )
@@ -129,18 +189,35 @@ class Oven:
                 container.call(
                     "bake.begin", 600, world={"workdir": world.workdir, "stores": stores, "environment": {}}
                 )
-            migration.migrate(container, world, self.hide, self.progress)
+            migration.migrate(container, world, self.hide, progress or self.progress)
             yield container
 
-    def seed(self, container: Container) -> dict[str, Any]:
+    def seed(self, container: Container, world: World, progress: Progress | None = None) -> dict[str, Any]:
         """Loads the seeds, runs `setup`, and seals. Returns the facts of `Baked`."""
         from cleanstage.sandbox import seeding
 
+        progress = progress or self.progress
         self.seeded = True
-        seeding.seed(container, self.world, self.hide, self.progress)
-        migration.set_up(container, self.world, self.hide, self.progress)
-        self.progress("Digesting the seed")
+        seeding.seed(container, world, self.hide, progress)
+        migration.set_up(container, world, self.hide, progress)
+        progress("Digesting the seed")
         return dict(container.call("bake.seal", 3600))
+
+
+def _is_current(tag: str) -> bool:
+    image = images.inspect(tag)
+    return image is not None and aging.still_good(image["Config"]["Labels"][_GOOD_FOR])
+
+
+def differing_records(first: Container, second: Container) -> list[str]:
+    """The paths at which the seeds of two containers differ."""
+
+    def mark(record: Any) -> int:
+        return hash(json.dumps(record, default=str))
+
+    marks = {path: mark(record) for path, record in first.rows("diff.seed")}
+    paths = [path for path, record in second.rows("diff.seed") if marks.pop(path, None) != mark(record)]
+    return [*paths, *marks]
 
 
 def _check_services(world: World) -> None:

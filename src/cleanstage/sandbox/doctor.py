@@ -48,13 +48,11 @@ def _judged(item: str, detail: str, fine: bool, mend: str, otherwise: Any = "war
 
 
 def _cache() -> Finding:
-    mend = "Name a folder that you can write to, with room, in CLEANSTAGE_CACHE."
+    mend = settings.CACHE_MEND
     try:
         folder = settings.cache_dir()
-    except OSError as error:
-        return _judged("Cache", f"{error.filename}: {error.strerror}", False, mend, "error")
-    if not os.access(folder, os.W_OK):
-        return _judged("Cache", f"{folder} is read-only", False, mend, "error")
+    except EnvironmentFailure as error:
+        return _judged("Cache", error.cause, False, mend, "error")
     free = shutil.disk_usage(folder).free
     return _judged("Cache", f"{folder}, {free / _GIB:.0f} GiB free", free > _GIB, mend)
 

@@ -25,8 +25,8 @@ class Foundation:
     image: str
     python: str
     """The program that runs the guest."""
-    clock: str | None
-    """For `guest/clock.py`, if the world has a date."""
+    faketime: str | None
+    """The path of libfaketime, if it works in this image."""
 
 
 def foundation(world: World, *, postgres: bool, hide: Collection[Path], progress: Progress) -> Foundation:
@@ -42,16 +42,20 @@ def foundation(world: World, *, postgres: bool, hide: Collection[Path], progress
             machine = {"amd64": "x86_64", "arm64": "aarch64"}.get(images.architecture(), "$PLATFORM")
             python, clock = "/usr/bin/python3", f"/usr/lib/{machine}-linux-gnu/faketime/libfaketimeMT.so.1"
         else:
-            wanted: dict[runtime.Part, bool] = {
-                "python": True,
-                "postgres": postgres,
-                "clock": bool(world.now),
-            }
+            parts: list[runtime.Part] = ["python", "clock"]
+            if postgres:
+                parts.append("postgres")
             with blamed(hide, "image"):
-                image = _fitted(image, [part for part, needed in wanted.items() if needed], progress)
-            found = json.loads(images.details(image)["Config"]["Labels"][_SURVEY_LABEL])
-            python, clock = found["python"], found["clock"]
-    return Foundation(image, python, f"{world.now.timestamp()} {clock}" if world.now else None)
+                fitted = _fitted(image, parts, progress)
+                found = json.loads(images.details(fitted)["Config"]["Labels"][_SURVEY_LABEL])
+                if world.now and not found["clock"]:
+                    raise InputError(
+                        f"`now` can't move the clock in {image}: libfaketime does not work with its programs",
+                        mend="Use an image with glibc 2.38 or later, such as `base` or Debian 13, or install "
+                        "a working libfaketime in it.",
+                    )
+            image, python, clock = fitted, found["python"], found["clock"]
+    return Foundation(image, python, clock)
 
 
 def _without_volumes(image: str, progress: Progress) -> str:
@@ -102,12 +106,6 @@ def _fitted(image: str, parts: list[runtime.Part], progress: Progress) -> str:
                 ) from None
             if not found["shell"]:
                 raise InputError(f"{image} has no /bin/sh", mend="Add a shell to it. BusyBox's will do.")
-            if "clock" in parts and not found["clock"]:
-                raise InputError(
-                    f"`now` can't move the clock in {image}: libfaketime does not work with its programs",
-                    mend="Use an image with glibc 2.38 or later, such as `base` or Debian 13, or install a "
-                    "working libfaketime in it.",
-                )
             # Last, so that the image's own programs come first.
             path = f"{images.variables(image)['PATH']}:{Path(runtime.PYTHON).parent}:{runtime.POSTGRES}"
             shop.commit(tag, "fitted", {_SURVEY_LABEL: json.dumps(found)}, {"PATH": path})

@@ -22,6 +22,7 @@ from cleanstage.suite.backend import Build
 from cleanstage.suite.content import unreadable, walk
 from cleanstage.suite.digests import digest
 from cleanstage.suite.document import read_text
+from cleanstage.suite.watched_inputs import WatchedInputs
 
 _BASE_NAMES = ("base", "cleanstage-base")
 
@@ -101,13 +102,17 @@ def _build(build: Build, hide: Collection[Path], progress: Progress) -> str:
         recipe = read_dockerfile(text, local, build.args, platform)
     except InputError as error:
         raise InputError(error.cause, file=file, mend="Bring it, or name a stand-in under `bases`.") from None
-    tag = f"cleanstage-built:{digest([content_key(build, hide), parents, *platform.values()])[:24]}"
+    key = content_key(build, hide)
+    tag = f"cleanstage-built:{digest([key, parents, *platform.values()])[:24]}"
 
     def make() -> None:
+        files = [path for _, path in context_of(build, hide) if path.is_file()]
+        inputs = WatchedInputs([file, *files], key, lambda: content_key(build, hide), hide=hide)
         progress(f"Building {file}")
         with tempfile.TemporaryFile() as context:
             with tarfile.open(fileobj=context, mode="w") as archive:
                 _add_context(archive, context_of(build, hide), recipe.text.encode())
+            inputs.check()
             context.seek(0)
             try:
                 images.build(context, tag, "built", show_step, arguments)

@@ -5,23 +5,19 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cleanstage.errors import EnvironmentFailure, InputError
-from cleanstage.sandbox import images, layers, requirements
+from cleanstage.sandbox import images, layers
 from cleanstage.sandbox.blame import installing
 from cleanstage.sandbox.daemon import docker_errors
 from cleanstage.sandbox.images import Progress, silent
+from cleanstage.sandbox.requirements import SITES
+from cleanstage.sandbox.requirements import site_of as site_of
 from cleanstage.sandbox.workshop import network_script, tar_of, workshop
 from cleanstage.suite.digests import digest
 from cleanstage.suite.packages import Local
 
 PackageList = Sequence[str | Local]
 
-SITES = "/opt/packages"
 _HELD = "cleanstage.sites"
-
-
-def site_of(packages: PackageList) -> str:
-    """The folder of these packages in a container: for PYTHONPATH, and its `bin` for PATH."""
-    return f"{SITES}/{requirements.key(packages)[:16]}"
 
 
 def with_packages(

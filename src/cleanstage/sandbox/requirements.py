@@ -13,7 +13,9 @@ from cleanstage.errors import InputError
 from cleanstage.suite.digests import digest
 from cleanstage.suite.document import read_text
 from cleanstage.suite.packages import Local, split_extras
+from cleanstage.suite.watched_inputs import WatchedInputs
 
+SITES = "/opt/packages"
 ARCHIVES = (".whl", ".tar.gz", ".zip")
 # A line of a requirements file: an option or `NAME @`, if any, and then what may be a path.
 _LINE = re.compile(
@@ -23,15 +25,24 @@ _LINE = re.compile(
 
 def key(packages: Sequence[str | Local]) -> str:
     paths = local_paths(packages)
-    # Building a package leaves these in its folder.
-    built = [
-        litter
-        for path in paths
-        for pattern in ("build", "dist", "*.egg-info", "*/*.egg-info")
-        for litter in path.glob(pattern)
-    ]
     names = sorted(item if isinstance(item, str) else item.extras for item in packages)
-    return digest([names, paths], hide=[path.resolve() for path in built])
+    return digest([names, paths], hide=_left_by_builds(paths))
+
+
+def site_of(packages: Sequence[str | Local]) -> str:
+    """The folder of these packages in a container: for PYTHONPATH, and its `bin` for PATH."""
+    return f"{SITES}/{key(packages)[:16]}"
+
+
+def watched(packages: Sequence[str | Local], site: str) -> WatchedInputs:
+    paths = local_paths(packages)
+    hide = _left_by_builds(paths)
+    return WatchedInputs(paths, site, lambda: site_of(packages), hide=hide, written_to=True)
+
+
+def _left_by_builds(paths: list[Path]) -> list[Path]:
+    patterns = ("build", "dist", "*.egg-info", "*/*.egg-info")
+    return [left.resolve() for path in paths for pattern in patterns for left in path.glob(pattern)]
 
 
 def holds_code(packages: Sequence[str | Local]) -> bool:

@@ -108,7 +108,7 @@ def _restore(bake: _Bake, dump: Path) -> Path:
 
 def _sqlite(bake: _Bake) -> None:
     for name, seeds in bake.world.sqlite.items():
-        sqlite.build(seeds, bake.scratch / f"{name}.db", bake.hide)
+        sqlite.build(seeds, bake.scratch / f"{name}.db", bake.hide, bake.world.now)
         bake.upload(bake.scratch / f"{name}.db", layout.SQLITE)
 
 

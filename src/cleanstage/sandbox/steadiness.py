@@ -4,10 +4,9 @@ import contextlib
 import json
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
 from cleanstage import settings
-from cleanstage.sandbox.bake import Baked, Oven
+from cleanstage.sandbox.bake import Baked, Oven, differing_records
 from cleanstage.sandbox.container import Container
 from cleanstage.sandbox.daemon import docker_errors
 from cleanstage.sandbox.images import Progress, silent
@@ -26,19 +25,10 @@ def unsteady(world: World, baked: Baked, hide: Collection[Path], progress: Progr
     paths: list[str] = []
     with docker_errors("bake a world"):
         oven = Oven(world, hide, silent)
-        with oven.migrated() as second:
-            if oven.seed(second)["fingerprint"] != baked.fingerprint:
+        with oven.migrated(world) as second:
+            if oven.seed(second, world)["fingerprint"] != baked.fingerprint:
                 owner = f"compare-{second.id[:12]}"
                 with janitor(owner), Container(baked.id, owner, resources=None) as first:
-                    paths = _differing(first, second)
+                    paths = differing_records(first, second)[:_NAMED]
     answer.write_text(json.dumps(paths))
     return paths
-
-
-def _differing(first: Container, second: Container) -> list[str]:
-    def mark(record: Any) -> int:
-        return hash(json.dumps(record, default=str))
-
-    marks = {path: mark(record) for path, record in first.rows("diff.seed")}
-    paths = [path for path, record in second.rows("diff.seed") if marks.pop(path, None) != mark(record)]
-    return [*paths, *marks][:_NAMED]

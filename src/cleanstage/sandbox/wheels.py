@@ -45,10 +45,12 @@ def site_tar(
     tar = settings.cache_dir("packages") / f"{digest([name, python.version, python.platform])[:24]}.tar"
     with images.exclusive(tar.name, progress):
         if not tar.exists():
+            inputs = requirements.watched(packages, name)
             progress(f"Installing {describe(packages)}")
             with tempfile.TemporaryDirectory(dir=tar.parent) as scratch:
                 job = _Job(packages, python, Path(scratch))
                 job.install(image, progress)
+                inputs.check()
                 with open(Path(scratch, "tar"), "wb") as out:
                     _pack(Path(scratch, "site"), name, out)
                 Path(scratch, "tar").replace(tar)

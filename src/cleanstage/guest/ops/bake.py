@@ -8,7 +8,7 @@ import shutil
 import time
 from typing import Any
 
-from cleanstage.guest import bundle, commands, layout, processes, records, schemas, services, toolbox
+from cleanstage.guest import bundle, clock, commands, layout, processes, records, schemas, services, toolbox
 from cleanstage.guest.state import state
 from cleanstage.guest.toolsets import TOOLSETS
 
@@ -48,6 +48,16 @@ def run(command: str, seconds: float, folder: str, env: dict[str, str], sites: l
     """Runs a command of the user's as root, with the variables that a service gets."""
     variables = services.environment("root", env, sites)
     return vars(commands.run("root", command, variables, seconds=seconds, cwd=folder))
+
+
+def now() -> float:
+    return time.time()
+
+
+def hold_clock(start: float, library: str) -> None:
+    """Makes the clock of every container of this image begin at `start`."""
+    with open(clock.SETTING, "w") as file:
+        file.write(f"{start} {library}")
 
 
 def exists(path: str) -> bool:

@@ -3,6 +3,7 @@ from __future__ import annotations
 from cleanstage.guest import commands, launcher
 from cleanstage.guest.state import state
 from cleanstage.guest.toolbox import Failed, agent_environment
+from cleanstage.guest.watchdog import watchdog
 
 
 def shell(command: str) -> dict[str, object]:
@@ -17,6 +18,7 @@ def shell(command: str) -> dict[str, object]:
     done = commands.run(
         state.agent, command, agent_environment(), seconds=seconds, cwd=state.workdir, spawn=launcher.spawn
     )
+    watchdog.note_exit(done.exit_code)
     if done.timed_out:
         note = f"timed out after {seconds:.0f} seconds, and was killed"
         return Failed(exit_code=None, output=done.output, timed_out=True, error=note)

@@ -1,4 +1,4 @@
-"""Gives SQLite the world's time while a seed runs. Seeds run on the host, where libfaketime does not reach."""
+"""Gives SQLite the world's time while a seed runs, which is on the host and beyond libfaketime."""
 
 import datetime
 import functools
