@@ -68,7 +68,7 @@ def comparison_cases(comparison: Comparison, *, warn_if_inconclusive: bool = Fal
             "compare", "every trial is scored", "error", f"{count(comparison.unscored, 'trial')} unscored"
         )
     lenient = warn_if_inconclusive and comparison.verdict == "inconclusive"
-    if lenient or comparison.verdict in ("regressed", "inconclusive"):
+    if lenient or comparison.verdict in ("regressed", "worse", "inconclusive"):
         yield Case("compare", "verdict", "skipped" if lenient else "failure", summary)
     else:
         yield Case("compare", "verdict", "passed", summary)
@@ -114,14 +114,12 @@ def _headline(comparison: Comparison) -> Iterator[Text]:
         yield Text(f"Not an equal-budget comparison: {names}.", "warn")
     if comparison.unscored:
         text = f"{count(comparison.unscored, 'trial')} could not be scored."
-        if reach := comparison.unscored_range:
+        if (reach := comparison.unscored_range) and comparison.whole.share:
             text += (
                 f" They leave the difference anywhere from {points(reach[0])} to {points(reach[1])} points."
             )
             text += " A verdict is given only if it holds at both ends."
         yield Text(text, "warn")
-    if comparison.whole.margin is None and comparison.regressed:
-        yield Text("No gate is judged, so no loss fails this comparison. That takes `gate.margin`.", "muted")
     yield from _verdict(comparison)
 
 

@@ -1,5 +1,6 @@
 """Two agents on the same tasks: what moved, whether that is established, and the gate's verdict."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
@@ -77,7 +78,9 @@ class Comparison:
     def warnings(self) -> list[str]:
         warnings = list(dict.fromkeys(self.old.run.warnings + self.new.run.warnings))
         before, after = self.old.run.manifest.worlds, self.new.run.manifest.worlds
-        if any(before[seed].fingerprint != after[seed].fingerprint for seed in before.keys() & after.keys()):
+        pairs = [(before[seed], after[seed]) for seed in before.keys() & after.keys()]
+        # Another release fingerprints the same data differently, and gives the image another name.
+        if any(old.image == new.image and old.fingerprint != new.fingerprint for old, new in pairs):
             warnings.append(
                 "The same seed files baked to different data in the two runs. Take random values and the "
                 "current time out of the seed, or carry one bake with `bake --save` and `--load`."
@@ -89,7 +92,7 @@ class Comparison:
             return ExitCode.ENVIRONMENT
         if self.verdict == "inconclusive" and not warn_if_inconclusive:
             return ExitCode.INCONCLUSIVE
-        return ExitCode.FAILED if self.verdict == "regressed" else ExitCode.OK
+        return ExitCode.FAILED if self.verdict in ("regressed", "worse") else ExitCode.OK
 
     def document(self) -> dict[str, Any]:
         def sliced(slices: list[Slice]) -> list[dict[str, Any]]:
@@ -136,10 +139,10 @@ def compare(
     """Compares two runs, each `RUN` or `RUN:AGENT`, or the two agents of one. The gate is the new run's."""
     runs = _sides(old, new)
     before, after = (run.manifest for run in runs)
-    left_out = changed_tasks(before, after)
+    left_out, outdated = _left_out(*runs)
     tasks = {trial.task: after.tasks[trial.task] for trial in after.trials if trial.task not in left_out}
     if not tasks or (left_out and not common):
-        raise _incomparable(left_out, len(tasks))
+        raise _incomparable(left_out, len(tasks), outdated)
     gate = _gate(after.gate if gated else None, metric, interval)
     trials = [[outcomes.outcome(record) for record in run.trials if record.task in tasks] for run in runs]
     sides = [
@@ -147,14 +150,16 @@ def compare(
         for run, each in zip(runs, trials, strict=True)
     ]
     kind, others = _kinds(gate, trials[0] + trials[1])
-    method, fill = gate.interval if kind.share else "cluster-t", unscored_value(after)
+    method = gate.interval if kind.share else "cluster-t"
+    fill = unscored_value(after) if kind.name == PASS_RATE else None
     pairing = Pairing(trials[0], trials[1], tasks, kind, method, (fill, fill))
 
-    costs = list(_cost_conditions(gate, sides[0], sides[1]))
+    costs = list(_cost_conditions(gate, sides[0], sides[1].agent, trials[1]))
     slices = _slices(pairing, gate)
     unscored_range = None
-    if any(side.summary.overall.unscored for side in sides) and kind.name == PASS_RATE:
-        worst, best = (_slices(replace(pairing, unscored=fills), gate) for fills in ((1, 0), (0, 1)))
+    if any(side.summary.overall.unscored for side in sides):
+        ends = (kind.best, kind.worst), (kind.worst, kind.best)
+        worst, best = (_slices(replace(pairing, unscored=fills), gate) for fills in ends)
         unscored_range = worst[0].difference.estimate, best[0].difference.estimate
         slices = list(map(Slice.bounded_by, slices, worst, best))
     verdict = _verdict(slices, costs)
@@ -169,7 +174,7 @@ def compare(
         verdict=verdict,
         method=method,
         slices=[each for each in slices if each.tasks or each.margin is not None or each.name == ALL],
-        other_metrics=[replace(pairing, kind=other).slice() for other in others],
+        other_metrics=[replace(pairing, kind=other, unscored=(None, None)).slice() for other in others],
         improved=[move for move in moves if sign * (move.new - move.old) > SLACK],
         regressed=[move for move in moves if sign * (move.new - move.old) < -SLACK],
         costs=costs,
@@ -178,6 +183,20 @@ def compare(
         left_out=left_out,
         unpaired=pairing.unpaired(),
     )
+
+
+def _left_out(old: Run, new: Run) -> tuple[dict[str, str], Run | None]:
+    """The tasks that can't be compared, each with why; and the run, if any, whose replay would help."""
+    if old.manifest.scoring_rules == new.manifest.scoring_rules:
+        return changed_tasks(old.manifest, new.manifest), None
+    from cleanstage.runs.rescoring import Rescoring
+
+    earlier, later = sorted((old, new), key=lambda run: run.manifest.scoring_rules)
+    rescoring = Rescoring(earlier, later)
+    manifests = [rescoring.later_manifest() if run is later else run.manifest for run in (old, new)]
+    changed = changed_tasks(*manifests)
+    doubted = {task: why for task, why in rescoring.doubts().items() if task not in changed}
+    return dict(sorted((changed | doubted).items())), earlier if doubted else None
 
 
 def _gate(written: Gate | None, metric: str | None, interval: Method | None) -> Gate:
@@ -196,7 +215,7 @@ def _gate(written: Gate | None, metric: str | None, interval: Method | None) -> 
 def _kinds(gate: Gate, trials: Sequence[outcomes.Outcome]) -> tuple[Measure, list[Measure]]:
     """The metric to compare, and the others that the trials measured."""
     kinds = {PASS_RATE: Measure(PASS_RATE, 0)}
-    kinds |= {name: buckets[None] for name, buckets in outcomes.kinds_of_measure(trials).items()}
+    kinds |= {name: buckets[None] for name, buckets in outcomes.kinds_of_measure(trials, gated=True).items()}
     if gate.metric not in kinds:
         raise InputError(f"no scored trial measured {gate.metric!r}", mend=suggest(gate.metric, kinds))
     kind = kinds.pop(gate.metric)
@@ -224,19 +243,19 @@ def _verdict(slices: Sequence[Slice], costs: Sequence[Condition]) -> Verdict:
     return "inconclusive"
 
 
-def _cost_conditions(gate: Gate, old: Side, new: Side) -> Iterator[Condition]:
-    before, after = (side.summary.overall.cost_per_trial for side in (old, new))
+def _cost_conditions(
+    gate: Gate, old: Side, agent: str, trials: Sequence[outcomes.Outcome]
+) -> Iterator[Condition]:
     if gate.max_cost is not None:
-        yield cost_ceiling(new.agent, after, gate.max_cost)
+        yield cost_ceiling(agent, "max_cost", trials, gate.max_cost, f"${gate.max_cost:g}")
     if gate.max_cost_ratio is None:
         return
-    if before is None or after is None:
-        yield Condition(new.agent, "max_cost_ratio", None, UNKNOWN_COST)
+    before = old.summary.overall.cost_per_trial
+    if before is None:
+        yield Condition(agent, "max_cost_ratio", None, UNKNOWN_COST)
     else:
-        detail = (
-            f"a trial costs ${after:.4g}, and may cost {gate.max_cost_ratio:g} times the old ${before:.4g}"
-        )
-        yield Condition(new.agent, "max_cost_ratio", after <= before * (gate.max_cost_ratio + SLACK), detail)
+        written = f"{gate.max_cost_ratio:g} times the old ${before:.4g}"
+        yield cost_ceiling(agent, "max_cost_ratio", trials, before * gate.max_cost_ratio, written)
 
 
 def _sides(old: Source, new: Source | None) -> list[Run]:
@@ -257,13 +276,17 @@ def _sides(old: Source, new: Source | None) -> list[Run]:
     return runs
 
 
-def _incomparable(changed: dict[str, str], unchanged: int) -> InputError:
+def _incomparable(changed: dict[str, str], unchanged: int, outdated: Run | None) -> InputError:
     lines = [f"  {task}: {why}" for task, why in list(changed.items())[:10]]
     lines += [f"  and {len(changed) - 10} more"] if len(changed) > 10 else []
     way_out = f" Or add --common to compare the {unchanged} unchanged tasks alone." if unchanged else ""
+    mend = "Rerun both agents on one version of the suite."
+    if outdated:
+        command = f"cleanstage replay {shlex.quote(str(outdated.dir))}"
+        mend = f"One run was scored by earlier rules. `{command}` scores it by today's: compare that replay."
     return InputError(
         "\n".join(
             ["the runs did not measure the same thing, so a difference would not be the agents':", *lines]
         ),
-        mend=f"Rerun both agents on one version of the suite.{way_out}",
+        mend=mend + way_out,
     )

@@ -14,6 +14,7 @@ def of_setup(old: Manifest, new: Manifest) -> Iterator[str]:
     """All but the tasks and their worlds."""
     for name, before, after in (
         ("the version of cleanstage", old.version, new.version),
+        ("the scoring rules", old.scoring_rules, new.scoring_rules),
         ("the suite's name", old.suite.name, new.suite.name),
         ("--repeats", old.repeats, new.repeats),
         ("--isolation", old.isolation, new.isolation),

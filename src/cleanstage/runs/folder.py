@@ -79,6 +79,7 @@ class Run:
         """Those of the manifest, then damaged records, outages, and a model that changed under its name."""
         warnings = list(self.manifest.warnings)
         first_attempts = []
+        adapted: dict[str, None] = {}
         served: dict[str, set[str]] = {}
         for trial in self.manifest.trials:
             for record in self.attempts(trial):
@@ -90,8 +91,11 @@ class Run:
                         Attempt(record.started, trial.task, trial.repeat, trial.agent, errored)
                     )
                 for call in record.model_calls:
+                    for note in call.adaptations:
+                        adapted[f"{call.model}: {note}, whatever the manifest states."] = None
                     if call.served_model:
                         served.setdefault(call.model, set()).add(call.served_model)
+        warnings += adapted
         if found := outage(first_attempts):
             warnings.append(found)
         return warnings + [
@@ -123,12 +127,23 @@ class Run:
         kept = {"agents": {agent: agents[agent]}, "trials": trials}
         return Run(self.dir, self.manifest.model_copy(update=kept))
 
+    def _check_none_lost(self) -> None:
+        """A record that the plan lacks would drop out of every figure."""
+        for name in sorted(self._attempts.keys() - {trial.id for trial in self.manifest.trials}):
+            path = record_path(self.dir, name, self._attempts[name][0])
+            try:
+                record = files.read(path, Record)
+            except files.Damaged:
+                continue
+            # Under another name it is a copy that an editor or a file manager left.
+            if record.id == name:
+                raise files.Damaged(f"does not plan the trial {name}, whose record is {TRIALS}/{path.name}")
+
     def _read(self, trial: Planned | Record, attempt: int) -> Record:
         path = record_path(self.dir, trial.id, attempt)
         try:
             record = files.read(path, Record)
-            if (record.task, record.agent, record.repeat) != (trial.task, trial.agent, trial.repeat):
-                raise files.Damaged(f"belongs to the trial {record.id}")
+            _check_record(record, trial)
         except files.Damaged as error:
             return _stand_in(trial, "env_error", attempt, f"{DAMAGED} {TRIALS}/{path.name} {error.cause}")
         return record
@@ -136,6 +151,20 @@ class Run:
 
 DAMAGED = "damaged record:"
 """How the `detail` of a record begins that stands in for a file that cannot be read."""
+
+
+def _check_record(record: Record, trial: Planned | Record) -> None:
+    # Exports name their files by the id, so it must be the manifest's, which is known to be no path.
+    if _names(record) != _names(trial):
+        raise files.Damaged(f"belongs to another trial, {record.id!r}")
+    if record.started and record.started.tzinfo is None:
+        raise files.Damaged("has a bad `started`: the time has no zone")
+    if record.status == "pass" and not all(check.passed for check in record.checks):
+        raise files.Damaged("says that it passed, but holds a check that failed")
+
+
+def _names(trial: Planned | Record) -> tuple[str, str, str, int]:
+    return trial.id, trial.task, trial.agent, trial.repeat
 
 
 def _stand_in(trial: Planned | Record, status: Status, attempt: int = 0, detail: str | None = None) -> Record:
@@ -169,14 +198,15 @@ def open_run(path: Location) -> Run:
     folder, agent = _split(os.fspath(path))
     try:
         manifest = files.read(folder / MANIFEST, Manifest)
+        run = Run(folder.absolute(), manifest)
         _check_plan(manifest)
+        run._check_none_lost()
     except files.Damaged as error:
         raise InputError(
             f"the manifest {error.cause}",
             file=folder / MANIFEST,
             mend="Restore it from a copy, or run again.",
         ) from None
-    run = Run(folder.absolute(), manifest)
     return run if agent is None else run.only(agent)
 
 
@@ -185,7 +215,13 @@ def as_run(run: Run | Location) -> Run:
 
 
 def _check_plan(manifest: Manifest) -> None:
+    if manifest.created.tzinfo is None:
+        raise files.Damaged("has a bad `created`: the time has no zone")
+    ids = Counter(trial.id for trial in manifest.trials)
+    places = Counter((trial.task, trial.agent, trial.repeat) for trial in manifest.trials)
     for trial in manifest.trials:
+        if ids[trial.id] > 1 or places[trial.task, trial.agent, trial.repeat] > 1:
+            raise files.Damaged(f"plans the trial {trial.id} twice")
         if trial.task not in manifest.tasks or trial.agent not in manifest.agents:
             raise files.Damaged(f"plans the trial {trial.id}, but lacks its task or its agent")
 

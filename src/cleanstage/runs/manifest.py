@@ -17,6 +17,8 @@ from cleanstage.suite.policy import Policy
 from cleanstage.trial.record import Isolation
 
 FORMAT = 1
+SCORING_RULES = 2
+"""Rises when the same actions can earn another verdict. `rescoring` says which trials that touches."""
 UNKNOWN = "unknown"
 
 
@@ -108,12 +110,15 @@ class Manifest(Frozen):
     created: datetime.datetime = Field(default_factory=lambda: datetime.datetime.now(datetime.UTC))
     version: str = __version__
     """Of cleanstage, and so of the built-in scorers."""
+    scoring_rules: PositiveInt = 1
     arguments: list[str] = Field(default_factory=list)
     sources: list[str] = Field(default_factory=list)
     """The runs that it was merged or replayed from."""
 
     suite: SuiteFacts
     selection: Selection = Field(default_factory=Selection)
+    missing_tasks: list[str] = Field(default_factory=list)
+    """Those that the gate's `must_pass` names and the run lacks, though no --task or --tag left them out."""
     shard: Shard | None = None
     repeats: PositiveInt = 1
     order_seed: int = 0

@@ -12,6 +12,7 @@ from cleanstage.models.meter import AGENTS_OWN
 from cleanstage.runs.folder import Run
 from cleanstage.runs.manifest import TaskFacts
 from cleanstage.runs.policy import RULES
+from cleanstage.runs.stopped import gated_measures
 from cleanstage.stats.clusters import Clusters, cluster
 from cleanstage.stats.measure import Measure
 from cleanstage.trial.record import Record, Status
@@ -41,6 +42,8 @@ class Outcome(NamedTuple):
     waited: float
     """Seconds spent waiting for a rate limit."""
     measures: tuple[Measure, ...]
+    gated: tuple[Measure, ...]
+    """The same for a gate or a comparison, in which a stop counts against the agent."""
 
     @property
     def scored(self) -> bool:
@@ -52,6 +55,7 @@ def outcome(record: Record) -> Outcome:
     calls = [call for call in answered if call.role in AGENTS_OWN]
     inputs = known_sum(call.input_tokens for call in calls)
     outputs = known_sum(call.output_tokens for call in calls)
+    measures = (*dialogues.measures(record), *needles.measures(record))
     return Outcome(
         id=record.id,
         task=record.task,
@@ -67,7 +71,8 @@ def outcome(record: Record) -> Outcome:
         output_tokens=None if outputs is None else int(outputs),
         latencies=tuple(call.seconds for call in calls if call.role == "agent"),
         waited=sum(call.waited_seconds for call in record.model_calls),
-        measures=(*dialogues.measures(record), *needles.measures(record)),
+        measures=measures,
+        gated=gated_measures(record, measures),
     )
 
 
@@ -100,11 +105,24 @@ def passes(outcomes: Iterable[Outcome], unscored: float | None) -> dict[str, lis
     return dict(found)
 
 
-def measured(outcomes: Iterable[Outcome], metric: str, bucket: str | None = None) -> dict[str, list[float]]:
-    """By task, the metric's value in each repeat that has one. Without `bucket`, over all buckets."""
+def measured(
+    outcomes: Iterable[Outcome],
+    metric: str,
+    bucket: str | None = None,
+    *,
+    gated: bool = False,
+    unscored: float | None = None,
+) -> dict[str, list[float]]:
+    """By task, the metric's value in each repeat that has one. Without `bucket`, over all buckets.
+
+    Nothing tells which metrics an unscored trial would have had, so it counts as `unscored` in each.
+    """
     found = defaultdict(list)
     for each in outcomes:
-        named = [measure for measure in each.measures if measure.name == metric]
+        if not each.scored and unscored is not None:
+            found[each.task].append(unscored)
+            continue
+        named = [measure for measure in (each.gated if gated else each.measures) if measure.name == metric]
         values = [measure.value for measure in named if measure.bucket == bucket]
         if bucket is None and not values:
             values = [measure.value for measure in named]
@@ -113,11 +131,13 @@ def measured(outcomes: Iterable[Outcome], metric: str, bucket: str | None = None
     return dict(found)
 
 
-def kinds_of_measure(outcomes: Iterable[Outcome]) -> dict[str, dict[str | None, Measure]]:
+def kinds_of_measure(
+    outcomes: Iterable[Outcome], *, gated: bool = False
+) -> dict[str, dict[str | None, Measure]]:
     """By name and bucket, a sample of each measure that occurs. The key None stands for all buckets."""
     found: dict[str, dict[str | None, Measure]] = {}
     for each in outcomes:
-        for measure in each.measures:
+        for measure in each.gated if gated else each.measures:
             found.setdefault(measure.name, {None: measure}).setdefault(measure.bucket, measure)
     return found
 

@@ -13,7 +13,9 @@ from pydantic import BaseModel
 
 from cleanstage.models.endpoint import base_url_of
 from cleanstage.runs.cast import supporting
+from cleanstage.runs.inputs import Inputs, included_packages
 from cleanstage.runs.manifest import (
+    SCORING_RULES,
     UNKNOWN,
     AgentFacts,
     Digests,
@@ -27,8 +29,10 @@ from cleanstage.runs.policy import OPERATIONAL, SCORING
 from cleanstage.sandbox.bake import Baked
 from cleanstage.suite.agents import Agent
 from cleanstage.suite.digests import digest
+from cleanstage.suite.input_limits import check_trial_count
 from cleanstage.suite.model import Suite
 from cleanstage.suite.tasks import Task
+from cleanstage.suite.world import World
 from cleanstage.trial.spec import trial_id
 
 _CHECK_KEYS = ("requires", "checks", "may_change", "ignore", "keep_alive", "alternatives", "dialogue")
@@ -43,6 +47,7 @@ _NOT_PROMPT = {
     "world",
     "limits",
     "reference",
+    "expect_errors",
     "turns",
 }
 _SECRET = re.compile(
@@ -65,9 +70,11 @@ def describe(
     **fields: Any,
 ) -> Manifest:
     """The manifest of all that the suite tells, without Docker. `fields` set or replace the others."""
-    seed = digest(suite.world, hide=suite.sources, git=suite.world.git_history)
-    facts = {task.id: _task(suite, task, seed) for task in suite.tasks}
-    tools = digest(suite.tools, hide=suite.sources)
+    check_trial_count(len(tasks), len(agents), repeats)
+    inputs = Inputs(suite)
+    digests = task_digests(suite, inputs)
+    facts = {task.id: _task(suite, task, digests[task.id]) for task in suite.tasks}
+    tools = _with_inputs(digest(suite.tools, hide=suite.sources), inputs.of_tools())
     commit, uncommitted = _commit(suite.path)
     described = {
         "run_id": new_run_id(),
@@ -81,6 +88,7 @@ def describe(
             tools=[t.builtin or (t.file.name if t.file else "an MCP server") for t in suite.tools],
             tools_digest=tools,
         ),
+        "scoring_rules": SCORING_RULES,
         "repeats": repeats,
         "gate": suite.gate,
         "policy": suite.policy,
@@ -132,13 +140,39 @@ def moving_names(suite: Suite, tasks: Sequence[Task], agents: Mapping[str, Agent
     ]
 
 
-def _task(suite: Suite, task: Task, suite_seed: str) -> TaskFacts:
-    hide, checks = suite.sources, task.all_checks
+def task_digests(suite: Suite, inputs: Inputs | None) -> dict[str, Digests]:
+    """By task. Without `inputs` they cover the suite's own fields alone, as under scoring rules 1."""
+
+    def seed_of(world: World) -> str:
+        seed = digest(world, hide=suite.sources, git=world.git_history)
+        return _with_inputs(seed, inputs and inputs.of_world(world))
+
+    shared_seed = seed_of(suite.world)
+    return {
+        task.id: Digests(
+            prompt=_prompt_digest(suite, task),
+            checks=_with_inputs(_checks_digest(suite, task), inputs and inputs.of_checks(task)),
+            seed=seed_of(suite.world_of(task)) if task.world else shared_seed,
+        )
+        for task in suite.tasks
+    }
+
+
+def _with_inputs(of_fields: str, inputs: object) -> str:
+    return digest([of_fields, inputs]) if inputs else of_fields
+
+
+def _prompt_digest(suite: Suite, task: Task) -> str:
     asked = [
         task.model_copy(update={key: _default(task, key) for key in _NOT_PROMPT - {"id"}}),
         [turn.model_copy(update={"rules": [], "checks": []}) for turn in task.turns],
         task.user and _helper(suite, task.user.model),
     ]
+    return digest(asked, hide=suite.sources)
+
+
+def _checks_digest(suite: Suite, task: Task) -> str:
+    checks = task.all_checks
     judged = [
         {key: value for key in _CHECK_KEYS if (value := getattr(task, key)) != _default(task, key)},
         [(turn.rules, turn.checks) for turn in task.turns],
@@ -146,8 +180,11 @@ def _task(suite: Suite, task: Task, suite_seed: str) -> TaskFacts:
         task.reference if any(check.same_as_reference for check in checks) else None,
         [_helper(suite, check.judge.model) for check in checks if check.judge],
     ]
-    world = suite.world_of(task)
-    seed = digest(world, hide=hide, git=world.git_history) if task.world else suite_seed
+    # Nothing is hidden here: the files of checks are among the suite's `sources`.
+    return digest(judged)
+
+
+def _task(suite: Suite, task: Task, digests: Digests) -> TaskFacts:
     prompt = task.turns[0].user if task.turns else task.prompt
     sequence = any(turn.new_conversation for turn in task.turns)
     return TaskFacts(
@@ -157,11 +194,10 @@ def _task(suite: Suite, task: Task, suite_seed: str) -> TaskFacts:
         date=task.date,
         shape="sequence" if sequence else "dialogue" if task.turns or task.user else "single",
         prompt=prompt if prompt is None or len(prompt) <= 500 else f"{prompt[:499]}…",
-        vars=_public(task.vars, hide),
-        extracts=[check.extract for check in checks if check.extract],
+        vars=_public(task.vars, suite.sources),
+        extracts=[check.extract for check in task.all_checks if check.extract],
         limits=suite.limits_of(task).model_dump(),
-        # Nothing is hidden from the checks' digest: the files of checks are what `hide` lists.
-        digests=Digests(prompt=digest(asked, hide=hide), checks=digest(judged), seed=seed),
+        digests=digests,
     )
 
 
@@ -183,6 +219,8 @@ def _agent(suite: Suite, name: str, agent: Agent, borrowed_from: str | None) -> 
         agent = agent.model_copy(update={"temperature": suite.temperature})
     settings = _public(agent.model_copy(update={"script": None}), suite.sources)
     settings.pop("about", None)
+    if included := included_packages(agent.pip):
+        settings["pip_includes"] = _short(digest(included))
     if agent.script is not None:
         played = [task.reference for task in suite.tasks] if name == "reference" else agent.script
         settings["script"] = _short(digest(played))

@@ -15,6 +15,8 @@ from cleanstage.runs.capacity import Demand, hardware
 from cleanstage.runs.cast import Cast, as_written, cast, suite_of
 from cleanstage.runs.execute import Watcher
 from cleanstage.runs.folder import Location, Run, as_run
+from cleanstage.runs.gate import missing_tasks
+from cleanstage.runs.manifest import Planned, Selection
 from cleanstage.runs.plan import as_list
 from cleanstage.runs.provenance import describe, describe_worlds, new_run_id
 from cleanstage.runs.schedule import check_options, open_place, run_at
@@ -51,11 +53,14 @@ def replay(
     players = _recast(old, suite)
     chosen = _tasks(old, players.suite, as_list(tasks), watcher)
     planned = [trial for trial in old.manifest.trials if trial.task in chosen]
-    playable = [trial for trial in planned if _was_played(old.last(trial))]
+    playable = [trial for trial in planned if _was_played(_recording(old, trial))]
     if not playable:
         raise InputError("no agent finished a trial of this run", file=old.dir, mend="Resume it first.")
     if left := len(planned) - len(playable):
         watcher.note(f"{left} of {len(planned)} trials have no whole recording, and stay not run.")
+    selection = old.manifest.selection
+    if tasks:
+        selection = selection.model_copy(update={"tasks": as_list(tasks)})
     manifest = describe(
         players.suite,
         list(chosen.values()),
@@ -65,7 +70,8 @@ def replay(
         kind="replay",
         sources=[str(old.dir)],
         arguments=list(watcher.arguments),
-        selection=old.manifest.selection,
+        selection=selection,
+        missing_tasks=_missing(old, players.suite, selection, chosen),
         shard=old.manifest.shard,
         trials=planned,
         warnings=[f"A replay of {old.dir}: the models' replies, tokens and costs are that run's."],
@@ -90,7 +96,7 @@ def replay(
         writer.begin(manifest)
         watcher.began(folder, manifest, len(playable), place.jobs)
         waiting = takewhile(lambda _: not writer.failure, playable)
-        specs = (_spec(preparer, players, chosen[trial.task], old.last(trial)) for trial in waiting)
+        specs = (_spec(preparer, players, chosen[trial.task], _recording(old, trial)) for trial in waiting)
         with closing(run_at(place, specs, writer.keep)) as records:
             for record in records:
                 watcher.finished(record, False)
@@ -130,6 +136,22 @@ def differences(old: Run, new: Run) -> list[str]:
         name = f"{trial.agent}/{trial.task}" + (f"/{trial.repeat}" if new.manifest.repeats > 1 else "")
         lines += [f"{name}: {line}" for line in found]
     return lines
+
+
+def _missing(old: Run, suite: Suite, selection: Selection, chosen: dict[str, Task]) -> list[str]:
+    if old.manifest.shard:
+        # What a shard lacks may be in another.
+        return old.manifest.missing_tasks
+    return missing_tasks(suite, selection, list(chosen.values()))
+
+
+def _recording(run: Run, trial: Planned) -> Record:
+    """The attempt that counts. Scoring rules 1 gave an agent that had finished a second chance."""
+    if run.manifest.scoring_rules == 1:
+        for attempt in run.attempts(trial):
+            if _was_played(attempt):
+                return attempt
+    return run.last(trial)
 
 
 def _was_played(record: Record) -> bool:

@@ -72,7 +72,7 @@ class Pairing:
     """Names the metric, and says how to read it."""
     method: Method
     unscored: tuple[float | None, float | None]
-    """What an unscored trial adds to the old and to the new pass rate."""
+    """What an unscored trial adds to the old and to the new side's metric."""
 
     def means(self, name: str = ALL) -> dict[str, tuple[float, float]]:
         """The old and new value of each task of the slice that has both."""
@@ -130,7 +130,7 @@ class Pairing:
 
     def names(self) -> list[str]:
         """Every tag, and every bucket of the metric."""
-        buckets = outcomes.kinds_of_measure(self.new).get(self.kind.name, {})
+        buckets = outcomes.kinds_of_measure(self.new, gated=True).get(self.kind.name, {})
         tags = {tag for facts in self.tasks.values() for tag in facts.tags}
         return [name for name in dict.fromkeys([*sorted(tags), *buckets]) if name and name != ALL]
 
@@ -139,8 +139,8 @@ class Pairing:
         if self.kind.name == PASS_RATE:
             return outcomes.passes(tagged, unscored)
         if tagged:
-            return outcomes.measured(tagged, self.kind.name)
-        return outcomes.measured(trials, self.kind.name, bucket=name)
+            return outcomes.measured(tagged, self.kind.name, gated=True, unscored=unscored)
+        return outcomes.measured(trials, self.kind.name, name, gated=True, unscored=unscored)
 
 
 def _negated(interval: Interval) -> Interval:

@@ -16,7 +16,6 @@ from cleanstage.runs.outcomes import Outcome, clustered, known_sum
 from cleanstage.runs.policy import RULES
 from cleanstage.stats.clusters import Interval, weigh
 from cleanstage.stats.rates import cluster_t, pass_at_k, pass_hat_k, rate
-from cleanstage.suite.gate import PASS_RATE, Gate
 
 
 @dataclass(frozen=True)
@@ -136,17 +135,10 @@ def summarise(run: Run | Location) -> Summary:
     manifest, trials = run.manifest, outcomes.by_agent(run)
     agents = {agent: summarise_agent(each, manifest) for agent, each in trials.items()}
     conditions: list[Condition] = []
-    for name, agent in agents.items():
+    for name, planned in trials.items():
         # An agent borrowed from another suite is the baseline: its faults must not block their own mend.
-        if manifest.gate and trials[name] and not manifest.agents[name].borrowed_from:
-            whole = {each.name: each.value for each in agent.metrics if each.bucket is None}
-            whole[PASS_RATE] = agent.overall.rate
-            values = {metric: (each.estimate, each.estimate) for metric, each in whole.items()}
-            if manifest.policy.unscored == "count":
-                values[PASS_RATE] = agent.overall.worst, agent.overall.best
-            # Rates and costs mean nothing on a part of the tasks: `merge` judges them.
-            gate = Gate(must_pass=manifest.gate.must_pass) if manifest.shard else manifest.gate
-            conditions += judge_agent(gate, name, trials[name], values)
+        if not manifest.agents[name].borrowed_from and (planned or not manifest.shard):
+            conditions += judge_agent(name, planned, manifest)
     return Summary(run, trials, agents, conditions, _earlier(run))
 
 

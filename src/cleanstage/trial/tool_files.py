@@ -1,9 +1,8 @@
 """A suite's tool files. The host reads them as text, and never imports them."""
 
-import ast
 import json
 import os
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from cleanstage import settings
@@ -11,6 +10,7 @@ from cleanstage.errors import InputError
 from cleanstage.guest import layout
 from cleanstage.models.messages import ToolSchema
 from cleanstage.suite import content, digests
+from cleanstage.suite.code_inputs import imported
 from cleanstage.suite.fields import Frozen
 
 
@@ -35,7 +35,7 @@ class ToolFiles(Frozen):
                     found[file] = file.read_bytes()
                 except OSError as error:
                     raise content.unreadable(error) from None
-                pending += [(module, top) for module in _imported(file, found[file], top)]
+                pending += [(module, top) for module in imported(file, top)]
         folder = Path(os.path.commonpath([file.parent for file in found]))
         sources = {
             file.relative_to(folder).as_posix(): source.decode(errors="surrogateescape")
@@ -66,23 +66,3 @@ class ToolFiles(Frozen):
             )
         cache.write_text(json.dumps(described))
         return [ToolSchema.model_validate(schema) for schema in described]
-
-
-def _imported(file: Path, source: bytes, top: Path) -> Iterator[Path]:
-    try:
-        tree = ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return  # the container's Python, which may be newer, has the last word
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            start, names = top, [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and node.level < len(file.parents):
-            start = file.parents[node.level - 1] if node.level else top
-            names = [f"{node.module or ''}.{alias.name}".lstrip(".") for alias in node.names]
-        else:
-            continue
-        for name in names:
-            place = start
-            for part in name.split("."):
-                yield from filter(Path.is_file, (place / f"{part}.py", place / part / "__init__.py"))
-                place /= part
