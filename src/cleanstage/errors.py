@@ -3,6 +3,7 @@
 CleanstageError
 ├── InputError           a suite, seed, run folder or argument is wrong         exit 2
 ├── EnvironmentFailure   Docker, a service or a model endpoint failed           exit 3
+│   ├── Outage           ... for a time, and by no act of the agent's           exit 3
 │   └── FatalFailure     ... and no later trial can succeed, as with a bad key  exit 3
 └── ScorerError          a check could not reach a verdict                      exit 3
     └── CutShort         ... as what it read was too large or too slow          exit 3
@@ -12,7 +13,7 @@ CleanstageError
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from os import PathLike
 from typing import Literal
@@ -81,6 +82,14 @@ class EnvironmentFailure(CleanstageError):
     pass
 
 
+class Outage(EnvironmentFailure):
+    pass
+
+
+class UserOutage(Outage):
+    """Of the simulated user's model."""
+
+
 class FatalFailure(EnvironmentFailure):
     pass
 
@@ -91,6 +100,19 @@ class ScorerError(CleanstageError):
 
 class CutShort(ScorerError):
     pass
+
+
+def gravest(errors: Sequence[Exception]) -> Exception:
+    """The one to report: what stops the run, the environment's, a broken check, and last a check's limit."""
+
+    def rank(error: Exception) -> tuple[bool, ...]:
+        return (
+            not isinstance(error, FatalFailure),
+            isinstance(error, ScorerError),
+            isinstance(error, CutShort),
+        )
+
+    return min(errors, key=rank)
 
 
 class AgentStop(Exception):

@@ -5,32 +5,27 @@ from collections.abc import Iterator, Sequence
 
 from cleanstage.checks.result import CheckResult, Failure
 from cleanstage.checks.scene import Scene
-from cleanstage.errors import CutShort, ScorerError
+from cleanstage.errors import ScorerError, gravest
 from cleanstage.suite.checks import SUBJECTS, Check
 from cleanstage.suite.matching import Match, brief, match
 
 
 def evaluate(checks: Sequence[Check], scene: Scene, turn: int | None = None) -> Iterator[CheckResult]:
-    """The results in the order written. Raises `ScorerError` for a check that reaches no verdict.
+    """The results in the order written. After them, raises the error of a check that reached no verdict.
 
     Checks that run a command go last, as paused processes run again while it does.
     """
     verdicts: dict[int, Match] = {}
-    errors = []
+    errors: list[Exception] = []
     for index in sorted(range(len(checks)), key=lambda index: _wakes(checks[index])):
         try:
             verdicts[index] = _verdict(checks[index], scene)
-        except ScorerError as error:
+        except Exception as error:  # whatever broke one check, the others keep their verdicts
             errors.append(error)
     for index, (passed, detail) in sorted(verdicts.items()):
         yield CheckResult(name=name_of(checks[index]), passed=passed, detail=detail, turn=turn)
     if errors:
-        raise _gravest(errors)
-
-
-def _gravest(errors: Sequence[ScorerError]) -> ScorerError:
-    """A broken check goes before one that met a limit, which a certain failure would outweigh."""
-    return min(errors, key=lambda error: isinstance(error, CutShort))
+        raise gravest(errors)
 
 
 def _wakes(check: Check) -> int:
@@ -67,18 +62,19 @@ def _verdict(check: Check, scene: Scene) -> Match:
 
 def _any_of(check: Check, scene: Scene) -> Match:
     """An alternative that holds decides it, wherever a broken one stands in the list."""
-    faults, errors = [], []
+    faults: list[str] = []
+    errors: list[Exception] = []
     for number, alternative in enumerate(check.alternatives, 1):
         failed: list[CheckResult] = []
         try:
             failed.extend(result for result in evaluate(alternative, scene) if not result.passed)
-        except ScorerError as error:
-            if not (failed and isinstance(error, CutShort)):
+        except Exception as error:
+            if not failed:
                 errors.append(error)
                 continue
         if not failed:
             return Match(True, f"alternative {number} holds")
         faults.append(f"{number}. {failed[0].name}: {failed[0].detail}")
     if errors:
-        raise _gravest(errors)
+        raise gravest(errors)
     return Match(False, "\n".join(["no alternative holds:", *faults]))

@@ -1,5 +1,6 @@
 """A model's verdict on a rubric. Use it only for what no exact check can decide."""
 
+import contextlib
 import json
 import re
 from collections.abc import Sequence
@@ -7,13 +8,15 @@ from itertools import islice
 from typing import Any
 
 from cleanstage.checks.scene import Scene
-from cleanstage.errors import CutShort, ScorerError
+from cleanstage.errors import CutShort, Outage, ScorerError
 from cleanstage.models.faults import quoted
 from cleanstage.models.messages import Message, Model
 from cleanstage.stores.changes import Change
 from cleanstage.suite.checks import Check, Judge
 
 _MOST_CHANGES = 2000
+ATTEMPTS = 3
+"""A judge that fails is asked again, as the agent is not run again."""
 
 _INSTRUCTIONS = """\
 You judge whether an AI agent's work meets a rubric.
@@ -39,7 +42,11 @@ def verdict(check: Check, scene: Scene) -> tuple[bool, str]:
             mend="List those that do not matter under `ignore`.",
         )
     shown = [_without_ignored(change, scene.ignore) for change in changes]
-    return judge(check.judge, scene.transcript, shown, scene.judge(check.judge.model))
+    model = scene.judge(check.judge.model)
+    for _ in range(ATTEMPTS - 1):
+        with contextlib.suppress(Outage, ScorerError):
+            return judge(check.judge, scene.transcript, shown, model)
+    return judge(check.judge, scene.transcript, shown, model)
 
 
 def _without_ignored(change: Change, ignore: Sequence[str]) -> Change:

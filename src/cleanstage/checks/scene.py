@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cleanstage.errors import CleanstageError
 from cleanstage.models.messages import Message, Model
 from cleanstage.sandbox.container import Container
 from cleanstage.stores.changes import Change, Changes
@@ -40,14 +41,24 @@ class Scene:
     """The model of a `judge` check, by its name there."""
     reference_changes: Sequence[Sequence[Change]] | None = None
     """What the reference and each alternative changed, for `same_as_reference`."""
+    logs: dict[str, str] = field(default_factory=dict)
+    """The record's, for what checks print."""
     fingerprint: str | None = None
     """Known once `changes` was read."""
+    _diff_error: CleanstageError | None = None
     _open: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
 
     @cached_property
     def changes(self) -> Changes:
+        # A diff that fails may have taken minutes, and every check that reads it would try again.
+        if self._diff_error:
+            raise self._diff_error
         rows = self.container.rows("diff.changes")
-        changes = Changes(rows, self.ignore)
+        try:
+            changes = Changes(rows, self.ignore)
+        except CleanstageError as error:
+            self._diff_error = error
+            raise
         self.fingerprint = str(rows.result)
         return changes
 

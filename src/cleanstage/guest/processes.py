@@ -242,6 +242,7 @@ class Process:
         self._name, fields = head.partition(b"(")[2], rest.split()
         # A zombie with other threads still running is alive.
         self.dead = fields[0] == b"Z" and fields[17] == b"1"
+        self.is_busy = fields[0] in (b"R", b"D")
         self.parent, self.session, self.born = int(fields[1]), int(fields[3]), int(fields[19])
 
     def command(self) -> str:

@@ -7,7 +7,7 @@ import re
 import socket
 import time
 
-from cleanstage.guest import commands, processes
+from cleanstage.guest import commands, listeners, processes
 from cleanstage.guest.errors import GuestError
 from cleanstage.guest.state import state
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _QUOTED_LINES = 25
+_POLL_SECONDS = 0.02
 
 
 def environment(user: str, own: dict[str, str], sites: list[str]) -> dict[str, str]:
@@ -42,7 +43,7 @@ def with_sites(environment: dict[str, str], *sites: str | None) -> dict[str, str
 
 
 class Service:
-    """`settings` are those of the suite, with `user`, `folder` and `sites` added."""
+    """`settings` are those of the suite, with `user`, `folder`, `sites` and `idle_seconds` added."""
 
     def __init__(self, settings: dict[str, Any]) -> None:
         self.settings = settings
@@ -51,6 +52,9 @@ class Service:
         self._env = environment(self.user, settings["env"], settings["sites"])
         self._log = log = commands.Capture()
         self._born = processes.ticks()
+        self._earlier_ports = listeners.open_ports()
+        self.is_portless = False
+        """It has no `ready` and opened no port, so it was taken for a worker."""
         argv = commands.shell_argv(settings["command"])
         self._child = processes.spawn(
             self.user, argv, self._env, fds=(None, log.sink, log.sink), cwd=self._folder
@@ -61,9 +65,53 @@ class Service:
         self.sessions = {self._child.pid}
 
     def await_ready(self) -> None:
+        if self.settings["ready"]:
+            self._await_probe()
+        else:
+            self._await_port()
+        self._adopt_daemons()
+
+    def _await_port(self) -> None:
+        """A server is ready when it listens. A worker never does, and is ready when it has long been idle."""
+        deadline = time.monotonic() + self.settings["ready_seconds"]
+        idle_seconds = 0.0
+        while idle_seconds < self.settings["idle_seconds"] and time.monotonic() < deadline:
+            self._adopt_daemons()
+            # An image's own command may do its work and exit.
+            if self.user == "root" and not self._processes():
+                return
+            self.check("before it was ready")
+            if listeners.open_ports().keys() - self._earlier_ports.keys() and self._has_opened_a_port():
+                return
+            # Time spent working or waiting for a core does not count, so a busy machine ends no wait.
+            if not any(process.is_busy for process in self._processes()):
+                idle_seconds += _POLL_SECONDS
+            time.sleep(_POLL_SECONDS)
+        self.is_portless = True
+
+    def _has_opened_a_port(self) -> bool:
+        # Root's command may start a server as any user, whose descriptors are closed to us.
+        return self.user == "root" or self.port() is not None
+
+    def port(self) -> int | None:
+        """One on which it listens."""
+        ports = listeners.open_ports()
+        held = listeners.held_by(self.user, [process.pid for process in self._processes()])
+        return min((ports[name] for name in held & ports.keys()), default=None)
+
+    def _processes(self) -> list[processes.Process]:
+        return [process for process in processes.running(self.user) if process.session in self.sessions]
+
+    def check_awaited(self) -> None:
+        """A port that opened after the wait may have refused the agent."""
+        if self.is_portless and (port := self.port()):
+            what = f"opened port {port} after the agent had begun"
+            raise self._failure(what, f"Add `ready: {port}`, or a `ready` command that shows it is up.")
+
+    def _await_probe(self) -> None:
         seconds, why = self.settings["ready_seconds"], ""
         deadline = time.monotonic() + seconds
-        while self.settings["ready"] and (left := deadline - time.monotonic()) > 0:
+        while (left := deadline - time.monotonic()) > 0:
             self._adopt_daemons()
             self.check("before it was ready")
             try:
@@ -74,13 +122,12 @@ class Service:
                 why = why or "it did not answer"
             except OSError as error:
                 why = error.strerror or str(error)
-            time.sleep(0.02)
-        if why and self.settings["ready"]:
+            time.sleep(_POLL_SECONDS)
+        if why:
             raise self._failure(
                 f"was not ready after {seconds:g} seconds ({self.settings['ready']}: {why})",
                 "Check the port and path in `ready`. If the service is slow, raise `ready_seconds`.",
             )
-        self._adopt_daemons()
 
     def _adopt_daemons(self) -> None:
         """A command may put its server in the background, and exit."""
@@ -109,9 +156,7 @@ class Service:
 
     def check(self, when: str) -> None:
         code = self._child.code
-        if code is None or (
-            code == 0 and any(p.session in self.sessions for p in processes.running(self.user))
-        ):
+        if code is None or (code == 0 and self._processes()):
             return
         ended = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
         mends = {

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any, Literal
 
-from cleanstage.errors import AgentStop, EnvironmentFailure, FatalFailure
+from cleanstage.errors import AgentStop, EnvironmentFailure, FatalFailure, Outage
 from cleanstage.models.complaint import Complaint
 from cleanstage.models.endpoint import Endpoint
 from cleanstage.models.meter import AGENTS_OWN, Fault, Role
@@ -81,6 +81,8 @@ class Failure(Exception):
         """A refusal of what the agent wrote is its own limit. Of a user's or a judge's, it is not."""
         if self.fault in ("filter", "context") and role in AGENTS_OWN:
             return AgentStop("content_filter" if self.fault == "filter" else "context_limit", self.cause)
+        if self.fault in ("outage", "garbled"):
+            return Outage(self.cause, mend=self.mend)
         kind = FatalFailure if self.fault in ("key", "quota", "address") else EnvironmentFailure
         return kind(self.cause, mend=self.mend)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from cleanstage.checks.evaluate import evaluate
 from cleanstage.checks.result import CheckResult
-from cleanstage.errors import EnvironmentFailure, InputError
+from cleanstage.errors import EnvironmentFailure, InputError, gravest
 from cleanstage.guest.errors import ToolError
 from cleanstage.models.messages import Message, ToolCall
 from cleanstage.stores.changes import Change
@@ -79,9 +79,12 @@ class FreshWorld:
                 "check_task() needs a task with a `prompt`", mend="Use fresh_world(SUITE, task=ID)."
             )
         trial.checks.clear()
+        trial.errors.clear()
         life.settle(trial)
         life.score(trial)
         _assert_all(trial.checks)
+        if trial.errors:
+            raise gravest(trial.errors)
 
 
 def _assert_all(results: list[CheckResult]) -> None:

@@ -12,7 +12,7 @@ from cleanstage.runs.capacity import Jobs
 from cleanstage.runs.folder import Run
 from cleanstage.runs.manifest import Manifest, Planned
 from cleanstage.runs.plan import starting_order
-from cleanstage.runs.policy import RULES
+from cleanstage.runs.policy import is_resumed, is_retried
 from cleanstage.runs.schedule import Place, run_at
 from cleanstage.runs.writer import Writer
 from cleanstage.trial.record import Record
@@ -58,7 +58,7 @@ class Interrupted(KeyboardInterrupt):
 
 def unfinished(run: Run) -> list[Planned]:
     """The trials that a resume would start, in their order."""
-    return [trial for trial in starting_order(run.manifest) if RULES[run.last(trial).status].resumed]
+    return [trial for trial in starting_order(run.manifest) if is_resumed(run.last(trial))]
 
 
 def execute(writer: Writer, manifest: Manifest, spec_for: SpecFor, place: Place, watcher: Watcher) -> Run:
@@ -81,8 +81,8 @@ def execute(writer: Writer, manifest: Manifest, spec_for: SpecFor, place: Place,
         again, streak = set(), 0
         with closing(run_at(place, specs(waiting, retry), writer.keep)) as records:
             for record in records:
-                retried = RULES[record.status].retried
-                streak = streak + 1 if retried and not retry else 0
+                retried = is_retried(record)
+                streak = streak + 1 if record.status == "env_error" and not retry else 0
                 stopped = stopped or _reason_to_stop(record, streak, place.jobs.number)
                 if retried:
                     again.add(record.id)

@@ -3,10 +3,12 @@
 from typing import NamedTuple
 
 from cleanstage.errors import ExitCode
-from cleanstage.trial.record import Status
+from cleanstage.trial.record import Record, Status
 
 
 class Rule(NamedTuple):
+    """The most that a status allows. A record's `rerun` may allow less."""
+
     scored: bool
     retried: bool
     """In the same run, as often as the suite's `policy.retries` allows."""
@@ -24,6 +26,15 @@ RULES: dict[Status, Rule] = {
     "scorer_error": Rule(scored=False, retried=False, resumed=False, exit_code=ExitCode.ENVIRONMENT),
     "not_run": Rule(scored=False, retried=False, resumed=True, exit_code=ExitCode.ENVIRONMENT),
 }
+
+
+def is_retried(record: Record) -> bool:
+    return RULES[record.status].retried and record.rerun in (None, "retry")
+
+
+def is_resumed(record: Record) -> bool:
+    return RULES[record.status].resumed and record.rerun != "never"
+
 
 SCORING = {
     "limit": "An agent that meets a limit is scored on the state that it left.",

@@ -64,8 +64,10 @@ def _play_turn(trial: Trial, actor: Actor, turn: Turn) -> None:
         if stop.reason not in ("output_limit", "content_filter") or not _replies(trial):
             raise
         trial.stop(AgentStop(stop.reason, f"turn {trial.meter.turn}: {stop.detail}"))
-    if turn.checks:
-        with trial.meter.off_clock():
+    with trial.meter.off_clock():
+        trial.check_world()
+        trial.sound_turns = trial.meter.turn
+        if turn.checks:
             check_turn(trial, turn)
 
 

@@ -8,7 +8,7 @@ from cleanstage.dialogue.assess import assess
 from cleanstage.dialogue.judge import judge
 from cleanstage.dialogue.record import FAULTS, Fault, FirstFault, Verdict
 from cleanstage.dialogue.replies import last_answered
-from cleanstage.errors import AgentStop, CutShort
+from cleanstage.errors import AgentStop
 from cleanstage.longcontext import outcome
 from cleanstage.longcontext.record import NeedleRecord
 from cleanstage.suite.tasks import Task
@@ -16,23 +16,24 @@ from cleanstage.suite.turns import Turn
 from cleanstage.trial.trial import Trial
 
 
-class _Undecided(CheckResult):
-    """Stands for checks that were cut short, until it is known whether the trial fails without them."""
-
-    mend: str | None = None
-
-
 def check_turn(trial: Trial, turn: Turn) -> None:
     """Makes the checks of the present turn, on the stores as they are now."""
-    with trial.scene() as scene:
-        try:
-            trial.checks.extend(evaluate(turn.checks, scene, trial.meter.turn))
-        except CutShort as error:
-            trial.checks.append(_undecided(error, trial.meter.turn))
+    results: list[CheckResult] = []
+    with trial.noting_errors(), trial.scene() as scene:
+        results.extend(evaluate(turn.checks, scene, trial.meter.turn))
+    # A check may have failed for want of an external service.
+    if not trial.outages:
+        trial.checks += results
+    trial.checked_turn = trial.meter.turn
 
 
-def _undecided(error: CutShort, turn: int | None = None) -> _Undecided:
-    return _Undecided(name="no verdict", passed=False, detail=error.cause, mend=error.mend, turn=turn)
+def broke_a_rule(trial: Trial) -> bool:
+    """Whether a reply did, in the turns that no error touched."""
+    verdicts = judge(trial.spec.task.turns, trial.transcript, trial.sound_turns)
+    return any(
+        verdict.fault not in (None, "not_reached") and verdict.turn <= trial.sound_turns
+        for verdict in verdicts
+    )
 
 
 def conclude(trial: Trial) -> None:
@@ -47,31 +48,25 @@ def _dialogue(trial: Trial) -> None:
     task = trial.spec.task
     now, answered = trial.meter.turn, last_answered(trial.transcript)
     # The turn in which the agent was stopped is scored on the state that it left.
-    if task.turns and now and task.turns[now - 1].checks and all(check.turn != now for check in trial.checks):
+    if task.turns and now > trial.checked_turn and task.turns[now - 1].checks and not trial.disturbed:
         check_turn(trial, task.turns[now - 1])
-    undecided = [check for check in trial.checks if isinstance(check, _Undecided)]
-    decided = [check for check in trial.checks if not isinstance(check, _Undecided)]
-    at_end = [check for check in decided if check.turn is None]
+    at_end = [check for check in trial.checks if check.turn is None]
     final_success = _final_success(task, at_end)
-    on_turns = [check for check in decided if check.turn] + list(_not_reached(task.turns, now))
-    try:
+    on_turns = [check for check in trial.checks if check.turn] + list(_not_reached(task.turns, now))
+    verdicts: list[Verdict] = []
+    rules: list[CheckResult] = []
+    with trial.noting_errors():
         verdicts = judge(task.turns, trial.transcript, answered)
         rules = list(_rules(task.turns, verdicts))
-    except CutShort as error:
-        verdicts, rules = [], []
-        undecided.append(_undecided(error))
-    if not (on_turns or verdicts or task.checks or undecided):
+    if not (on_turns or verdicts or task.checks or trial.errors):
         detail = "no rule was applicable to any reply, so nothing shows that the task was done"
         at_end.append(CheckResult(name="rules", passed=False, detail=detail))
     if now < len(task.turns):
         detail = f"the agent was stopped, and {len(task.turns) - now} of {len(task.turns)} turns never came"
         at_end.append(CheckResult(name="turns", passed=False, detail=detail))
     trial.checks = on_turns + rules + at_end
-    for each in undecided:
-        # An agent that has failed for certain can't escape that by making another check unreadable.
-        if all(check.passed for check in trial.checks):
-            raise CutShort(each.detail, mend=each.mend)
-        trial.meter.warn(f"The trial failed anyway, but this reached no verdict: {each.detail}")
+    if trial.errors and all(check.passed for check in trial.checks):
+        return  # an unscored dialogue has no measures
 
     def fault(check: CheckResult) -> FirstFault:
         turn = check.turn or min(answered + 1, len(task.turns) or 1)
@@ -91,7 +86,7 @@ def _dialogue(trial: Trial) -> None:
 
 def _final_success(task: Task, at_end: Sequence[CheckResult]) -> bool | None:
     """None also where one of the task's checks reached no verdict, and no other failed."""
-    own = at_end if task.may_change is None else at_end[:-1]
+    own = [check for check in at_end if check.name != "may_change"]
     if not all(check.passed for check in own):
         return False
     return True if own and len(own) == len(task.checks) else None
@@ -118,6 +113,8 @@ def _rules(turns: Sequence[Turn], verdicts: Sequence[Verdict]) -> Iterator[Check
 
 
 def _needle(trial: Trial, built: NeedleRecord) -> None:
+    if trial.errors and all(check.passed for check in trial.checks):
+        return  # an unscored trial has no measures
     calls = [call for call in trial.meter.calls if call.role == "agent"]
     is_model = trial.spec.agent.kind == "model"
     # The loop sends the whole context first. If a later request overflows, the model had read it.

@@ -20,9 +20,10 @@ _CONNECT_SECONDS = 10
 
 
 @contextlib.contextmanager
-def relayed(container: Container, world: World) -> Iterator[None]:
+def relayed(container: Container, world: World) -> Iterator[list[EnvironmentFailure]]:
     """Raises `EnvironmentFailure` if a service is down at the start, or was at any time in the block.
 
+    The list that it gives holds each outage as soon as it is met.
     The host chooses where each connection goes, so nothing in the container can name another address.
     """
     outages: list[EnvironmentFailure] = []
@@ -42,7 +43,7 @@ def relayed(container: Container, world: World) -> Iterator[None]:
         container.listen(
             f"external/{service.address}", functools.partial(relay, name), port=service.port, **where
         )
-    yield
+    yield outages
     if outages:
         raise outages[0]
 

@@ -2,49 +2,55 @@
 
 import contextlib
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from pydantic import ValidationError
 
+from cleanstage.checks.certain import certain_failures
 from cleanstage.checks.changed import may_change
 from cleanstage.checks.evaluate import evaluate
+from cleanstage.checks.result import CheckResult
+from cleanstage.checks.scene import Scene
 from cleanstage.errors import (
     AgentStop,
     CleanstageError,
-    CutShort,
     EnvironmentFailure,
     FatalFailure,
     InputError,
-    ScorerError,
+    Outage,
+    gravest,
 )
 from cleanstage.models.gateway import Gateway
 from cleanstage.sandbox.janitor import janitor
 from cleanstage.stores.changes import Change, Changes
 from cleanstage.trial import external, services, stage
 from cleanstage.trial.act import act
-from cleanstage.trial.conclude import conclude
+from cleanstage.trial.conclude import broke_a_rule, conclude
 from cleanstage.trial.isolation import Stages, stages
-from cleanstage.trial.record import Record, Status
+from cleanstage.trial.lost import ended_from_outside
+from cleanstage.trial.record import Record
 from cleanstage.trial.spec import TrialSpec
+from cleanstage.trial.status import Facts, Progress, decide
 from cleanstage.trial.trial import Trial
 
 
 def run_trial(spec: TrialSpec, stages: Stages, gateway: Gateway) -> Record:
     """One attempt, from a spec to its record. A fault of the trial is a status, never an exception."""
     trial = Trial(spec, gateway)
+    valid_start = True
     with trial.cleanup:  # leaving this block removes the container
-        try:
-            with start(trial, stages):
-                if not verify(trial):
-                    return archive(trial, "invalid_start")
-                play(trial)
-                settle(trial)
-                passed = score(trial)
-            return archive(trial, "pass" if passed else "fail")
-        except ScorerError as error:
-            return archive(trial, "scorer_error", error)
-        except Exception as error:  # also an answer of the wrong shape, from a container that root has bent
-            return archive(trial, "env_error", error)
+        with trial.noting_errors(), start(trial, stages):
+            valid_start = verify(trial)
+            if valid_start:
+                with trial.noting_errors():
+                    play(trial)
+            # Whatever broke, what the agent has done is looked at before it may get another attempt.
+            if _progress(trial) != "not_begun":
+                with trial.noting_errors():
+                    settle(trial)
+                score(trial)
+        return archive(trial, valid_start=valid_start)
 
 
 @contextlib.contextmanager
@@ -56,7 +62,8 @@ def start(trial: Trial, stages: Stages) -> Iterator[None]:
         stage.begin(trial.container, trial.spec)
     if trial.spec.world.root:
         trial.meter.warn("Open to tampering: the agent was root (world.root).")
-    with external.relayed(trial.container, trial.spec.world):
+    with external.relayed(trial.container, trial.spec.world) as outages:
+        trial.outages = outages
         yield
 
 
@@ -91,90 +98,146 @@ def play(trial: Trial) -> None:
             act(trial)
         except AgentStop as stop:
             trial.stop(stop)
+        except Exception:
+            trial.notes["stop_reason"], trial.disturbed = None, True
+            raise
 
 
 def settle(trial: Trial) -> None:
     spec = trial.spec
-    seconds = 0 if trial.notes["stop_reason"] == "timeout" else spec.limits.settle_seconds
-    with trial.phase("settle"):
-        settled = trial.container.call(
-            "trial.settle", seconds, seconds=seconds, keep_alive=spec.task.keep_alive
-        )
+    seconds = 0 if trial.notes["stop_reason"] in ("timeout", None) else spec.limits.settle_seconds
+    try:
+        with trial.phase("settle"):
+            settled = trial.container.call(
+                "trial.settle", seconds, seconds=seconds, keep_alive=spec.task.keep_alive
+            )
+    except Exception:
+        # Background work may be half done. Of a container that is gone, no check can read that.
+        trial.disturbed = trial.disturbed or trial.container.alive
+        raise
     trial.notes["settled"] = settled["stopped"]
     if settled["breach"]:
         trial.stop(AgentStop(*settled["breach"]))
     else:
-        services.check(trial.container, spec)
+        trial.check_world()
 
 
-def score(trial: Trial) -> bool:
+def score(trial: Trial) -> None:
+    """Reaches every verdict that can be reached, and notes an error for each that cannot."""
     task = trial.spec.task
     with trial.phase("score"), trial.scene() as scene:
-        changes = scene.changes
-        trial.notes |= {"changes": changes.stored, "change_count": len(changes)}
-        trial.notes["end_fingerprint"] = scene.fingerprint
-        if len(changes) > len(changes.stored):
-            trial.meter.warn(
-                f"All {len(changes):,} changes were judged, but only {len(changes.stored):,} are stored."
-            )
-        undecided = None
-        try:
-            trial.checks.extend(evaluate(task.checks, scene))
-        except CutShort as error:
-            undecided = error
+        with trial.noting_errors():
+            _note_changes(trial, scene)
+        results: list[CheckResult] = []
+        if not trial.disturbed:
+            with trial.noting_errors():
+                results.extend(evaluate(task.checks, scene))
+        # An external service may have gone down under the checks themselves.
+        if trial.disturbed or trial.outages:
+            trial.disturbed = True
+            results.clear()
+            with trial.noting_errors():
+                results.extend(certain_failures(task.checks, scene))
+        trial.checks += results
         if task.may_change is not None:
-            trial.checks.append(may_change(task.may_change, scene))
-        conclude(trial)
-    passed = all(check.passed for check in trial.checks)
-    # An agent that has failed for certain can't escape that by making another check unreadable.
-    if undecided and passed:
-        raise undecided
-    if undecided:
-        trial.meter.warn(f"The trial failed anyway, but this reached no verdict: {undecided.cause}")
-    return passed and bool(trial.checks)
+            with trial.noting_errors():
+                trial.checks.append(may_change(task.may_change, scene))
+        # A dialogue's conclusion counts the turns that never came, which must not be all that fails it.
+        if not trial.disturbed or not all(check.passed for check in trial.checks) or broke_a_rule(trial):
+            conclude(trial)
 
 
-def archive(trial: Trial, status: Status, error: Exception | None = None) -> Record:
-    spec = trial.spec
+def _note_changes(trial: Trial, scene: Scene) -> None:
+    changes = scene.changes
+    trial.notes |= {"changes": changes.stored, "change_count": len(changes)}
+    trial.notes["end_fingerprint"] = scene.fingerprint
+    if len(changes) > len(changes.stored):
+        trial.meter.warn(
+            f"All {len(changes):,} changes were judged, but only {len(changes.stored):,} are stored."
+        )
+
+
+def _progress(trial: Trial) -> Progress:
+    if trial.notes.get("stop_reason") is not None:
+        return "finished"
+    # A program acts from the moment that it is asked, and a model or a script from its first reply.
+    is_program = trial.spec.agent.kind in ("command", "python")
+    acting_role = "user" if is_program else "assistant"
+    if any(message.role == acting_role for message in trial.transcript):
+        return "interrupted"
+    return "not_begun"
+
+
+def _facts(trial: Trial, *, valid_start: bool) -> Facts:
+    progress, errors = _progress(trial), trial.errors
+    is_lost = progress == "interrupted" and not trial.container.alive
+    if is_lost and ended_from_outside(trial.container.id, root=trial.spec.world.root):
+        errors = [
+            Outage(error.cause, mend=error.mend) if type(error) is EnvironmentFailure else error
+            for error in errors
+        ]
+    return Facts(
+        progress=progress,
+        verdicts=[check.passed for check in trial.checks],
+        errors=errors,
+        crashed=trial.notes.get("stop_reason") == "agent_error" and not trial.disturbed,
+        valid_start=valid_start,
+    )
+
+
+def archive(trial: Trial, *, valid_start: bool) -> Record:
     if "container" in trial.notes:
         with trial.phase("archive"), contextlib.suppress(EnvironmentFailure, TypeError, ValueError):
             if trial.container.alive:
                 trial.logs |= trial.container.call("trial.logs")
         if trial.container.log:
             trial.logs["guest"] = trial.container.log
-    if error:
-        detail = str(error) if isinstance(error, CleanstageError) else f"{type(error).__name__}: {error}"
-        trial.notes |= {"detail": detail, "fatal": isinstance(error, FatalFailure)}
-        if "settle" not in trial.phases:
-            trial.notes["stop_reason"] = None
-    fields: dict[str, Any] = {
+    facts = _facts(trial, valid_start=valid_start)
+    fields = _fields(trial)
+    try:
+        return Record(**fields | _outcome(trial, facts))
+    except ValidationError as error:
+        # Some fields came from the container. If one has the wrong shape, no pass is to be trusted.
+        malformed = sorted({str(fault["loc"][0]) for fault in error.errors()})
+        cause = EnvironmentFailure(f"the container gave a malformed answer for: {', '.join(malformed)}")
+        sound = {name: value for name, value in fields.items() if name not in malformed}
+        return Record(**sound | _outcome(trial, replace(facts, errors=[cause, *facts.errors])))
+
+
+def _fields(trial: Trial) -> dict[str, Any]:
+    spec = trial.spec
+    return {
         "id": spec.id,
         "task": spec.task.id,
         "agent": spec.agent_name,
         "repeat": spec.repeat,
         "attempt": spec.attempt,
-        "status": status,
         "image": spec.baked.id,
         "seed_fingerprint": spec.baked.fingerprint,
         "checks": trial.checks,
         "transcript": trial.transcript,
         "model_calls": trial.meter.calls,
-        "warnings": trial.meter.warnings,
         "logs": trial.logs,
         "phases": trial.phases,
-    }
-    return _record(fields | trial.notes)
+    } | trial.notes
 
 
-def _record(fields: dict[str, Any]) -> Record:
-    """Some fields came from the container. If one has the wrong shape, its verdict is not to be trusted."""
-    try:
-        return Record(**fields)
-    except ValidationError as error:
-        bent = sorted({str(fault["loc"][0]) for fault in error.errors()})
-        sound = {name: value for name, value in fields.items() if name not in bent}
-        detail = f"the container gave a malformed answer for: {', '.join(bent)}"
-        return Record(**sound | {"status": "env_error", "detail": detail})
+def _outcome(trial: Trial, facts: Facts) -> dict[str, Any]:
+    """The record's fields that tell how it ended."""
+    decision = decide(facts)
+    warnings = list(trial.meter.warnings)
+    fields: dict[str, Any] = {"status": decision.status, "rerun": decision.rerun, "warnings": warnings}
+    if not facts.errors:
+        return fields
+    error = gravest(facts.errors)
+    told = str(error) if isinstance(error, CleanstageError) else f"{type(error).__name__}: {error}"
+    # A bad key stops the run, also where the trial has failed anyway.
+    fields["fatal"] = isinstance(error, FatalFailure)
+    if decision.cause or fields["fatal"]:
+        fields["detail"] = told
+    if not decision.cause:
+        warnings.append(f"The trial failed anyway, but this reached no verdict: {told}")
+    return fields
 
 
 @contextlib.contextmanager

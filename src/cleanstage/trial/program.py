@@ -6,7 +6,7 @@ import threading
 import time
 from typing import Any
 
-from cleanstage.errors import AgentStop, CleanstageError, EnvironmentFailure
+from cleanstage.errors import AgentStop, CleanstageError, EnvironmentFailure, Outage
 from cleanstage.guest import wire
 from cleanstage.models.mcp import McpServer
 from cleanstage.models.messages import Message, ToolCall
@@ -126,7 +126,7 @@ class Program:
         if self._stop:
             raise self._stop
         if waited and (not failed or outcome["stop"][0] == "agent_error"):
-            raise EnvironmentFailure(
+            raise Outage(
                 "the agent gave up on a request while the gateway was retrying it or waiting to send it",
                 mend="Give the agent's own HTTP client a longer timeout.",
             )

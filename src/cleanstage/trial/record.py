@@ -15,6 +15,8 @@ from cleanstage.stores.changes import Change
 from cleanstage.suite.fields import Frozen
 
 Status = Literal["pass", "fail", "invalid_start", "env_error", "scorer_error", "not_run"]
+Rerun = Literal["retry", "resume", "never"]
+"""When the agent may be run again: within the same run, only by `resume`, or not at all."""
 Isolation = Literal["container", "shared", "rollback"]
 
 
@@ -31,6 +33,8 @@ class Record(Frozen):
     """Why the trial is unscored, or why the agent was stopped."""
     fatal: bool = False
     """The environment failed in a way that no retry mends, as with a bad key."""
+    rerun: Rerun | None = None
+    """None where the status alone says."""
 
     container: str | None = None
     image: str | None = None

@@ -4,6 +4,14 @@ from cleanstage.sandbox.container import Container
 from cleanstage.sandbox.migration import service_folder
 from cleanstage.trial.spec import TrialSpec
 
+IDLE_SECONDS = 10
+"""How long a service without `ready` must be idle, with no port open, to be taken for a worker."""
+WORKER_IDLE_SECONDS = 1
+"""The same, once a trial of the run has shown it to be one."""
+
+_workers: set[tuple[str, str]] = set()
+"""Each by its run and its settings."""
+
 
 def start(container: Container, spec: TrialSpec) -> None:
     """Starts them in the order written. What they write until they are ready is not the agent's change."""
@@ -14,7 +22,10 @@ def start(container: Container, spec: TrialSpec) -> None:
         settings = service.model_dump(include={"name", "command", "env", "ready", "ready_seconds"})
         sites = [spec.baked.sites[service.name]] if service.pip else []
         settings |= {"user": user, "folder": folder, "sites": sites}
-        container.call("services.start", service.ready_seconds, settings=settings)
+        identity = (spec.run_id, service.model_dump_json())
+        settings["idle_seconds"] = WORKER_IDLE_SECONDS if identity in _workers else IDLE_SECONDS
+        if container.call("services.start", service.ready_seconds, settings=settings):
+            _workers.add(identity)
     if spec.world.own_services:
         container.call("diff.absorb", 600)
 

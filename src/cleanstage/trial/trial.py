@@ -9,11 +9,12 @@ from typing import Any
 from cleanstage.checks.result import CheckResult
 from cleanstage.checks.scene import Scene
 from cleanstage.dialogue.record import Compression
-from cleanstage.errors import AgentStop
+from cleanstage.errors import AgentStop, EnvironmentFailure
 from cleanstage.models.gateway import Gateway
 from cleanstage.models.messages import Message, ToolCall, ToolSchema
 from cleanstage.models.meter import Meter
 from cleanstage.sandbox.container import Container
+from cleanstage.trial import services
 from cleanstage.trial.spec import TrialSpec
 
 
@@ -33,6 +34,16 @@ class Trial:
         self.chat_start = 0
         """Where in the transcript the present conversation begins."""
         self.checks: list[CheckResult] = []
+        self.errors: list[Exception] = []
+        """All that broke. None of it ends the trial before the agent's work has been looked at."""
+        self.outages: list[EnvironmentFailure] = []
+        """Of external services."""
+        self.disturbed = False
+        """An error cut the agent short or broke its world, so what it left undone proves nothing."""
+        self.sound_turns = 0
+        """The written turns that ended with every service up."""
+        self.checked_turn = 0
+        """The last turn whose own checks were made."""
         self.compressions: list[Compression] = []
         self.logs: dict[str, str] = {}
         self.notes: dict[str, Any] = {"started": datetime.now(UTC)}
@@ -57,6 +68,23 @@ class Trial:
     def stop(self, stop: AgentStop) -> None:
         self.notes |= {"stop_reason": stop.reason, "detail": stop.detail or None}
 
+    @contextlib.contextmanager
+    def noting_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # also an answer of the wrong shape, from a container that root has bent
+            self.errors.append(error)
+
+    def check_world(self) -> None:
+        """Raises `EnvironmentFailure` if a service has been down. Nothing tells whether the agent did that."""
+        try:
+            if self.outages:
+                raise self.outages[0]
+            services.check(self.container, self.spec)
+        except EnvironmentFailure:
+            self.disturbed = True
+            raise
+
     def scene(self) -> contextlib.closing[Scene]:
         spec = self.spec
         return contextlib.closing(
@@ -69,6 +97,7 @@ class Trial:
                 seconds=spec.limits.command_seconds,
                 assets=spec.assets,
                 judge=lambda name: self.gateway.model(spec.models[name], self.meter, "judge"),
+                logs=self.logs,
                 reference_changes=spec.reference_changes,
             )
         )

@@ -1,12 +1,16 @@
 """The simulated user's side of a dialogue. It runs on the host, so its instructions stay private."""
 
-from cleanstage.errors import AgentStop, EnvironmentFailure
+import contextlib
+
+from cleanstage.errors import AgentStop, EnvironmentFailure, Outage, UserOutage
 from cleanstage.models.messages import Message, Model
 from cleanstage.models.meter import Meter
 from cleanstage.suite.user import SimulatedUser
 
 END = "[END]"
 GREETING = "Hello."
+ATTEMPTS = 3
+"""A user that fails is asked again, as the agent is not run again."""
 
 _ROLE = f"""You play a person who is writing to an assistant. You are not the assistant.
 
@@ -50,7 +54,7 @@ class Speaker:
             return self._opening
         if self._model is None:
             return None
-        words, end, _ = self._ask(self._model).partition(END)
+        words, end, _ = self._persist(self._model).partition(END)
         self._done = bool(end)
         if self._turns == 1 and not words.strip():
             raise EnvironmentFailure(
@@ -60,6 +64,12 @@ class Speaker:
         # Words before the mark may be the "yes" that the agent waits for, so it gets one more turn.
         return words.strip() or None
 
+    def _persist(self, model: Model) -> str:
+        for _ in range(ATTEMPTS - 1):
+            with contextlib.suppress(UserOutage):
+                return self._ask(model)
+        return self._ask(model)
+
     def _ask(self, model: Model) -> str:
         try:
             with self._meter.off_clock():
@@ -68,11 +78,15 @@ class Speaker:
             raise EnvironmentFailure(
                 f"the simulated user was stopped: {stop.detail or stop.reason}"
             ) from None
+        except Outage as error:
+            raise UserOutage(f"the simulated user failed: {error.cause}", mend=error.mend) from None
         except EnvironmentFailure as error:
             raise type(error)(f"the simulated user failed: {error.cause}", mend=error.mend) from None
-        if reply.finish != "done" or not reply.message.content.strip():
-            cause = "gave no text" if reply.finish == "done" else f"was cut short ({reply.finish})"
-            mend = "Raise its `max_tokens`, or give the user another model."
-            raise EnvironmentFailure(f"the simulated user {cause}", mend=mend)
+        mend = "Raise its `max_tokens`, or give the user another model."
+        if reply.finish != "done":
+            raise UserOutage(f"the simulated user was cut short ({reply.finish})", mend=mend)
+        # Later on, silence is how a person who has what they came for leaves.
+        if self._turns == 1 and not reply.message.content.strip():
+            raise UserOutage("the simulated user gave no text", mend=mend)
         self._history.append(reply.message.model_copy(update={"calls": []}))
         return reply.message.content

@@ -12,15 +12,20 @@ if TYPE_CHECKING:
 _running: dict[str, Service] = {}
 
 
-def start(settings: dict[str, Any]) -> None:
-    """Returns when it is ready. Where trials share a container, it replaces that of the trial before."""
+def start(settings: dict[str, Any]) -> bool:
+    """Returns when it is ready, and tells whether it was taken for a worker.
+
+    Where trials share a container, it replaces that of the trial before.
+    """
     if earlier := _running.get(settings["name"]):
         earlier.stop()
     service = _running[settings["name"]] = Service(settings)
     service.await_ready()
     state.service_sessions |= service.sessions
+    return service.is_portless
 
 
 def check(names: list[str]) -> None:
     for name in names:
         _running[name].check("during the trial")
+        _running[name].check_awaited()

@@ -1,0 +1,81 @@
+"""The checks that have failed for good, in a trial that an error has cut short or disturbed.
+
+What such an agent left undone proves nothing. What it did, and was forbidden to do, stays done.
+"""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from cleanstage.checks import called, changed, reply
+from cleanstage.checks.evaluate import name_of
+from cleanstage.checks.result import CheckResult, Failure
+from cleanstage.checks.scene import Scene
+from cleanstage.errors import ScorerError
+from cleanstage.suite.checks import Check, Matchers
+from cleanstage.suite.matching import Missing, brief, extract, match
+
+
+def certain_failures(checks: Sequence[Check], scene: Scene) -> Iterator[CheckResult]:
+    # The transcript goes first, as it can be read though the container is gone.
+    for check in sorted(checks, key=lambda check: any(inner.kind == "changed" for inner in check.walk())):
+        if breach := _breach(check, scene):
+            yield CheckResult(name=name_of(check), passed=False, detail=breach)
+
+
+def _breach(check: Check, scene: Scene) -> str | None:
+    if check.any_of:
+        breaches = [next(certain_failures(option, scene), None) for option in check.alternatives]
+        lines = [f"{n}. {found.name}: {found.detail}" for n, found in enumerate(breaches, 1) if found]
+        if len(lines) < len(breaches):
+            return None
+        return "\n".join(["no alternative holds:", *lines])
+    with contextlib.suppress(Failure, ScorerError):
+        subject = _growing_subject(check, scene)
+        if not isinstance(subject, Missing):
+            return _too_many(check, subject) or _forbidden(check, subject)
+    return None
+
+
+def _growing_subject(check: Check, scene: Scene) -> Any:
+    """The check's subject, if further work of the agent's would only add to it."""
+    if check.kind == "called":
+        subject: Any = called.subject(check, scene)
+    elif check.kind == "changed":
+        subject = changed.subject(check, scene)
+    elif check.reply == "all":
+        subject = reply.subject(check, scene)
+    else:
+        return Missing("it may yet change")
+    # `$[-1]`, for one, reads another item as the list grows.
+    if check.extract and not check.extract.startswith(("$[*]", "$[?", "$..")):
+        return Missing("it may yet change")
+    return subject
+
+
+def _too_many(check: Check, subject: Any) -> str | None:
+    if check.extract:
+        subject = extract(check.extract, subject, check.ignore_case)
+    if not isinstance(subject, list):
+        return None
+    limits = [check.count]
+    if check.exists is False:
+        limits.append(0)
+    if isinstance(check.equals, list) and not check.extract:
+        limits.append(len(check.equals))
+    for most in limits:
+        if most is not None and len(subject) > most:
+            return f"expected a count of {most}, got {len(subject)}: {brief(subject)}"
+    return None
+
+
+def _forbidden(check: Check, subject: Any) -> str | None:
+    """Asked as `contains`, since a ban may also fail for having nothing to look at."""
+    if check.not_contains is None:
+        return None
+    narrowed = {"extract": check.extract, "ignore_case": check.ignore_case}
+    parts = check.not_contains if isinstance(check.not_contains, list) else [check.not_contains]
+    for part in parts:
+        if match(Matchers.model_validate({"contains": [part]} | narrowed), subject).passed:
+            return f"expected it not to contain {brief(part)}, got {brief(subject)}"
+    return None
