@@ -42,7 +42,6 @@ def test_ready_may_be_a_port(tmp_path, written):
         ("agent_schema: public", "new lower-case name"),
         ("migrate: ' '", "no command"),
         ("services: [{name: a, command: b, ready: 'https://example.com'}]", "inside the container"),
-        ("services: [{name: a, command: b, ready_seconds: 5}]", "Add `ready`"),
         ("services: [{name: a, command: b, env: {A-B: c}}]", "no name for a variable"),
     ],
 )

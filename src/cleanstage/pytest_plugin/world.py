@@ -114,7 +114,9 @@ class Worlds:
         else:
             raise InputError(f"there is no task {task_id!r}", file=path, mend=suggest(task_id, list(tasks)))
         # A run of its own, so that the end of one world leaves the others alone.
-        spec = preparer.spec(task, "noop", privileged=True, run_id=f"pytest-{secrets.token_hex(6)}")
+        run_id = f"pytest-{secrets.token_hex(6)}"
+        allowance = preparer.allowance(task) if task_id else None
+        spec = preparer.spec(task, "noop", privileged=True, run_id=run_id, allowance=allowance)
         with life.opened(spec) as trial:
             if trial.notes.get("detail"):
                 raise EnvironmentFailure(f"the start is invalid: {trial.notes['detail']}", file=path)

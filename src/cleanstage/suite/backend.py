@@ -95,12 +95,6 @@ class Service(Section):
     root: bool = False
     """Whether it runs as root, as an image's own command expects. Needs `world.root`."""
 
-    @model_validator(mode="after")
-    def _waits_for_something(self) -> Self:
-        if self.ready is None and self.ready_seconds != Service.model_fields["ready_seconds"].default:
-            raise ValueError("`ready_seconds` is how long to wait for `ready`. Add `ready`, or remove it")
-        return self
-
 
 class Migration(Frozen):
     command: Command

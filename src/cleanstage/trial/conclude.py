@@ -13,6 +13,7 @@ from cleanstage.longcontext import outcome
 from cleanstage.longcontext.record import NeedleRecord
 from cleanstage.suite.tasks import Task
 from cleanstage.suite.turns import Turn
+from cleanstage.trial.implied import IMPLIED
 from cleanstage.trial.trial import Trial
 
 
@@ -86,7 +87,7 @@ def _dialogue(trial: Trial) -> None:
 
 def _final_success(task: Task, at_end: Sequence[CheckResult]) -> bool | None:
     """None also where one of the task's checks reached no verdict, and no other failed."""
-    own = [check for check in at_end if check.name != "may_change"]
+    own = [check for check in at_end if check.name not in IMPLIED]
     if not all(check.passed for check in own):
         return False
     return True if own and len(own) == len(task.checks) else None

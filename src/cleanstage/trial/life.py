@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from cleanstage.checks import allowance
 from cleanstage.checks.certain import certain_failures
-from cleanstage.checks.changed import may_change
 from cleanstage.checks.evaluate import evaluate
 from cleanstage.checks.result import CheckResult
 from cleanstage.checks.scene import Scene
@@ -17,16 +17,16 @@ from cleanstage.errors import (
     CleanstageError,
     EnvironmentFailure,
     FatalFailure,
-    InputError,
     Outage,
     gravest,
 )
 from cleanstage.models.gateway import Gateway
 from cleanstage.sandbox.janitor import janitor
-from cleanstage.stores.changes import Change, Changes
+from cleanstage.stores.changes import Changes
 from cleanstage.trial import external, services, stage
 from cleanstage.trial.act import act
 from cleanstage.trial.conclude import broke_a_rule, conclude
+from cleanstage.trial.implied import implied_checks
 from cleanstage.trial.isolation import Stages, stages
 from cleanstage.trial.lost import ended_from_outside
 from cleanstage.trial.record import Record
@@ -139,9 +139,10 @@ def score(trial: Trial) -> None:
             with trial.noting_errors():
                 results.extend(certain_failures(task.checks, scene))
         trial.checks += results
-        if task.may_change is not None:
-            with trial.noting_errors():
-                trial.checks.append(may_change(task.may_change, scene))
+        with trial.noting_errors():
+            for result in implied_checks(trial.spec, scene):
+                if result.name == allowance.NAME or not trial.disturbed:
+                    trial.checks.append(result)
         # A dialogue's conclusion counts the turns that never came, which must not be all that fails it.
         if not trial.disturbed or not all(check.passed for check in trial.checks) or broke_a_rule(trial):
             conclude(trial)
@@ -248,17 +249,3 @@ def opened(spec: TrialSpec) -> Iterator[Trial]:
         with trial.cleanup, start(trial, staged):
             verify(trial)
             yield trial
-
-
-def changes_of(spec: TrialSpec) -> list[Change]:
-    """All that a scripted agent changes."""
-    turns = [turn.model_copy(update={"checks": []}) for turn in spec.task.turns]
-    task = spec.task.model_copy(update={"turns": turns, "requires": []})
-    with opened(spec.model_copy(update={"task": task})) as trial:
-        play(trial)
-        settle(trial)
-        if trial.notes["stop_reason"] != "done":
-            cause = f"the reference of task {task.id} did not finish: {trial.notes['detail']}"
-            raise InputError(cause, mend="Raise the task's `limits`, or shorten the reference.")
-        with trial.scene() as scene:
-            return list(scene.changes)

@@ -15,7 +15,7 @@ from cleanstage.models.relay import Relay
 from cleanstage.models.serving import Answer, Request, serve
 from cleanstage.models.witness import Witness
 from cleanstage.sandbox.container import PATIENCE
-from cleanstage.sandbox.packages import site_of
+from cleanstage.sandbox.requirements import site_of
 from cleanstage.trial.trial import Trial, result_message
 
 DUMMY_KEY = "added-by-the-gateway"

@@ -76,7 +76,7 @@ class Trial:
             self.errors.append(error)
 
     def check_world(self) -> None:
-        """Raises `EnvironmentFailure` if a service has been down. Nothing tells whether the agent did that."""
+        """Raises `EnvironmentFailure` if a service has been down. The agent may or may not be why."""
         try:
             if self.outages:
                 raise self.outages[0]
