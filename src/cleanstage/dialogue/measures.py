@@ -54,6 +54,8 @@ def measures(trial: Trial) -> list[Measure]:
 
 
 def measures_of(dialogue: DialogueRecord, passed: bool) -> list[Measure]:
+    if not dialogue.is_measured:
+        return []
     if dialogue.mode == "control":
         return [Measure(CONTROL, float(passed), dialogue.bucket)]
     return [

@@ -96,3 +96,5 @@ class DialogueRecord(Frozen):
     first_fault: FirstFault | None = None
     final_success: bool | None = None
     """Whether the task's own checks held at the end. None if it has none."""
+    is_measured: bool = True
+    """False for a task that only has several turns, with no rule and no `dialogue` key."""

@@ -79,7 +79,7 @@ def summarise(
     """By agent. `groups` gives each task's cluster, and `models` each agent's model."""
     seen: dict[str, list[Seen]] = defaultdict(list)
     for trial in trials:
-        if trial.dialogue and trial.status in ("pass", "fail"):
+        if trial.dialogue and trial.dialogue.is_measured and trial.status in ("pass", "fail"):
             seen[trial.agent].append(_seen(trial, trial.dialogue, groups.get(trial.task)))
     full = [agent for agent, own in seen.items() if own[0].dialogue.policy == "full"]
     return {
