@@ -17,6 +17,7 @@ TRAIN = (
     "so how many crates are left after the seventh stop"
 )
 CHINESE = "请把订单里损坏的台灯退款，然后写一张收据放进文件夹"
+PNG = b"\x89PNG\r\n\x1a\n\0\0"
 FILLER = "Nothing of interest stands on this line of the corpus.\n"
 
 
@@ -145,9 +146,10 @@ def test_tasks_older_than_the_cutoff_are_warned_of(tmp_path):
     ("name", "content", "cause"),
     [
         ("cut.txt.gz", gzip.compress(FILLER.encode())[:-9], "cannot read it"),
-        ("wide.txt", TRAIN.encode("utf-16"), "not UTF-8 text"),
+        ("part.parquet", b"PAR1\0\0" + TRAIN.encode(), "not Unicode text"),
+        ("odd.txt", TRAIN.encode("utf-16")[:-1], "not Unicode text"),
     ],
-    ids=["cut", "utf-16"],
+    ids=["cut", "binary", "cut utf-16"],
 )
 def test_a_corpus_that_cannot_be_read_is_never_reported_as_searched(tmp_path, name, content, cause):
     with pytest.raises(InputError, match=cause):
@@ -163,14 +165,46 @@ def test_the_command_exits_1_on_a_match_and_never_says_clean(tmp_path):
     assert cleanstage_json("overlap", tmp_path, tmp_path / "corpus.txt", code=1)["counts"] == {"train": 1}
 
 
-def test_what_could_not_be_searched_in_a_folder_is_said(tmp_path):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+def test_every_unicode_encoding_is_searched(tmp_path, encoding):
+    packed = gzip.compress(f"{FILLER}{CHINESE}".encode(encoding))
+    assert found(search(tmp_path, packed, name="corpus.txt.gz")) == [("zh", 2, "exact")]
+
+
+def test_json_within_json_is_read_through_all_its_escapes(tmp_path):
+    formula = r"Work out \frac{a}{b} \times \theta for \beta when \nu is \tau"
+    tasks = [task("zh", CHINESE), task("tex", formula), task("train", TRAIN)]
+    arguments = json.dumps({"q": CHINESE, "more": json.dumps([TRAIN.replace(" ", "\n"), formula])}, indent=1)
+    lines = [{"arguments": arguments}, {"text": formula}, {"text": f"I call {json.dumps(CHINESE)}"}]
+    result = search(tmp_path, "\n".join(map(json.dumps, lines)), tasks, name="corpus.jsonl")
+    assert result.counts == {"zh": 2, "tex": 2, "train": 1}
+    assert {match.method for match in result.matches} == {"exact"}
+    assert found(search(tmp_path, json.dumps(CHINESE), name="server.log")) == [("zh", 1, "exact")]
+
+
+def test_a_run_of_chinese_takes_twice_as_many_characters(tmp_path):
+    prompt = "".join(map(chr, range(0x4E00, 0x4E00 + 80)))
+    assert search(tmp_path, prompt[9:34], [task("zh", prompt)]).ok
+    assert found(search(tmp_path, prompt[9:35], [task("zh", prompt)])) == [("zh", 1, "13-gram")]
+
+
+def test_a_corpus_s_links_are_followed_once(tmp_path):
     search(tmp_path, "")
-    write_files(
-        tmp_path, {"pictures/logo.png": b"\0\1", "mixed/logo.png": b"\0\1", "mixed/old.txt": b"caf\xe9"}
-    )
-    binary, garbled = overlap(tmp_path, [tmp_path / "mixed"]).warnings
-    assert "logo.png is not UTF-8 text, and was not searched" in binary
-    assert "old.txt is not all UTF-8" in garbled
+    write_files(tmp_path, {"corpus/a.txt": FILLER, "elsewhere/b.txt": TRAIN})
+    (tmp_path / "corpus/more").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "corpus/again").symlink_to(tmp_path / "corpus")
+    assert overlap(tmp_path, [tmp_path / "corpus"]).counts == {"train": 1}
+
+
+def test_text_that_could_not_be_searched_makes_the_result_inconclusive(tmp_path):
+    search(tmp_path, "")
+    files = {"pictures/logo.png": PNG, "mixed/logo.png": PNG, "mixed/a.txt": FILLER + "\ufffd"}
+    write_files(tmp_path, files)
+    assert overlap(tmp_path, [tmp_path / "mixed"]).ok
+    write_files(tmp_path, {"mixed/more.zip": b"PK\3\4\0", "mixed/old.txt": CHINESE.encode("gbk")})
+    result = cleanstage_json("overlap", tmp_path, tmp_path / "mixed", code=4)
+    assert result["unsearched"] == [f"{tmp_path}/mixed/more.zip", f"{tmp_path}/mixed/old.txt"]
+    assert not result["ok"]
     for name, cause in (("pictures", "holds no text"), ("absent", "no such file")):
         with pytest.raises(InputError, match=cause):
             overlap(tmp_path, [tmp_path / name])

@@ -43,7 +43,11 @@ def command(
         scope = f"{count(found.tasks, 'task')} against the suite's own text and {files}"
         if found.ok:
             print(f"No overlap found in these files: {scope}. A paraphrase would not be found.")
+        elif not found.matches:
+            print(f"Inconclusive: {count(len(found.unsearched), 'file')} could not be searched whole.")
         else:
             passages = f"{count(sum(found.counts.values()), 'passage')}, {len(found.matches)} shown"
             print(f"{count(len(found.counts), 'task')} found, in {passages}: {scope}.")
-    raise typer.Exit(ExitCode.OK if found.ok else ExitCode.FAILED)
+    if found.matches:
+        raise typer.Exit(ExitCode.FAILED)
+    raise typer.Exit(ExitCode.OK if found.ok else ExitCode.INCONCLUSIVE)

@@ -1,6 +1,7 @@
 """Looking for a suite's tasks in a corpus, and in the suite's own prompts, seeds and other tasks."""
 
 import datetime
+import mimetypes
 import os
 import unicodedata
 from collections import Counter
@@ -11,7 +12,7 @@ from typing import Any
 from pydantic import Field
 
 from cleanstage.errors import InputError
-from cleanstage.longcontext.overlap_corpus import Block, NotText, blocks
+from cleanstage.longcontext.overlap_corpus import Block, NotText, blocks, without_codes
 from cleanstage.longcontext.overlap_index import TOKEN, Index, Method
 from cleanstage.suite.content import walk
 from cleanstage.suite.fields import Frozen
@@ -40,11 +41,13 @@ class Overlap(Frozen):
     matches: list[Match] = Field(default_factory=list)
     counts: dict[str, int] = Field(default_factory=dict)
     """All matches by task. `matches` keeps the first few of each."""
+    unsearched: list[str] = Field(default_factory=list)
+    """Files that may hold text that could not be read. `warnings` says why."""
     warnings: list[str] = Field(default_factory=list)
 
     @property
     def ok(self) -> bool:
-        return not self.matches
+        return not self.matches and not self.unsearched
 
     def document(self) -> dict[str, Any]:
         return {"ok": self.ok, **self.model_dump(mode="json")}
@@ -68,7 +71,7 @@ def overlap(
     files = 0
     for root in roots:
         progress(f"Searching {root}")
-        read = sum(search.file(path, named=path == root) for path in _files(root, suite))
+        read = sum(search.file(path, named=path == root) for path in _corpus_files(root, suite))
         if not read:
             raise InputError(
                 "this folder holds no text to search", file=root, mend="Check the corpus's path."
@@ -80,6 +83,7 @@ def overlap(
         files=files,
         matches=search.matches,
         counts=dict(search.counts),
+        unsearched=search.unsearched,
         warnings=search.warnings + (_dated(suite, cutoff) if cutoff else []),
     )
 
@@ -90,29 +94,41 @@ class _Search:
         self.matches: list[Match] = []
         self.counts: Counter[str] = Counter()
         self.warnings: list[str] = []
+        self.unsearched: list[str] = []
 
     def text(self, source: str, text: str, only: set[str] | None = None) -> None:
-        self._blocks(source, [Block(unicodedata.normalize("NFKC", text))], only)
+        self._blocks(source, [Block(unicodedata.normalize("NFKC", without_codes(text)))], only)
 
     def file(self, path: Path, *, named: bool) -> bool:
+        """Returns whether it is text."""
         try:
-            if self._blocks(str(path), blocks(path), None):
-                self.warnings.append(f"{path} is not all UTF-8, so a copy with accents or CJK may be missed.")
+            self._read(path)
         except NotText:
             if named:
                 raise
-            self.warnings.append(f"{path} is not UTF-8 text, and was not searched.")
+            # An archive, a PDF or a Parquet file may well hold a task.
+            if not _is_media(path):
+                self._missed(path, "is not Unicode text, and was not searched. Convert it or move it out.")
             return False
         return True
 
     def seed(self, path: Path) -> None:
         """Seeds hold pictures and databases as a matter of course, and a task may be about a damaged file."""
         try:
-            self._blocks(str(path), blocks(path), None)
+            self._read(path)
         except NotText:
             pass
         except InputError as error:
-            self.warnings.append(f"{path} was not searched to its end: {error.cause}. {error.mend}")
+            self._missed(path, f"was not searched to its end: {error.cause}. {error.mend}")
+
+    def _read(self, path: Path) -> None:
+        is_garbled = self._blocks(str(path), blocks(path), None)
+        if is_garbled and not _is_media(path):
+            self._missed(path, "is not all Unicode, so only a part was searched. Save it as UTF-8.")
+
+    def _missed(self, path: Path, why: str) -> None:
+        self.unsearched.append(str(path))
+        self.warnings.append(f"{path} {why}")
 
     def _blocks(self, source: str, stream: Iterable[Block], only: set[str] | None) -> bool:
         """Returns whether any of the text could not be decoded."""
@@ -120,7 +136,7 @@ class _Search:
         reach: dict[str, int] = {}
         for block in stream:
             text = block.text
-            garbled = garbled or "\ufffd" in text
+            garbled = garbled or block.is_garbled
             own = len(text) if block.own is None else block.own
             hits = [hit for hit in self.index.search(text) if only is None or hit.task in only]
             spans = [token.span() for token in TOKEN.finditer(text)] if hits else []
@@ -144,9 +160,14 @@ class _Search:
         return garbled
 
 
+def _is_media(path: Path) -> bool:
+    kind = mimetypes.guess_type(path.name)[0] or ""
+    return kind.startswith(("image/", "audio/", "video/", "font/")) or path.name == ".DS_Store"
+
+
 def _wording(task: Task) -> list[str]:
     texts = [task.prompt, task.user and task.user.instructions, *(turn.user for turn in task.turns)]
-    return [text for text in texts if text]
+    return [without_codes(text) for text in texts if text]
 
 
 def _search_suite(suite: Suite, search: _Search) -> None:
@@ -169,6 +190,31 @@ def _files(root: Path, suite: Suite) -> Iterator[Path]:
     if not root.is_dir():
         return iter([root])
     return (path for _, path in walk(root, hide=suite.sources) if path.is_file())
+
+
+def _corpus_files(root: Path, suite: Suite) -> Iterator[Path]:
+    """Unlike a seed's, a corpus's links are followed, and no folder but Git's own is left out."""
+    if not root.is_dir():
+        yield root
+        return
+
+    def refuse(error: OSError) -> None:
+        raise InputError(
+            f"cannot read it: {error.strerror}", file=error.filename, mend="Check its permissions."
+        )
+
+    seen = {path.resolve() for path in suite.sources}
+    for name, folders, files in os.walk(root.resolve(), onerror=refuse, followlinks=True):
+        folder = Path(name).resolve()
+        if folder in seen or folder.name in (".git", "__pycache__"):
+            folders.clear()
+            continue
+        seen.add(folder)
+        folders.sort()
+        for path in (Path(name, file) for file in sorted(files)):
+            # A link that leads nowhere is reported when it is read.
+            if not path.exists() or (path.is_file() and path.resolve() not in seen):
+                yield path
 
 
 def _dated(suite: Suite, cutoff: datetime.date) -> list[str]:

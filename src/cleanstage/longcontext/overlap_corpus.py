@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 import json
 import lzma
 import re
@@ -10,7 +11,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from cleanstage.errors import InputError
 
@@ -18,8 +19,14 @@ BLOCK = 400_000
 # Each block is followed by the start of the next, so a passage that straddles two is seen whole.
 LOOK_AHEAD = 20_000
 
-_OPENERS: dict[str, Callable[..., IO[Any]]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_JSON_SYNTAX = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+|"')
+_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
+# A string may hold JSON itself, as a tool call's arguments do. Any other is unescaped just once, or
+# the \t of \times would be taken for a tab.
+_INNER_JSON = r'[\[{](?:[ \[{]|\\[nrt])*+\\"(?:[^"\\\n]|\\.)*+'
+_JSON_SYNTAX = re.compile(f'(?P<escapes>{_ESCAPES.pattern})|"(?P<inner>{_INNER_JSON})?')
+_DEEPEST = 8
+_CODES = re.compile(r"(?<!\\)(?:\\++u[0-9a-fA-F]{4})+")
 
 
 class NotText(InputError):
@@ -32,18 +39,22 @@ class Block:
     line: int = 1
     own: int | None = None
     """How much of `text` is not the start of the next block."""
+    is_garbled: bool = False
+    """Some bytes of the file so far were not of its encoding."""
 
 
 def blocks(path: Path) -> Iterator[Block]:
-    pending, line = "", 1
+    pending, line, is_garbled = "", 1, False
     for piece in _pieces(path):
-        pending += unicodedata.normalize("NFKC", piece)
+        readable = _printable(piece)
+        is_garbled = is_garbled or readable != piece
+        pending += unicodedata.normalize("NFKC", readable)
         if len(pending) >= BLOCK + LOOK_AHEAD:
             cut = _last_gap(pending, len(pending) - LOOK_AHEAD)
-            yield Block(pending, line, cut)
+            yield Block(pending, line, cut, is_garbled)
             line += pending.count("\n", 0, cut)
             pending = pending[cut:]
-    yield Block(pending, line)
+    yield Block(pending, line, None, is_garbled)
 
 
 def _last_gap(text: str, end: int) -> int:
@@ -51,17 +62,22 @@ def _last_gap(text: str, end: int) -> int:
 
 
 def _pieces(path: Path) -> Iterator[str]:
+    """Bytes that are not of the file's encoding come as lone surrogates."""
     opener = _OPENERS.get(path.suffix.lower())
     is_json = Path(path.stem if opener else path).suffix.lower() in (".jsonl", ".ndjson", ".json")
+    mend = "Give Unicode text or JSONL, plain or as .gz, .bz2 or .xz."
+    not_text = NotText("this is not Unicode text", file=path, mend=mend)
     try:
-        with (opener or open)(path, "rt", encoding="utf-8-sig", errors="replace") as file:
+        with (opener or open)(path, "rb") as raw:
+            file = io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)), errors="surrogateescape")
             first = True
             while piece := file.read(BLOCK) + file.readline(LOOK_AHEAD):
                 if first and "\0" in piece[:4096]:
-                    mend = "Give UTF-8 text or JSONL, plain or as .gz, .bz2 or .xz."
-                    raise NotText("this is not UTF-8 text", file=path, mend=mend)
+                    raise not_text
                 first = False
-                yield _JSON_SYNTAX.sub(_unquoted, piece) if is_json else piece
+                yield without_codes(_without_json(piece) if is_json else piece)
+    except UnicodeError:
+        raise not_text from None
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(
@@ -69,12 +85,34 @@ def _pieces(path: Path) -> Iterator[str]:
         ) from None
 
 
-def _unquoted(found: re.Match[str]) -> str:
+def _without_json(text: str, depth: int = 0) -> str:
     """Sets each JSON string apart by a carriage return, which ends a line of text but no line of the file.
 
     Parsing whole records would need as much memory as the largest, and would stop at a damaged one.
     """
-    if found[0] == '"':
-        return "\r"
+
+    def replace(found: re.Match[str]) -> str:
+        if found["escapes"]:
+            return _decoded(found["escapes"])
+        inner = _ESCAPES.sub(lambda escapes: _decoded(escapes[0]), found["inner"] or "")
+        if inner and depth < _DEEPEST:
+            inner = _without_json(inner, depth + 1)
+        return f"\r{inner}"
+
+    return _JSON_SYNTAX.sub(replace, text)
+
+
+def without_codes(text: str) -> str:
+    """Spells out characters that are given by their codes, as in JSON that a log or a message quotes."""
+    if "\\u" not in text:
+        return text
+    return _CODES.sub(lambda codes: _decoded(re.sub(r"\\+", r"\\", codes[0])), text)
+
+
+def _decoded(escapes: str) -> str:
     # Scraped text is often cut within an emoji, whose other half cannot be printed.
-    return str(json.loads(f'"{found[0]}"')).encode(errors="replace").decode().replace("\n", "\r")
+    return _printable(json.loads(f'"{escapes}"')).replace("\n", "\r")
+
+
+def _printable(text: str) -> str:
+    return text.encode(errors="replace").decode()

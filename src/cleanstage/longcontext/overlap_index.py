@@ -7,10 +7,11 @@ rare places where enough of one passage's 3-grams lie together are then read wor
 import math
 import re
 import unicodedata
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import repeat
+from itertools import accumulate, repeat
 from typing import Literal
 
 import numpy as np
@@ -21,8 +22,11 @@ Numbers = NDArray[np.int64]
 
 _CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\U00020000-\U0003134f"
 TOKEN = re.compile(f"[^\\W_{_CJK}]+|[{_CJK}\n\r]")
+_CHARACTER = re.compile(f"[{_CJK}]")
 _BREAK, _UNKNOWN = -1, 0
 _RUN = 13
+# A character of CJK counts as half a word, as a single name can fill 13 of them.
+_LONGEST_RUN = 2 * _RUN
 _PIECE = 500
 # Fewer words, or fewer shared 3-grams, than this turn up by chance in any large corpus.
 _LEAST = 6
@@ -54,6 +58,7 @@ class _Passage:
     own: frozenset[int]
     """Its 3-grams, without those of a template."""
     runs: frozenset[tuple[int, ...]]
+    run_sizes: frozenset[int]
 
     @property
     def window(self) -> int:
@@ -71,6 +76,7 @@ class Index:
         """`texts` holds what each task says, by its id."""
         self._numbers = {"\n": _BREAK, "\r": _BREAK}
         pieces = {task: self._pieces(said) for task, said in texts.items()}
+        self._characters = {number for word, number in self._numbers.items() if _CHARACTER.match(word)}
         many = max(3, math.ceil(len(texts) / 20))
         users = Counter(
             gram for own in pieces.values() for gram in {g for p in own for g in _trigrams(p).tolist()}
@@ -100,15 +106,21 @@ class Index:
             if numbers:
                 size = math.ceil(len(numbers) / math.ceil(len(numbers) / _PIECE))
                 # Each part reaches into the next, so that every run of words lies whole in one.
-                pieces += [tuple(numbers[at : at + size + _RUN - 1]) for at in range(0, len(numbers), size)]
+                reach = _LONGEST_RUN if _CHARACTER.search(text) else _RUN
+                pieces += [tuple(numbers[at : at + size + reach - 1]) for at in range(0, len(numbers), size)]
         return list(dict.fromkeys(pieces))
 
     def _passage(self, task: str, piece: tuple[int, ...]) -> _Passage:
         grams = _trigrams(piece).tolist()
         own = [gram not in self._template for gram in grams]
-        starts = (at for at in range(len(piece) - _RUN + 1) if sum(own[at : at + _RUN - 2]) >= _LEAST)
-        runs = frozenset(piece[at : at + _RUN] for at in starts)
-        return _Passage(task, piece, frozenset(grams) - self._template, runs)
+        halves = [0, *accumulate(1 if word in self._characters else 2 for word in piece)]
+        runs = set()
+        for start in range(len(piece)):
+            end = bisect_left(halves, halves[start] + 2 * _RUN)
+            if end <= len(piece) and sum(own[start : end - 2]) * _RUN >= _LEAST * (end - start):
+                runs.add(piece[start:end])
+        sizes = frozenset(map(len, runs))
+        return _Passage(task, piece, frozenset(grams) - self._template, frozenset(runs), sizes)
 
     def search(self, block: str) -> Iterator[Hit]:
         """`block` is in NFKC already."""
@@ -194,6 +206,7 @@ def _compare(passage: _Passage, numbers: Numbers, start: int) -> tuple[Method, f
         return None
     containment = count / len(passage.own)
     span = offset + start, offset + _end_of_copy(passage, shared)
-    if any(near[at : at + _RUN] in passage.runs for at in range(max(0, start - _RUN), max(shared) + 1)):
-        return "13-gram", containment, *span
+    for run in passage.run_sizes:
+        if any(near[at : at + run] in passage.runs for at in range(max(0, start - run), max(shared) + 1)):
+            return "13-gram", containment, *span
     return ("containment", containment, *span) if containment >= 0.5 else None
