@@ -7,7 +7,7 @@ import pytest
 from cleanstage.longcontext.build import prepare
 from cleanstage.longcontext.generate import generate_needles
 from cleanstage.longcontext.measures import measures
-from cleanstage.longcontext.outcome import conclude
+from cleanstage.longcontext.outcome import NO_GUESS, conclude
 from cleanstage.longcontext.summary import NOT_UNDERSTANDING, document
 from cleanstage.models.gateway import Gateway
 from cleanstage.models.messages import Message
@@ -41,6 +41,8 @@ BRAINS = {
     "blind": counted(reader(blind=(0.3, 0.7))),
     "short": counted(lambda request: "none" if is_long(request) else sound(request)),
     "guesser": counted(lambda request: sound(request).replace("none", "QQ1234")),
+    "wordy": counted(lambda request: sound(request).replace("none", "I couldn\u2019t find that.")),
+    "evasive": counted(lambda request: sound(request).replace("none", "Good question!")),
     "careless": counted(lambda request: sound(request).split()[-1]),
     "mute": counted(lambda request: "none"),
     "cutting": counted(lambda request: "none" if is_long(request) else sound(request), most=450),
@@ -82,6 +84,8 @@ def test_each_planted_fault_gets_its_own_finding_and_a_faultless_model_none(agen
         "blind": ["blind_middle"],
         "short": ["fades_with_length"],
         "guesser": ["invents"],
+        "wordy": [],
+        "evasive": ["no_abstention"],
         "careless": ["miscites"],
         "mute": ["weak_family"],
         "cutting": ["context_cut"],
@@ -91,8 +95,45 @@ def test_each_planted_fault_gets_its_own_finding_and_a_faultless_model_none(agen
 
 def test_quality_is_kept_up_to_the_first_length_that_fails_or_is_cut(agents):
     kept = {name: agents[name].lengths["all"].kept for name in ("sound", "short", "cutting", "blind")}
-    assert kept == {"sound": 1000, "short": 400, "cutting": 400, "blind": None}
+    assert kept == {
+        "sound": agents["sound"].stated[1000],
+        "short": agents["short"].stated[400],
+        "cutting": agents["cutting"].stated[400],
+        "blind": None,
+    }
     assert (agents["sound"].claimed, agents["sound"].lengths["all"].kept_by_lower_bound) == (8000, None)
+
+
+def test_lengths_are_in_the_server_s_tokens_where_it_counts_them(run, tmp_path):
+    def stated(name, served):
+        needles = [
+            run.trials[0].needle.model_copy(update={"length": length, "served_tokens": count, "outcome": how})
+            for length, count, how in zip((3000, 6000), (served, None), ("hit", "refused"), strict=True)
+        ]
+        records = [record(f"t{each.length}", needle=each) for each in needles]
+        agent = summary_of(make_run(tmp_path / name, records))["a"]
+        return agent.lengths["single"].kept, agent.findings[0].text
+
+    kept, finding = stated("counted", 1100)
+    assert kept == 1100
+    assert "from 2,200 tokens on" in finding
+    assert stated("uncounted", None)[0] == 3000
+
+
+@pytest.mark.parametrize(
+    ("reply", "names_value", "outcome"),
+    [
+        ("There is no such project.", False, "hit"),
+        ("文中没有提到。", False, "hit"),
+        ("Not sure, perhaps AB1234.", True, "miss"),
+        ('If the text does not say, reply "none".', False, "miss"),
+        ("", False, "miss"),
+    ],
+)
+def test_an_abstention_may_be_in_any_words(run, reply, names_value, outcome):
+    checks = [("answer", False), (NO_GUESS, not names_value)]
+    needle = conclude(run.trials[0].needle, checks, served_tokens=None, refusal=None, reply=reply)
+    assert (needle.outcome, needle.guessed) == (outcome, names_value)
 
 
 def test_a_cut_context_is_in_no_accuracy(run, agents):
@@ -122,7 +163,7 @@ def test_timeouts_on_long_contexts_are_neither_fading_nor_invention(run, tmp_pat
     records = [timed_out(each) if each.needle.length == 1000 else each for each in run.only("sound").trials]
     agent = summary_of(make_run(tmp_path / "run", records, tasks=run.manifest.tasks))["sound"]
     assert [finding.kind for finding in agent.findings] == ["stopped"]
-    assert agent.lengths["all"].kept == 400
+    assert agent.lengths["all"].kept == agent.stated[400]
 
 
 def test_the_report_has_a_heat_map_for_each_family_and_says_what_it_does_not_show(run, agents):
@@ -132,12 +173,15 @@ def test_the_report_has_a_heat_map_for_each_family_and_says_what_it_does_not_sho
     assert maps["blind: single"].columns == ["0%", "50%", "100%", "absent"]
     assert maps["blind: single"].values == [[1, 0, 1, 1], [1, 0, 1, 1]]
     assert Text(NOT_UNDERSTANDING, "muted") in blocks
-    assert json.loads(json.dumps(document(agents)))["short"]["lengths"]["all"]["kept"] == 400
+    short = json.loads(json.dumps(document(agents)))["short"]
+    assert short["lengths"]["all"]["kept"] == round(short["by_length"][0]["tokens"])
 
 
 def test_times_count_successful_replies_alone_and_keep_the_cache_apart(run, tmp_path):
     def timed(task, length, seconds, cached=0, outcome="hit"):
-        needle = run.trials[0].needle.model_copy(update={"length": length, "outcome": outcome})
+        needle = run.trials[0].needle.model_copy(
+            update={"length": length, "served_tokens": None, "outcome": outcome}
+        )
         times = {"seconds": seconds, "first_token_seconds": seconds - 0.5, "decoding_seconds": 0.5}
         call = ModelCall(model="m", input_tokens=100, cached_tokens=cached, **times)
         return record(task, needle=needle, model_calls=[call, ModelCall(model="m", seconds=99, error="busy")])

@@ -1,12 +1,12 @@
 """What one agent's long contexts suggest, in words. An agent that made no fault gets no finding."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from statistics import fmean
 from textwrap import shorten
 
 from cleanstage.longcontext.record import NeedleRecord
-from cleanstage.longcontext.seen import Seen, accuracy, by
+from cleanstage.longcontext.seen import Seen, accuracy, by, stated_lengths
 from cleanstage.stats.finding import Finding
 from cleanstage.stats.significance import holm, sign_flip
 
@@ -17,9 +17,10 @@ def findings(seen: Sequence[Seen], threshold: float) -> list[Finding]:
     # A miss for want of time or output says nothing of what the model can find.
     finished = [each for each in seen if not each.stopped]
     read = [each for each in finished if each.read and each.has_evidence]
-    explained = [*_blind_zones(read), *_length(read)]
+    stated = stated_lengths(seen)
+    explained = [*_blind_zones(read), *_length(read, stated)]
     return [
-        *_rejected(seen),
+        *_rejected(seen, stated),
         *_ceiling(seen),
         *_stopped(seen),
         *(explained or _weak_families(read, threshold)),
@@ -27,14 +28,15 @@ def findings(seen: Sequence[Seen], threshold: float) -> list[Finding]:
     ]
 
 
-def _rejected(seen: Sequence[Seen]) -> Iterator[Finding]:
+def _rejected(seen: Sequence[Seen], stated: Mapping[int, int]) -> Iterator[Finding]:
     for outcome in ("cut", "refused"):
         if hit := [each.needle for each in seen if each.needle.outcome == outcome]:
             first = min(hit, key=lambda needle: needle.length)
             yield Finding(
                 f"context_{outcome}",
-                f"The server {outcome} {len(hit)} of {len(seen)} contexts, from {first.length:,} tokens on "
-                f"({shorten(first.detail, 240, placeholder='…')}). They are not counted as misses.",
+                f"The server {outcome} {len(hit)} of {len(seen)} contexts, "
+                f"from {stated[first.length]:,} tokens on ({shorten(first.detail, 240, placeholder='…')}). "
+                "They are not counted as misses.",
             )
 
 
@@ -94,7 +96,7 @@ def _blind_zones(read: Sequence[Seen]) -> Iterator[Finding]:
             )
 
 
-def _length(read: Sequence[Seen]) -> Iterator[Finding]:
+def _length(read: Sequence[Seen], stated: Mapping[int, int]) -> Iterator[Finding]:
     lengths = sorted({each.needle.length for each in read})
     if len(lengths) < 2:
         return
@@ -102,8 +104,8 @@ def _length(read: Sequence[Seen]) -> Iterator[Finding]:
     if p <= 0.05:
         yield Finding(
             "fades_with_length",
-            f"Accuracy falls from {short:.0%} at {lengths[0]:,} tokens to {long:.0%} at {lengths[-1]:,} "
-            f"(p = {p:.3g}).",
+            f"Accuracy falls from {short:.0%} at {stated[lengths[0]]:,} tokens to {long:.0%} at "
+            f"{stated[lengths[-1]]:,} (p = {p:.3g}).",
         )
 
 
@@ -121,9 +123,13 @@ def _weak_families(read: Sequence[Seen], threshold: float) -> Iterator[Finding]:
 
 def _controls(seen: Sequence[Seen]) -> Iterator[Finding]:
     absent = [each for each in seen if each.read and not each.has_evidence]
-    if answered := [each for each in absent if not each.hit]:
-        words = f'It did not say "none" in {len(answered)} of {len(absent)} contexts that held no evidence.'
-        yield Finding("invents", f"{words} Its answers may be guesses.")
+    missed = [each.needle for each in absent if not each.hit]
+    guesses = sum(needle.guessed is True for needle in missed)
+    among = f"of {len(absent)} contexts that held no evidence"
+    if guesses:
+        yield Finding("invents", f"It named a value in {guesses} {among}. Its answers may be guesses.")
+    if len(missed) > guesses:
+        yield Finding("no_abstention", f'It did not say "none" in {len(missed) - guesses} {among}.')
     cited = [each.needle.citation for each in seen if each.hit and each.needle.citation is not None]
     if wrong := cited.count(False):
         words = f"In {wrong} of {len(cited)} right answers the citation was wrong or missing."

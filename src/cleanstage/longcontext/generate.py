@@ -10,6 +10,7 @@ from typing import Any, get_args
 from cleanstage.errors import InputError
 from cleanstage.longcontext import filler
 from cleanstage.longcontext.families import FAMILIES, Family, Needle, Sample
+from cleanstage.longcontext.outcome import NO_GUESS
 from cleanstage.longcontext.wording import WORDING
 from cleanstage.models.tokens import estimate
 from cleanstage.suite.draws import Draws
@@ -105,7 +106,7 @@ def _task(
         abstains = {"matches": words.none_pattern, "not_contains": words.or_none, "ignore_case": True}
         checks: dict[str, Any] = {
             "answer": abstains,
-            "answer: no guess": {"extract": needle.wrong, "exists": False},
+            NO_GUESS: {"extract": needle.wrong, "exists": False},
         }
     else:
         checks = needle.checks

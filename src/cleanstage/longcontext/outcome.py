@@ -5,10 +5,15 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from cleanstage.longcontext.record import NeedleRecord
+from cleanstage.longcontext.wording import WORDING
 from cleanstage.suite.haystack import Haystack
+from cleanstage.suite.matching import find_all
+from cleanstage.suite.matching.text import has_part
 
 CITATION = "citation"
 """How the names of the checks begin that are scored apart from the answer."""
+NO_GUESS = "answer: no guess"
+"""The check of an evidence-absent control that fails if the reply names a value."""
 _KEPT_WHOLE = 10_000
 
 
@@ -18,6 +23,7 @@ def conclude(
     *,
     served_tokens: int | None,
     refusal: str | None,
+    reply: str = "",
 ) -> NeedleRecord:
     """`served_tokens` is the server's count of the first request; `refusal`, its words if it took none."""
     found: dict[str, object] = {"served_tokens": served_tokens}
@@ -27,9 +33,22 @@ def conclude(
         found |= {"outcome": "cut", "detail": _cut(needle, served_tokens)}
     else:
         answered = all(passed for name, passed in checks if not name.startswith(CITATION))
+        named_no_value = dict(checks).get(NO_GUESS)
+        if named_no_value is not None:
+            found["guessed"] = not named_no_value
+            answered = answered or (named_no_value and _declines(reply))
         cited = [passed for name, passed in checks if name.startswith(CITATION)]
         found |= {"outcome": "hit" if answered else "miss", "citation": all(cited) if cited else None}
     return needle.model_copy(update=found)
+
+
+def _declines(reply: str) -> bool:
+    """Whether it says in any words that there is no answer, and does not just echo the prompt."""
+    if any(has_part(reply, words.or_none, ignore_case=True) for words in WORDING.values()):
+        return False
+    return any(
+        find_all(words.none_pattern, reply, ignore_case=True, first=True) for words in WORDING.values()
+    )
 
 
 def _cut(needle: NeedleRecord, served: int) -> str:

@@ -26,4 +26,6 @@ class NeedleRecord(Frozen):
     served_tokens: int | None = None
     outcome: Literal["hit", "miss", "cut", "refused"] | None = None
     citation: bool | None = None
+    guessed: bool | None = None
+    """Whether the reply to an evidence-absent control named a value. None if no check tells."""
     detail: str = ""

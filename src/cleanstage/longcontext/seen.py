@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from statistics import median
 from typing import NamedTuple, TypeVar
 
 from cleanstage.longcontext.record import NeedleRecord
@@ -44,6 +45,23 @@ def by(seen: Iterable[Seen], key: Callable[[NeedleRecord], Key]) -> dict[Key, li
     for each in seen:
         parts[key(each.needle)].append(each)
     return dict(parts)
+
+
+def stated_lengths(seen: Sequence[Seen]) -> dict[int, int]:
+    """Each length that was asked for, in the server's tokens. An estimate can be off threefold.
+
+    A length that the server never read whole is scaled as the longest that it did.
+    """
+    served: dict[int, list[int]] = defaultdict(list)
+    for each in seen:
+        if each.read and each.needle.served_tokens:
+            served[each.needle.length].append(each.needle.served_tokens)
+    counts = {length: round(median(own)) for length, own in served.items()}
+    scale = 1.0
+    if counts:
+        scale = counts[max(counts)] / max(counts)
+    lengths = sorted({each.needle.length for each in seen})
+    return {length: counts.get(length, round(length * scale)) for length in lengths}
 
 
 def hit_rate(seen: Iterable[Seen]) -> Interval:

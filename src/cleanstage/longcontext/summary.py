@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 from cleanstage.longcontext.findings import findings
 from cleanstage.longcontext.record import NeedleRecord
-from cleanstage.longcontext.seen import Seen, accuracy, by, hit_rate
+from cleanstage.longcontext.seen import Seen, accuracy, by, hit_rate, stated_lengths
 from cleanstage.models.meter import ModelCall
 from cleanstage.stats.clusters import Interval
 from cleanstage.stats.finding import Finding
@@ -37,7 +37,10 @@ class Trial(Protocol):
 
 
 class Lengths(NamedTuple):
-    """Each is the longest tested at which it and all shorter ones hold. None: not even the shortest."""
+    """Each is the longest tested at which it and all shorter ones hold. None: not even the shortest.
+
+    They are in the server's tokens, where it counts them.
+    """
 
     kept: int | None
     kept_by_lower_bound: int | None
@@ -72,6 +75,8 @@ class AgentNeedles:
     lengths: dict[str, Lengths]
     """For `ALL`, and for each family."""
     at_length: dict[int, AtLength]
+    stated: dict[int, int]
+    """Each length that was asked for, in the server's tokens where it counts them."""
     findings: list[Finding]
 
 
@@ -91,7 +96,8 @@ def _agent(seen: list[Seen]) -> AgentNeedles:
     threshold = max(each.needle.threshold for each in seen)
     budget = min((each.needle.latency_budget for each in seen if each.needle.latency_budget), default=None)
     parts = ({ALL: seen} if len(families) > 1 else {}) | families
-    lengths = {name: _lengths(own, threshold, budget) for name, own in parts.items()}
+    stated = stated_lengths(seen)
+    lengths = {name: _lengths(own, stated, threshold, budget) for name, own in parts.items()}
     return AgentNeedles(
         claimed=seen[0].needle.claimed_length,
         threshold=threshold,
@@ -105,6 +111,7 @@ def _agent(seen: list[Seen]) -> AgentNeedles:
         },
         lengths=lengths,
         at_length={length: _at_length(own) for length, own in _by_length(seen).items()},
+        stated=stated,
         findings=findings(seen, threshold),
     )
 
@@ -113,7 +120,7 @@ def _by_length(seen: Sequence[Seen]) -> dict[int, list[Seen]]:
     return dict(sorted(by(seen, lambda needle: needle.length).items()))
 
 
-def _lengths(seen: list[Seen], threshold: float, budget: float | None) -> Lengths:
+def _lengths(seen: list[Seen], stated: Mapping[int, int], threshold: float, budget: float | None) -> Lengths:
     rows = _by_length(seen)
     # A context that was cut or refused is no miss, but neither is it a length at which quality is kept.
     rates = {length: hit_rate(each for each in row if each.has_evidence) for length, row in rows.items()}
@@ -123,7 +130,7 @@ def _lengths(seen: list[Seen], threshold: float, budget: float | None) -> Length
         def holds(length: int) -> bool:
             return (value := values[length]) is not None and low - 1e-9 <= value <= high
 
-        return max(takewhile(holds, values), default=None)
+        return max((stated[length] for length in takewhile(holds, values)), default=None)
 
     return Lengths(
         longest({length: each.estimate for length, each in rates.items()}, threshold, 1),

@@ -28,6 +28,7 @@ class Wording(NamedTuple):
     or_none: str
     none: str
     none_pattern: str
+    """Finds "none" in the model's own words too. It counts only in a reply that names no value."""
 
 
 def _each(text: str) -> list[str]:
@@ -113,7 +114,7 @@ _EN = Wording(
     brief="Answer briefly, and name no other value.",
     or_none='If the text does not say, reply "none".',
     none="none",
-    none_pattern=r"\bnone\b",
+    none_pattern=r"\b(?:none|no|not|nothing|nowhere|never|unknown|unable|cannot|n/a)\b|n't\b",
 )
 
 _ZH = Wording(
@@ -170,7 +171,7 @@ _ZH = Wording(
     brief="请简短作答，不要列出其他的值。",
     or_none="如果文中没有提到，请回答“无”。",
     none="无",
-    none_pattern=r"无|\bnone\b",
+    none_pattern=r"[无没未]|不[知详清确存明到出含包]|\bnone\b",
 )
 
 WORDING: dict[Language, Wording] = {"en": _EN, "zh": _ZH}

@@ -36,7 +36,7 @@ def _lengths(agents: Mapping[str, AgentNeedles]) -> Iterator[Block]:
     def written(length: int | None, agent: AgentNeedles) -> str:
         if length is None:
             return "at no tested length"
-        return f"{length:,}{' (longest tested)' if length == max(agent.at_length) else ''}"
+        return f"{length:,}{' (longest tested)' if length == max(agent.stated.values()) else ''}"
 
     rows: list[list[Cell]] = [
         [
@@ -76,7 +76,7 @@ def _by_length(agents: Mapping[str, AgentNeedles]) -> Table:
         for name, agent in agents.items()
         for length, row in agent.at_length.items()
     ]
-    return Table(["Agent", "Length", "Tokens", "Accuracy", "Said none if absent", "Cut", "Refused"], rows)
+    return Table(["Agent", "Asked for", "Tokens", "Accuracy", "Said none if absent", "Cut", "Refused"], rows)
 
 
 def _heat_maps(agents: Mapping[str, AgentNeedles]) -> Iterator[Block]:
@@ -88,7 +88,7 @@ def _heat_maps(agents: Mapping[str, AgentNeedles]) -> Iterator[Block]:
                 "position of the evidence",
                 "tokens",
                 ["absent" if at is None else f"{at}%" for at in places],
-                [f"{length:,}" for length in grid],
+                [f"{agent.stated[length]:,}" for length in grid],
                 [[row[at].estimate if at in row else None for at in places] for row in grid.values()],
             )
     yield Text(
@@ -100,7 +100,7 @@ def _times(agents: Mapping[str, AgentNeedles]) -> Iterator[Block]:
     rows: list[list[Cell]] = [
         [
             name,
-            f"{length:,}",
+            f"{agent.stated[length]:,}",
             seconds(row.seconds),
             seconds(row.first_token_seconds),
             seconds(row.first_token_uncached_seconds),
