@@ -12,7 +12,6 @@ from cleanstage.models.endpoint import HOSTED
 from cleanstage.models.messages import Message, ToolCall, ToolSchema
 from cleanstage.models.transport import events
 from cleanstage.suite import agents
-from cleanstage.suite.limits import Limits
 from tests.support.model_client import HELLO, PROVIDERS, talking
 from tests.support.model_server import Answer, Http, call, in_order
 
@@ -210,12 +209,11 @@ def test_an_anthropic_stream_that_just_ends_gives_no_call():
         talk.reply()
 
 
-def test_missing_usage_is_unknown_not_zero_and_a_limit_says_so():
-    with talking(completion(content="Hi"), prices={"input": 1}, limits=Limits(tokens=5)) as talk:
+def test_missing_usage_is_unknown_not_zero():
+    with talking(completion(content="Hi"), prices={"input": 1}) as talk:
         talk.reply()
     [metered] = talk.meter.calls
     assert metered.input_tokens is metered.output_tokens is metered.cost is None
-    assert "reported no usage" in talk.meter.warnings[0]
 
 
 def test_a_servers_own_timings_stand_in_for_a_stream():

@@ -236,7 +236,7 @@ def test_a_key_can_come_from_another_variable_and_go_in_another_header(monkeypat
 
 def test_one_providers_key_never_goes_to_the_others_endpoint():
     environ = {"OPENAI_API_KEY": "o", "ANTHROPIC_API_KEY": "a", "MINE": "m"}
-    program = Agent(command="true", model="openai/m", base_url="http://h:1")
+    program = Agent(command="true", model="openai/m", base_url="https://api.openai.com/v1")
     assert Endpoint.of(program, "anthropic", environ).key == "o"
     assert (
         Endpoint.of(Agent(command="true", model="openai/m", key_env="MINE"), "anthropic", environ).key == "a"

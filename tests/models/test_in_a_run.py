@@ -23,3 +23,13 @@ def test_a_wait_is_shown_and_an_echoed_key_reaches_neither_the_terminal_nor_a_fi
     for echo in ("slow down, [key]", "revoked: [key]"):
         assert echo in shown
         assert echo in kept
+
+
+def test_a_setting_that_the_server_refused_is_among_the_runs_warnings(tmp_path):
+    def picky(request):
+        return Http(400, "Unsupported parameter: 'temperature'") if "temperature" in request.body else "Hi"
+
+    with ModelServer(picky) as server:
+        suite = write_suite(agents={"it": on(server, temperature=0)})
+        done = cleanstage("run", suite, "--agent", "it", "--skip-controls", "--out", tmp_path)
+    assert "`temperature` was refused" in " ".join((done.stdout + done.stderr).split())

@@ -44,6 +44,8 @@ def talking(brain, provider="openai", *, server=None, path="", limits=None, **se
         ModelServer(brain if callable(brain) else lambda _: brain, **server or {}) as serving,
         Gateway(backoff=0) as gateway,
     ):
+        # The server is not the provider's, so it gets a key only by name.
+        settings.setdefault("key_env", f"{provider.upper()}_API_KEY")
         agent = Agent(model=f"{provider}/m", base_url=serving.root + path, **settings)
         yield Talk(serving, gateway, agent, Meter(limits or Limits()))
 

@@ -38,6 +38,8 @@ class Endpoint:
     key_env: str
     key_header: str
     key: str = field(repr=False)
+    is_key_withheld: bool = False
+    """`key_env` is a provider's variable, and this server is not the provider's."""
 
     @classmethod
     def of(cls, agent: Agent, provider: str, environ: Mapping[str, str] = os.environ) -> "Endpoint":
@@ -52,6 +54,8 @@ class Endpoint:
         header = "x-api-key" if provider == "anthropic" else "Authorization"
         if agent.base_url or owner == provider:
             key_env, header = agent.key_env or key_env, agent.key_header or header
+        if agent.base_url and not agent.key_env and not _is_providers(base_url, owner, environ):
+            return cls(provider, base_url, key_env, header, "", is_key_withheld=True)
         return cls(provider, base_url, key_env, header, environ.get(key_env, "").strip())
 
     def url(self, path: str) -> str:
@@ -72,14 +76,26 @@ class Endpoint:
         return not self.key and urlsplit(self.base_url).netloc == urlsplit(HOSTED[self.provider]).netloc
 
     @property
+    def why_no_key(self) -> str:
+        if self.is_key_withheld:
+            return f"{self.key_env} is sent only to its provider's address"
+        return f"{self.key_env} is not set"
+
+    @property
+    def how_to_give_key(self) -> str:
+        if self.is_key_withheld:
+            return "Name the variable that holds this server's key in the agent's `key_env`."
+        return f"Export {self.key_env}."
+
+    @property
     def can_send_key(self) -> bool:
         return self.key.isascii() and self.key.isprintable()
 
     def headers(self) -> dict[str, str]:
         if self.lacks_key:
             raise FatalFailure(
-                f"{self.key_env} is not set, and {HOSTED[self.provider]} needs a key",
-                mend=f"Export {self.key_env}, or name a local server in {self.provider.upper()}_BASE_URL.",
+                f"{self.why_no_key}, and {HOSTED[self.provider]} needs a key",
+                mend=f"{self.how_to_give_key} Or name a local server in {self.provider.upper()}_BASE_URL.",
             )
         if not self.can_send_key:
             raise FatalFailure(
@@ -115,6 +131,17 @@ class Endpoint:
         if not found or urllib.request.proxy_bypass(parts.netloc):
             return None
         return re.sub(r"[^/]*@", "", found)
+
+
+def _is_providers(url: str, provider: str, environ: Mapping[str, str]) -> bool:
+    """Whether the URL is on the provider's own server, or on the one that is set beside its key."""
+    addresses = (HOSTED[provider], environ.get(f"{provider.upper()}_BASE_URL", ""))
+    return any(_origin(url) == _origin(address) for address in addresses if not url_problem(address))
+
+
+def _origin(url: str) -> tuple[str, str | None, int]:
+    parts = urlsplit(url.strip())
+    return parts.scheme, parts.hostname, parts.port or {"http": 80, "https": 443}[parts.scheme]
 
 
 def _spellings(character: str) -> str:

@@ -17,7 +17,7 @@ from cleanstage.models.endpoint import Endpoint
 from cleanstage.models.faults import Failure
 from cleanstage.models.messages import Model
 from cleanstage.models.meter import AGENTS_OWN, Meter, ModelCall, Recording, Role
-from cleanstage.suite.agents import Agent
+from cleanstage.suite.agents import Agent, Prices
 from cleanstage.suite.limits import Limits
 
 if TYPE_CHECKING:
@@ -70,8 +70,7 @@ class Gateway:
         """Refuses, before any trial, an agent that has no key, or no prices for a limit on cost."""
         if agent.kind == "script":
             return
-        capped = (limits and limits.cost is not None) or self.allowance.balance()[1] is not None
-        if capped and agent.model and not (agent.prices or agent.other_prices):
+        if self._limits_cost(limits) and agent.model and not (agent.prices or agent.other_prices):
             raise InputError(
                 f"a limit on cost cannot hold for {name}, which has no prices",
                 mend="Give the agent `prices: {input: …, output: …}` in the suite, for a million tokens.",
@@ -109,6 +108,12 @@ class Gateway:
             meter.check()
         self._check_budget()
         model = str(request.get("model") or "unknown")
+        limits = meter.limits if role in AGENTS_OWN else None
+        if self._limits_cost(limits) and not api.is_free and agent.prices_of(model) is None:
+            raise FatalFailure(
+                f"a limit on cost cannot hold for {model[:100]!r}, which has no prices. It was not called",
+                mend="Give the agent `other_prices: {MODEL: {input: …, output: …}}`, for a million tokens.",
+            )
         facts: dict[str, Any] = {"role": role, "turn": meter.turn, "model": model}
         facts |= {"waited_seconds": 0.0, "retried": [], "adaptations": []}
         with meter.off_clock():
@@ -135,7 +140,8 @@ class Gateway:
             facts["recording"] = Recording(
                 api=api.path, request=digests(request, meter.conversation), response=response.text
             )
-        self._account(agent, meter, api, response, facts)
+        call = self._account(agent, meter, api, response, facts)
+        self._check_metered(call, agent.prices_of(model), limits)
         return response
 
     def _persist(
@@ -205,6 +211,22 @@ class Gateway:
                 ) from None
             return self._client
 
+    def _limits_cost(self, limits: Limits | None) -> bool:
+        has_budget = self.allowance.balance()[1] is not None
+        return has_budget or (limits is not None and limits.cost is not None)
+
+    def _check_metered(self, call: ModelCall, prices: Prices | None, limits: Limits | None) -> None:
+        """A limit that cannot count a call would let the run spend without end."""
+        if call.input_tokens is not None and call.output_tokens is not None:
+            return
+        is_free = prices is not None and not any(prices.model_dump().values())
+        limits_tokens = limits is not None and limits.tokens is not None
+        if limits_tokens or (self._limits_cost(limits) and not is_free):
+            raise FatalFailure(
+                f"{call.model[:100]!r} reported no usage, so a limit on tokens or cost cannot hold",
+                mend="Have the server report usage, or bound the run by `limits.steps` and `limits.seconds`.",
+            )
+
     def _check_budget(self) -> None:
         spent, budget = self.allowance.balance()
         if budget is not None and spent >= budget:
@@ -215,33 +237,26 @@ class Gateway:
 
     def _account(
         self, agent: Agent, meter: Meter, api: Api, response: Response, facts: dict[str, Any]
-    ) -> None:
+    ) -> ModelCall:
         usage, reply = api.usage(response.body), api.reply(response.body)
         cost = usage.priced(agent.prices_of(facts["model"]))
         first, served = response.first_token_seconds, response.body.get("model")
         decoding = None if first is None else response.seconds - first
         if first is None:
             first, decoding = api.timings(response.body)
-        meter.calls.append(
-            ModelCall(
-                **facts,
-                **dict(usage),
-                served_model=served if isinstance(served, str) else None,
-                finish=reply.finish if reply else None,
-                cost=cost,
-                seconds=response.seconds,
-                first_token_seconds=first,
-                decoding_seconds=decoding,
-            )
+        call = ModelCall(
+            **facts,
+            **dict(usage),
+            served_model=served if isinstance(served, str) else None,
+            finish=reply.finish if reply else None,
+            cost=cost,
+            seconds=response.seconds,
+            first_token_seconds=first,
+            decoding_seconds=decoding,
         )
+        meter.calls.append(call)
         if cost:
             self.allowance.spend(cost)
         for adaptation in facts["adaptations"]:
             meter.warn(f"{facts['model']}: {adaptation}")
-        own = facts["role"] in AGENTS_OWN
-        if own and meter.limits.tokens and usage.input_tokens is None:
-            meter.warn(f"{facts['model']} reported no usage, so the limit on tokens misses those calls")
-        if cost is None and ((own and meter.limits.cost) or self.allowance.balance()[1] is not None):
-            meter.warn(
-                f"{facts['model']} has no prices or reported no usage, so limits on cost miss its calls"
-            )
+        return call

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from cleanstage.errors import AgentStop
 from cleanstage.models.messages import Finish
@@ -20,6 +20,8 @@ Fault = Literal["key", "quota", "address", "context", "filter", "request", "outa
 
 # The roles whose time, tokens and cost are the agent's own.
 AGENTS_OWN: tuple[Role, ...] = ("agent", "summary")
+# No call reads or writes this many tokens, and far larger counts overflow a float.
+_MOST_TOKENS = 10**10
 
 
 class Usage(Frozen):
@@ -29,6 +31,14 @@ class Usage(Frozen):
     output_tokens: int | None = None
     cached_tokens: int | None = None
     cache_write_tokens: int | None = None
+
+    @field_validator("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens")
+    @classmethod
+    def _is_possible(cls, tokens: int | None) -> int | None:
+        """An impossible count is unknown, whether a server or a stored record gives it."""
+        if tokens is not None and 0 <= tokens <= _MOST_TOKENS:
+            return tokens
+        return None
 
     def priced(self, prices: Prices | None) -> float | None:
         if prices is None or self.input_tokens is None or self.output_tokens is None:

@@ -108,6 +108,8 @@ def ping(agent: Agent) -> Diagnosis:
 
 
 def _notes(endpoint: Endpoint, environ: Mapping[str, str]) -> Iterator[str]:
+    if endpoint.is_key_withheld:
+        return
     if environ.get(endpoint.key_env, "") != endpoint.key:
         yield f"{endpoint.key_env} has whitespace around it. cleanstage drops that; other clients may not."
     for name in _LOGINS.get(endpoint.provider, ()):
@@ -164,7 +166,7 @@ def _explain(failure: Failure, endpoint: Endpoint) -> tuple[Finding, str, str | 
 def _explain_key(said: str, endpoint: Endpoint) -> tuple[Finding, str, str]:
     key, name = endpoint.key, endpoint.key_env
     if not key:
-        return "no_key", f"The endpoint wants a key, and {name} is not set.", f"Export {name}."
+        return "no_key", f"The endpoint wants a key, and {endpoint.why_no_key}.", endpoint.how_to_give_key
     if re.search(r"[\s\"']", key):
         detail = f"{name} holds whitespace or quotes, as from a broken paste or a leading `Bearer`."
         return "damaged_key", detail, "Set it to the key alone."

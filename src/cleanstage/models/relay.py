@@ -98,11 +98,11 @@ class Relay:
         if self._agent.model and body.get("model") == self._agent.model:
             body["model"] = self._agent.model_name
         # A chat stream has no usage unless it is asked for.
-        metered = (
-            api.path == "chat/completions" and bool(body.get("stream")) and not body.get("stream_options")
-        )
-        if metered:
-            body["stream_options"] = {"include_usage": True}
+        options = body.get("stream_options") or {}
+        metered = False
+        if api.path == "chat/completions" and body.get("stream") and isinstance(options, dict):
+            metered = not options.get("include_usage")
+            body["stream_options"] = options | {"include_usage": True}
         try:
             response = self._gateway.call(
                 self._agent,

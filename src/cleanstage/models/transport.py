@@ -17,7 +17,9 @@ from cleanstage.models.endpoint import Endpoint
 from cleanstage.models.faults import Failure, Garbled, error_in, quoted, refusal
 
 _LARGEST = 64 * 2**20
-_LINE_END = re.compile(r"\r\n|\n|\r(?!$)")
+_LINE_END = re.compile(r"\r\n|\n|\r")
+# An event of more lines than these is parsed only at its blank line, as each attempt reads it all.
+_SHORT_EVENT = 8
 
 
 @dataclass
@@ -125,10 +127,12 @@ class _Reading:
 
     def read(self, chunks: Iterable[bytes], success: bool) -> Json:
         pieces = self._decode(chunks)
-        for _ in pieces:
-            if len(self.text().lstrip()) > len("retry:"):
+        start = ""
+        for piece in pieces:
+            start = (start + piece).lstrip()
+            if len(start) > len("retry:"):
                 break
-        self.streamed = success and is_stream(self.text())
+        self.streamed = success and is_stream(start)
         if not self.streamed:
             for _ in pieces:
                 pass
@@ -162,23 +166,38 @@ class _Reading:
 
 
 def events(pieces: Iterable[str]) -> Iterator[Json]:
-    """The data of server-sent events. Lines end at CR or LF alone, never at Unicode's other breaks."""
-    rest = ""
+    """The data of server-sent events."""
     data: list[str] = []
-    for piece in chain(pieces, ["\n\n"]):
-        *lines, rest = _LINE_END.split(rest + piece)
-        for line in lines:
-            if line.startswith("data:"):
-                data.append(line[5:].strip())
-            if not any(data):
-                data.clear()
+    for line in _lines(chain(pieces, ["\r\n\r\n"])):
+        if line.startswith("data:"):
+            value = line[5:].strip()
+            if value or data:
+                data.append(value)
+        elif line:
+            continue
+        if not data or (line and len(data) > _SHORT_EVENT):
+            continue
+        # Some servers leave out the blank line, so an event ends as soon as it is whole.
+        try:
+            event = DONE if data == ["[DONE]"] else json.loads("\n".join(data))
+        except ValueError:
+            if line:
                 continue
-            # Some servers leave out the blank line, so an event ends as soon as it is whole.
-            try:
-                event = DONE if data == ["[DONE]"] else json.loads("\n".join(data))
-            except ValueError:
-                if line:
-                    continue
-                raise Cut("a stream that was cut within an event") from None
-            data.clear()
-            yield event
+            raise Cut("a stream that was cut within an event") from None
+        data.clear()
+        yield event
+
+
+def _lines(pieces: Iterable[str]) -> Iterator[str]:
+    """Lines end at CR or LF alone, never at Unicode's other breaks. Each piece is searched once."""
+    unfinished: list[str] = []
+    after_return = False
+    for piece in filter(None, pieces):
+        # A CRLF may be split between two pieces.
+        fresh = piece.removeprefix("\n") if after_return else piece
+        after_return = piece.endswith("\r")
+        *ends, rest = _LINE_END.split(fresh)
+        for end in ends:
+            yield "".join([*unfinished, end])
+            unfinished.clear()
+        unfinished.append(rest)

@@ -3,7 +3,17 @@
 import json
 from collections.abc import Collection, Sequence
 
-from cleanstage.models.apis.base import ChatApi, Cut, Json, count, given, read_calls, text_of
+from cleanstage.models.apis.base import (
+    ChatApi,
+    Cut,
+    Json,
+    append_text,
+    count,
+    given,
+    joined,
+    read_calls,
+    text_of,
+)
 from cleanstage.models.faults import Garbled
 from cleanstage.models.messages import Finish, Message, Reply, ToolCall, ToolSchema
 from cleanstage.models.meter import Usage
@@ -92,7 +102,7 @@ class AnthropicMessages(ChatApi):
                     body |= event["delta"]
                     usage |= given(**event.get("usage") or {})
                 case "message_stop":
-                    return body | {"content": [_finished(block) for block in blocks], "usage": usage}
+                    return body | {"content": [_finished(joined(block)) for block in blocks], "usage": usage}
         raise Cut("a stream that was cut before its end")
 
     def history(self, request: Json) -> list[Message]:
@@ -151,11 +161,16 @@ def _use(call: ToolCall) -> Json:
 
 def _extend(block: Json, delta: Json) -> None:
     if delta.get("type") == "citations_delta":
-        block["citations"] = [*(block.get("citations") or ()), delta["citation"]]
+        block["citations"] = block.get("citations") or []
+        block["citations"].append(delta["citation"])
         return
     for key, piece in delta.items():
-        if key != "type":
-            block[key] = (block.get(key) or "") + piece if isinstance(piece, str) else piece
+        if key == "type":
+            continue
+        if isinstance(piece, str):
+            append_text(block, key, piece)
+        else:
+            block[key] = piece
 
 
 def _finished(block: Json) -> Json:

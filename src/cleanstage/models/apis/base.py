@@ -22,6 +22,7 @@ class Api(ABC):
 
     provider: str
     path: str
+    is_free = False
 
     @abstractmethod
     def reply(self, body: Json, taken: Collection[str] = ()) -> Reply | None:
@@ -62,6 +63,25 @@ class ChatApi(Api):
 
 class Cut(Garbled):
     """A stream that stopped before its end."""
+
+
+class Pieces(list[str]):
+    """A text that a stream is still adding to. Joining it at each piece would take quadratic time."""
+
+
+def append_text(fields: Json, key: str, piece: str) -> None:
+    if not isinstance(fields.get(key), Pieces):
+        fields[key] = Pieces([fields.get(key) or ""])
+    fields[key].append(piece)
+
+
+def joined(value: Any) -> Any:
+    """The value, with a string in place of each `Pieces`."""
+    if isinstance(value, Pieces):
+        return "".join(value)
+    if isinstance(value, dict):
+        return {key: joined(item) for key, item in value.items()}
+    return value
 
 
 SHAPE_ERRORS = (ValueError, TypeError, LookupError, AttributeError, RecursionError)

@@ -4,7 +4,19 @@ import json
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from cleanstage.models.apis.base import DONE, ChatApi, Cut, Json, count, given, read_calls, text_of
+from cleanstage.models.apis.base import (
+    DONE,
+    ChatApi,
+    Cut,
+    Json,
+    Pieces,
+    append_text,
+    count,
+    given,
+    joined,
+    read_calls,
+    text_of,
+)
 from cleanstage.models.faults import Garbled
 from cleanstage.models.messages import Finish, Message, Reply, ToolSchema
 from cleanstage.models.meter import Usage
@@ -16,6 +28,9 @@ _KNOWN = {"role", "content", "tool_calls", "refusal", "annotations", "audio", "f
 _KNOWN_OF_CALL = {"id", "type", "function", "index"}
 # Fields that a stream states whole, perhaps more than once. Other texts arrive in pieces.
 _WHOLE = {"role", "id", "type", "format"}
+# A piece continues one of this many newest calls, so that finding it takes bounded time.
+_OPEN_CALLS = 256
+_DAY_MS = 86_400_000
 
 
 class ChatCompletions(ChatApi):
@@ -62,7 +77,8 @@ class ChatCompletions(ChatApi):
     def timings(self, body: Json) -> tuple[float | None, float | None]:
         match body.get("timings"):
             case {"prompt_ms": float(reading) | int(reading), "predicted_ms": float(writing) | int(writing)}:
-                return reading / 1000, writing / 1000
+                if 0 <= reading <= _DAY_MS and 0 <= writing <= _DAY_MS:
+                    return reading / 1000, writing / 1000
         return None, None
 
     def is_token(self, event: Json) -> bool:
@@ -82,14 +98,17 @@ class ChatCompletions(ChatApi):
                 delta: Json = {"role": "assistant"} | (choice.get("delta") or {})
                 for piece in delta.pop("tool_calls", None) or ():
                     call = _call_of(piece, calls)
-                    if call.get("function", {}).get("name") == (piece.get("function") or {}).get("name", 0):
+                    name = (piece.get("function") or {}).get("name")
+                    if name and name == joined(call.get("function", {}).get("name")):
                         del call["function"]["name"]
                     _merge(call, piece)
                 _merge(message, delta)
                 finish = choice.get("finish_reason") or finish
         if finish is None and DONE not in events:
             raise Cut("a stream that was cut before its end")
-        choices = [{"message": message | {"tool_calls": calls}, "finish_reason": finish}]
+        choices = [
+            {"message": joined(message) | {"tool_calls": list(map(joined, calls))}, "finish_reason": finish}
+        ]
         return body | {"choices": choices if message else []}
 
     def history(self, request: Json) -> list[Message]:
@@ -151,7 +170,7 @@ def _write(message: Message) -> Json:
 def _call_of(piece: Json, calls: list[Json]) -> Json:
     """The call that a piece continues, or a new one. Some servers give no index, or 0 to every call."""
     index, id_ = piece.get("index"), piece.get("id")
-    same = [call for call in calls if index is None or call.get("index") == index]
+    same = [call for call in calls[-_OPEN_CALLS:] if index is None or call.get("index") == index]
     if id_:
         same = [call for call in same if call.get("id") in (id_, None, "")]
     if same and not _starts_anew(piece.get("function") or {}, same[-1].get("function") or {}):
@@ -165,8 +184,11 @@ def _starts_anew(piece: Json, so_far: Json) -> bool:
     if not (piece.get("name") and so_far.get("name")):
         return False
     arguments = so_far.get("arguments")
-    if piece["name"] == so_far["name"] and not piece.get("arguments") and arguments:
+    # Some servers repeat the name in every piece. Only one that opens an object can start a call.
+    opens_object = str(piece.get("arguments") or "").lstrip().startswith("{")
+    if piece["name"] == joined(so_far["name"]) and arguments and not opens_object:
         return False
+    arguments = joined(arguments)
     try:
         return isinstance(json.loads(arguments) if isinstance(arguments, str) else arguments, dict)
     except ValueError:
@@ -180,12 +202,13 @@ def _merge(whole: Json, piece: Json) -> None:
             continue
         if isinstance(value, dict):
             _merge(whole.setdefault(key, {}), value)
-        elif isinstance(value, str) and isinstance(old, str) and key not in _WHOLE:
-            whole[key] = old + value
-        elif isinstance(value, list) and isinstance(old, list):
+        elif isinstance(value, str) and isinstance(old, str | Pieces) and key not in _WHOLE:
+            append_text(whole, key, value)
+        elif isinstance(value, list) and type(old) is list:
             old.extend(value)
-        elif key == "content" and old and type(old) is not type(value):
-            whole[key] = _parts(old) + _parts(value)
+        elif key == "content" and joined(old) and type(old) is not type(value):
+            whole[key] = _parts(joined(old))
+            whole[key].extend(_parts(value))
         else:
             whole[key] = list(value) if isinstance(value, list) else value
 

@@ -22,6 +22,7 @@ class Embeddings(Api):
 class TokenCount(Api):
     provider = "anthropic"
     path = "messages/count_tokens"
+    is_free = True
 
     def reply(self, body: Json, taken: Collection[str] = ()) -> None:
         if count(body, "input_tokens") is None:
