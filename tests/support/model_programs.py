@@ -52,7 +52,7 @@ def support(request):
 
 
 def on(server, **settings):
-    return {"model": "openai/m", "base_url": server.url, **settings}
+    return {"model": "openai/m", "base_url": server.url, "key_env": "OPENAI_API_KEY", **settings}
 
 
 def run_agent(agent, *, code="", suite=None, **task):
