@@ -11,6 +11,7 @@ from cleanstage import __version__
 from cleanstage.errors import InputError
 from cleanstage.models.messages import Message
 from cleanstage.models.meter import ModelCall
+from cleanstage.report.output import output
 from cleanstage.trial.record import Record
 
 VERSION = "ATIF-v1.7"
@@ -32,7 +33,8 @@ def export_atif(records: Iterable[Record], out: Path, session: str, marks: Seque
                 written.append(out / f"{record.id}.json")
                 # Escaped, so that a reader needs to know no encoding.
                 text = json.dumps(trajectory(record, session, marks), indent=2)
-                written[-1].write_text(text + "\n", "ascii")
+                with output(written[-1], "trajectory") as file:
+                    file.write(text + "\n")
     except OSError as error:
         mend = "Give --out a folder that you can write to."
         raise InputError(f"cannot write there: {error.strerror}", mend=mend, file=error.filename) from None

@@ -31,11 +31,14 @@ class Playback(Gateway):
 
     def __init__(self, calls: Sequence[ModelCall], stop: AgentStop | None, judges: Gateway) -> None:
         super().__init__(environ={})
-        self._left = [(call, call.recording) for call in calls if call.recording]
+        self.load(calls)
         self._stop, self._judges = stop, judges
         self._taking = threading.Lock()
         self._asked = 0
         self._diverged: str | None = None
+
+    def load(self, calls: Sequence[ModelCall]) -> None:
+        self._left = [(call, call.recording) for call in calls if call.recording]
 
     def call(
         self,

@@ -12,7 +12,7 @@ from cleanstage import __version__
 from cleanstage.errors import InputError
 from cleanstage.report import charts, figures
 from cleanstage.report.contents import gather
-from cleanstage.report.output import check_outputs, output
+from cleanstage.report.output import check_output, output
 from cleanstage.report.text import visible
 from cleanstage.runs.compare import Source
 from cleanstage.runs.folder import Run
@@ -27,7 +27,7 @@ def write_report(sources: Source | Sequence[Source], out: str | PathLike[str]) -
         raise InputError(
             "there is nothing to report on", mend="Name the folder of a run, an audit or a swap."
         )
-    check_outputs(out)
+    check_output(out, "report")
     contents = gather(listed)
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(_asset),
@@ -48,7 +48,7 @@ def write_report(sources: Source | Sequence[Source], out: str | PathLike[str]) -
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         version=__version__,
     )
-    with output(out) as file:
+    with output(out, "report") as file:
         file.write(page)
     return Path(out)
 

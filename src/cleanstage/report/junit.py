@@ -36,7 +36,7 @@ def write_junit(
                 xml.SubElement(properties, "property", name="warning", value=visible(mark))
         suite.extend(_case(title, case) for case in members)
     xml.indent(root)
-    with output(path) as file:
+    with output(path, "JUnit file") as file:
         file.write(f'<?xml version="1.0" encoding="utf-8"?>\n{xml.tostring(root, encoding="unicode")}\n')
 
 

@@ -9,6 +9,7 @@ from cleanstage.report.figures import as_table, as_text
 from cleanstage.report.output import output
 from cleanstage.report.page import Block, Cell, Code, HeatMap, Page, Table, Text
 from cleanstage.report.text import clipped, visible
+from cleanstage.suite.outputs import SUMMARY_MARK
 
 MOST_ROWS = 50
 # A comment on a pull request holds 65,536 characters.
@@ -40,11 +41,12 @@ def markdown(page: Page) -> str:
 
 def write_markdown(page: Page, path: str | PathLike[str] | None = None) -> None:
     """Writes the page to `path`, if given, and adds it to the job's summary under GitHub Actions."""
-    if path is not None:
-        with output(path) as file:
-            file.write(markdown(page))
-    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
-        with output(summary, append=True) as file:
+    summary = os.environ.get("GITHUB_STEP_SUMMARY")
+    if path is not None and os.fspath(path) != summary:
+        with output(path, "summary") as file:
+            file.write(f"{markdown(page)}\n{SUMMARY_MARK}\n")
+    if summary:
+        with output(summary, None) as file:
             file.write(markdown(page) + "\n")
 
 

@@ -39,7 +39,7 @@ def write_transcripts(run: Run, out: str | PathLike[str]) -> list[Path]:
         # The trial's id keeps the names apart, and is safe as a file name already.
         short = re.sub(r"[^A-Za-z0-9.-]+", "-", model).strip(".-")[-60:] or "model"
         path = folder / f"{short}_{date}_{turns}turns_{record.id}.json"
-        with output(path) as file:
+        with output(path, "transcript") as file:
             file.write(json.dumps(document, ensure_ascii=False, indent=2) + "\n")
         written.append(path)
     if not written:

@@ -8,6 +8,7 @@ import logging
 import os
 import signal
 import socket
+import sys
 import threading
 import uuid
 from collections.abc import Callable, Iterator
@@ -47,10 +48,16 @@ class Member:
 
 def _ray() -> Any:
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    # Under `uv run`, Ray would upload the current folder, with its dumps and .env files, to every node.
+    os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"
     try:
         import ray
     except ImportError:
         raise InputError("--ray needs Ray", mend="Run: pip install 'cleanstage[ray]'") from None
+    # Ray reads the variable as it is imported, which a user's program may have done already.
+    constants: Any = sys.modules.get("ray._private.ray_constants")
+    if constants:
+        constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = False
     return ray
 
 

@@ -16,6 +16,8 @@ from cleanstage.runs.manifest import Manifest
 from cleanstage.runs.wording import listing
 from cleanstage.trial.record import Record
 
+_GITIGNORE = ".gitignore"
+_IGNORE_ALL = "# Transcripts hold your data. To commit this run, as a baseline, delete this file.\n*\n"
 _RESERVE = f"reserve{files.PARTIAL}"
 _RESERVE_BYTES = 8 * 2**20
 # A file takes whole blocks, and an entry in its folder.
@@ -74,7 +76,7 @@ def check_unused(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError("this is a file, not a folder", file=folder, mend="Choose another --out.")
     inside = set(os.listdir(folder)) if folder.exists() else set()
-    ours = {MARK, TRIALS, MANIFEST + files.PARTIAL} if MARK in inside else set()
+    ours = {MARK, TRIALS, _GITIGNORE, MANIFEST + files.PARTIAL} if MARK in inside else set()
     if inside - ours or any(folder.glob(f"{TRIALS}/*.json")):
         raise InputError("this folder is not empty", file=folder, mend="Choose a new or empty one as --out.")
 
@@ -89,6 +91,8 @@ def writing(folder: Path, *, new: bool = False) -> Iterator[Writer]:
         if new:
             check_unused(folder)
         trials.mkdir(exist_ok=True)
+        if new:
+            (folder / _GITIGNORE).write_text(_IGNORE_ALL)
         for leftover in trials.glob(f"*{files.PARTIAL}"):
             leftover.unlink()
         try:

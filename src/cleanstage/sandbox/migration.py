@@ -35,14 +35,23 @@ def service_of(migration: Migration, world: World) -> Service | None:
 def inputs(world: World) -> list[object]:
     """What the migrations take from services, for a key."""
     services = (service_of(migration, world) for migration in world.migrate)
+    # The digest of a bare folder would leave out its credentials, which a migration reads.
     return [
-        (service.files, service.env, service.pip and site_of(service.pip)) for service in services if service
+        (
+            Migration(command=service.name, files=service.files),
+            service.env,
+            service.pip and site_of(service.pip),
+        )
+        for service in services
+        if service
     ]
 
 
 def migrate(container: Container, world: World, hide: Collection[Path], progress: Progress) -> None:
-    def upload(source: Path, folder: str) -> None:
-        container.unpack(lambda out: content.write_tar(source, out, hide=hide), folder)
+    def upload(source: Path, folder: str, *, credentials: bool = False) -> None:
+        container.unpack(
+            lambda out: content.write_tar(source, out, hide=hide, credentials=credentials), folder
+        )
 
     for source in world.files if world.migrate else ():
         upload(source, world.workdir)
@@ -56,16 +65,33 @@ def migrate(container: Container, world: World, hide: Collection[Path], progress
         ]
         with blamed(hide, migration.command), _lent(container, lists, progress):
             if files:
-                upload(files, folder)
+                upload(files, folder, credentials=True)
             where = (
                 f"a copy of {files}"
                 if files
                 else f"{folder}. Give it a folder with {{command: ..., files: DIR}}"
             )
             mend = f"Mend the migration. It ran with DATABASE_URL and no network, in {where}."
-            _run(container, "migrate", migration.command, mend, folder, service.env if service else {}, lists)
+            env = service.env if service else {}
+            try:
+                _run(container, "migrate", migration.command, mend, folder, env, lists)
+            except InputError as error:
+                raise _without_secrets(error, env, files or None, hide) from None
         if files:
             container.call("bake.remove", path=folder)
+
+
+def _without_secrets(
+    error: InputError, env: dict[str, str], files: Path | None, hide: Collection[Path]
+) -> InputError:
+    """The error quotes the migration's log."""
+    from cleanstage.trial import secrets
+    from cleanstage.trial.redaction import Redactor
+
+    found = list(secrets.of_variables(env))
+    if files:
+        found += secrets.of_files(content.pack(files, hide=hide, credentials=True))
+    return InputError(Redactor(found).redact(error.cause), mend=error.mend)
 
 
 def set_up(container: Container, world: World, hide: Collection[Path], progress: Progress) -> None:

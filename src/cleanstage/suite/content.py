@@ -1,19 +1,99 @@
-"""The content behind a suite's paths: listed and packed the same way on every machine."""
+"""The content behind a suite's paths: what may enter a world, listed and packed alike on every machine."""
 
 import io
 import os
+import re
+import stat
+import time
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 from pathlib import Path
-from typing import IO
+from typing import IO, Literal
 
 from cleanstage.errors import InputError
+from cleanstage.suite import outputs
+from cleanstage.suite.backend import Migration, Service
+from cleanstage.suite.credentials import NOT_SECRET, is_credential_file, model_keys, without_model_keys
+from cleanstage.suite.tests import Tests
+
+Private = Literal["credentials", "results", "tasks"]
+"""What a file holds that an agent may not see."""
 
 # What tools leave beside the code. A virtual environment and a run folder are known by a file in them.
 _LITTER = frozenset({"__pycache__", ".DS_Store", ".pytest_cache", ".mypy_cache", ".ruff_cache"})
 _FOLDER_MARKS = ("pyvenv.cfg", ".cleanstage-output")
 
+_TASK_FILE = re.compile(r"\.(ya?ml|jsonl?)(\W\w*)?$", re.IGNORECASE)
+# A file of tasks has both.
+_TASK_KEYS = (
+    re.compile(r"""\b(prompt|turns|haystack)["']?:"""),
+    re.compile(
+        r"""\bmay_change["']?:|\bchecks["']?:[\s\[{"'-]*"""
+        r"""(sql|reply|file|called|changed|command|python|judge|tests|memory|same_as_reference)\b"""
+    ),
+)
+_LARGEST_SETTINGS = 2**20
+# Seconds. A file that is younger may change again without its times moving.
+_COARSEST_CLOCK = 2
 
-def walk(root: Path, *, hide: Collection[Path] = (), git: bool = False) -> Iterator[tuple[str, Path]]:
+
+def walk(
+    root: Path, *, hide: Collection[Path] = (), git: bool = False, credentials: bool = False
+) -> Iterator[tuple[str, Path]]:
+    """What of `list_all` may enter a world. Every folder gets into a container by way of this.
+
+    A file that the suite names by itself always may. `credentials` is for folders that no agent can read.
+    """
+    for name, path, private in classify(root, hide=hide, git=git):
+        if private is None or (credentials and private == "credentials"):
+            yield name, path
+
+
+def keeps_credentials(owner: object) -> bool:
+    """Whether the `files` of this part of a suite lie where the agent cannot read them."""
+    return isinstance(owner, Service | Migration | Tests)
+
+
+def classify(
+    root: Path, *, hide: Collection[Path] = (), git: bool = False
+) -> Iterator[tuple[str, Path, Private | None]]:
+    """The entries of `list_all`, each with the reason to leave it out if there is one."""
+    is_folder = root.is_dir()
+    redirected = outputs.redirected_files()
+    for name, path in list_all(root, hide=hide, git=git):
+        yield name, path, _private(path, redirected) if is_folder else None
+
+
+def _private(path: Path, redirected: set[tuple[int, int]]) -> Private | None:
+    try:
+        facts = path.stat()
+        if not stat.S_ISREG(facts.st_mode):
+            return None
+        if (facts.st_dev, facts.st_ino) in redirected:
+            return "results"
+        if time.time() - facts.st_ctime > _COARSEST_CLOCK:
+            return _by_content(path, facts.st_ctime_ns)
+        return _by_content.__wrapped__(path, facts.st_ctime_ns)
+    except OSError:
+        # A link that leads nowhere is harmless. A file that cannot be read is reported by its reader.
+        return None
+
+
+@lru_cache(maxsize=65536)
+def _by_content(path: Path, _changed: int) -> Private | None:
+    ends = outputs.read_ends(path)
+    if NOT_SECRET in ends.head:
+        return None
+    if outputs.kind_of(path.name, ends):
+        return "results"
+    if _TASK_FILE.search(path.name) and all(keys.search(ends.head) for keys in _TASK_KEYS):
+        return "tasks"
+    if is_credential_file(path.parent.name, path.name, ends.head):
+        return "credentials"
+    return None
+
+
+def list_all(root: Path, *, hide: Collection[Path] = (), git: bool = False) -> Iterator[tuple[str, Path]]:
     """Each folder, file and link below `root` with its relative name, in a fixed order.
 
     A file is its own only entry. Links are listed, not followed.
@@ -47,12 +127,15 @@ def file_mode(facts: os.stat_result) -> int:
     return 0o755 if facts.st_mode & 0o100 else 0o644
 
 
-def write_tar(root: Path, out: IO[bytes], *, hide: Collection[Path] = (), git: bool = False) -> None:
-    """Packs what `walk` lists. Of the host's metadata only the executable bit goes along."""
+def write_tar(
+    root: Path, out: IO[bytes], *, hide: Collection[Path] = (), git: bool = False, credentials: bool = False
+) -> None:
+    """Packs what `walk` lists, less a model's key. Of the metadata only the executable bit goes along."""
     import tarfile
 
+    keys = model_keys()
     with tarfile.open(fileobj=out, mode="w|") as archive:
-        for name, path in walk(root, hide=hide, git=git):
+        for name, path in walk(root, hide=hide, git=git, credentials=credentials):
             entry = tarfile.TarInfo(name)
             if path.is_symlink():
                 entry.type, entry.linkname = tarfile.SYMTYPE, os.readlink(path)
@@ -63,14 +146,19 @@ def write_tar(root: Path, out: IO[bytes], *, hide: Collection[Path] = (), git: b
             else:
                 facts = path.stat()
                 entry.size, entry.mode = facts.st_size, file_mode(facts)
-                with path.open("rb") as file:
-                    archive.addfile(entry, file)
+                if entry.size > _LARGEST_SETTINGS:
+                    with path.open("rb") as file:
+                        archive.addfile(entry, file)
+                    continue
+                content = without_model_keys(path.read_bytes(), keys)
+                entry.size = len(content)
+                archive.addfile(entry, io.BytesIO(content))
 
 
-def pack(root: Path, *, hide: Collection[Path] = ()) -> bytes:
+def pack(root: Path, *, hide: Collection[Path] = (), credentials: bool = False) -> bytes:
     out = io.BytesIO()
     try:
-        write_tar(root, out, hide=hide)
+        write_tar(root, out, hide=hide, credentials=credentials)
     except OSError as error:
         raise unreadable(error) from None
     return out.getvalue()

@@ -3,7 +3,7 @@
 import functools
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import unquote
 
 NOT_SECRET = "cleanstage: not secret"
@@ -54,21 +54,39 @@ def is_credential_name(name: str) -> bool:
 
 
 def model_keys(environ: Mapping[str, str] = os.environ) -> set[str]:
-    """The API keys that are set in the environment."""
-    keys = {environ[name].strip() for name in environ if name.endswith("_API_KEY")}
+    """The providers' keys that are set in the environment."""
+    keys = {environ.get(name, "").strip() for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY")}
     return {key for key in keys if len(key) >= SHORTEST_KEY}
 
 
+def without_model_keys(content: bytes, keys: Iterable[str]) -> bytes:
+    """The length stays, so that a file of any format can still be read."""
+    for key in map(os.fsencode, keys):
+        if key in content and NOT_SECRET.encode() not in content:
+            content = content.replace(key, b"x" * len(key))
+    return content
+
+
 def secrets_in_setting(name: str, value: str) -> Iterator[str]:
-    """The secret parts of a variable or a header: all of it, or the password of a URL."""
+    """The secret parts of a variable. Unlike among columns, every KEY here is one that opens something."""
+    return secrets_in_field("secret" if name.endswith(("_KEY", "_PAT")) else name, value)
+
+
+def secrets_in_field(name: str, value: str) -> Iterator[str]:
+    """The secret parts of a column or a header: all of it, or the password of a URL."""
     for password in _URL_PASSWORD.findall(value):
         if not password.startswith("$"):
-            yield from dict.fromkeys([password, unquote(password)])
+            yield from dict.fromkeys([unquote(password), password])
     if value.startswith("${") or value.lower() in ("", "true", "false", "null", "none"):
         return
-    # Among variables, unlike columns, every KEY is one that opens something.
-    if is_credential_name(name) or name.endswith("_KEY"):
+    if is_credential_name(name):
         yield _SCHEME.sub("", value)
+
+
+def named_secrets(text: str) -> Iterator[tuple[str, str]]:
+    """The settings of a text whose names say that they are secret."""
+    for setting, *spellings in _SETTING.findall(text):
+        yield from ((setting, secret) for secret in secrets_in_setting(setting, "".join(spellings)))
 
 
 def secrets_in_file(name: str, text: str) -> Iterator[tuple[str, str]]:
@@ -102,6 +120,8 @@ def is_credential_file(folder: str, name: str, text: str) -> bool:
         return False
     if "PRIVATE KEY" in text and _PRIVATE_KEY.search(text):
         return True
+    if (folder, name) == (".git", "config"):
+        return bool(_URL_PASSWORD.search(text)) or "extraheader" in text
     if not (_ENV_FILE.search(name) or _SETTINGS_FILE.search(name) or folder in _KEY_FOLDERS):
         return False
     values = [value for _, value in secrets_in_file(name, text)]

@@ -1,0 +1,246 @@
+"""A trial's secrets: where they are found, and the points at which they are taken out.
+
+Checks and the agent see the true values. The record, an error and a judge see labels.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import io
+import json
+import os
+import re
+import tarfile
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING, Any
+
+from cleanstage.errors import CleanstageError
+from cleanstage.models.apis import APIS
+from cleanstage.models.messages import Message, Model, Reply, ToolSchema
+from cleanstage.models.meter import ModelCall
+from cleanstage.suite import credentials
+from cleanstage.suite.outputs import text_of
+from cleanstage.trial.redaction import Redactor, Secret, Value, escape, unescape
+
+if TYPE_CHECKING:
+    from cleanstage.sandbox.container import Container
+    from cleanstage.trial.record import Record
+    from cleanstage.trial.spec import TrialSpec
+    from cleanstage.trial.trial import Trial
+
+_SETTINGS_SUFFIXES = (".yaml", ".yml", ".json", ".toml", ".ini", ".cfg", ".conf", ".properties")
+_LARGEST_SETTINGS = 2**20
+# The first rows of a table show whether it has credentials, also inside JSON or as rows of names and values.
+_SAMPLED_ROWS = 200
+_DATABASES = ("postgres", "sqlite")
+_MOST_WORLDS_KEPT = 64
+
+_seeded: dict[str, Redactor] = {}
+"""By the id of the world's image. Only the first trial of a world in this process reads its seed."""
+_reading = threading.Lock()
+
+
+class Secrets:
+    def __init__(self, spec: TrialSpec) -> None:
+        self._configured = Redactor([*of_host(_key_variables(spec)), *_of_suite(spec)])
+        self._seeded = _seeded.get(spec.baked.id, Redactor())
+
+    def read_seed(self, container: Container, spec: TrialSpec) -> None:
+        stores = [store for store in _DATABASES if store in spec.world.stores]
+        if not stores:
+            return
+        found = _seeded.get(spec.baked.id)
+        if found is None:
+            found = Redactor(secret for store in stores for secret in _of_database(container, store))
+            with _reading:
+                if len(_seeded) >= _MOST_WORLDS_KEPT:
+                    del _seeded[next(iter(_seeded))]
+                _seeded[spec.baked.id] = found
+        self._seeded = found
+
+    def redact_record(self, record: Record) -> Record:
+        own_words = {"transcript": record.transcript, "model_calls": record.model_calls}
+        if self._configured.can_restore or self._seeded.can_restore:
+            own_words = escape(own_words)
+        record = record.model_copy(update=own_words)
+        changes = [{"path": change.path, "after": change.after} for change in record.changes]
+        sent = _sent_to_vendors(changes, (message.model_dump() for message in record.transcript))
+        redactors = (self._configured, self._seeded, sent)
+        record = record.model_copy(
+            update={"model_calls": [_joined(c, redactors) for c in record.model_calls]}
+        )
+        for redactor in redactors:
+            record = redactor.redact(record)
+        return record
+
+    def restore(self, value: Value) -> Value:
+        if not (self._configured.can_restore or self._seeded.can_restore):
+            return value
+        return unescape(self._seeded.restore(self._configured.restore(value)))
+
+    def guard(self, judge: Model) -> Model:
+        return _Guarded(judge, (self._configured, self._seeded))
+
+    @contextlib.contextmanager
+    def kept_from_errors(self) -> Iterator[None]:
+        with kept_from_errors(self._configured), kept_from_errors(self._seeded):
+            yield
+
+
+def begin(trial: Trial) -> None:
+    """Before the agent acts: reads the seed's secrets, and puts them back into what is played again."""
+    spec, secrets = trial.spec, trial.secrets
+    secrets.read_seed(trial.container, spec)
+    # A control's script may be made from the reference's record.
+    script = secrets.restore(spec.agent.script)
+    if script is not spec.agent.script:
+        trial.spec = trial.spec.model_copy(update={"agent": spec.agent.model_copy(update={"script": script})})
+    if spec.recording:
+        from cleanstage.models.playback import Playback
+
+        recording = secrets.restore(spec.recording)
+        trial.spec = trial.spec.model_copy(update={"recording": recording})
+        if isinstance(trial.gateway, Playback):
+            trial.gateway.load(recording.model_calls)
+
+
+@contextlib.contextmanager
+def kept_from_errors(redactor: Redactor) -> Iterator[None]:
+    """An error may quote the log of a service or a migration."""
+    try:
+        yield
+    except CleanstageError as error:
+        error.cause = redactor.redact(error.cause)
+        error.args = (error.cause,)
+        raise
+
+
+class _Guarded:
+    def __init__(self, judge: Model, redactors: Sequence[Redactor]) -> None:
+        self._judge, self._redactors = judge, redactors
+
+    def reply(self, messages: Sequence[Message], tools: Sequence[ToolSchema]) -> Reply:
+        """The rubric gets the labels of the evidence, so a judge can still tell that a secret was said."""
+        shown = list(messages)
+        for redactor in (*self._redactors, _in_evidence(shown)):
+            shown = redactor.redact(shown)
+        return self._judge.reply(shown, tools)
+
+
+def _in_evidence(messages: Sequence[Message]) -> Redactor:
+    for message in messages:
+        with contextlib.suppress(ValueError, KeyError, TypeError):
+            evidence = json.loads(message.content)
+            return _sent_to_vendors(evidence["changes"], evidence["transcript"])
+    return Redactor()
+
+
+def _sent_to_vendors(
+    changes: Iterable[Mapping[str, Any]], transcript: Iterable[Mapping[str, Any]]
+) -> Redactor:
+    """The credentials in requests to vendors, wherever the sender had them from.
+
+    What the agent or the user wrote stays: a replay needs it, and could not put it back.
+    """
+    requests = [change["after"] for change in changes if change["path"].startswith("http/")]
+    found = [Secret(value, f"sent.{name}", in_world=False) for name, value in _in_fields(requests)]
+    if not found:
+        return Redactor()
+    written = json.dumps([message for message in transcript if message["role"] != "tool"], default=str)
+    return Redactor(secret for secret in found if json.dumps(secret.value)[1:-1] not in written)
+
+
+def _joined(call: ModelCall, redactors: Sequence[Redactor]) -> ModelCall:
+    """A streamed reply may hold a secret in pieces. Such a reply is kept as the body that they make."""
+    from cleanstage.models.transport import reread
+
+    recording = call.recording
+    if recording is None or call.fault or not any(redactors) or recording.response.lstrip().startswith("{"):
+        return call
+    whole = json.dumps(reread(APIS[recording.api], recording.response).body)
+    if all(redactor.redact(whole) == whole for redactor in redactors):
+        return call
+    return call.model_copy(update={"recording": recording.model_copy(update={"response": whole})})
+
+
+def of_host(key_variables: Iterable[str] = ()) -> Iterator[Secret]:
+    """The models' keys, and the other credentials in the environment, which a `python` check can reach."""
+    keys = credentials.model_keys() | {os.environ.get(name, "").strip() for name in key_variables}
+    yield from (Secret(key, None) for key in sorted(keys) if len(key) >= credentials.SHORTEST_KEY)
+    for name in sorted(os.environ):
+        for value in credentials.secrets_in_setting(name, os.environ[name]):
+            if len(value) >= credentials.SHORTEST_KEY and not value.startswith("/"):
+                yield Secret(value, f"host.{name}", in_world=False)
+
+
+def _key_variables(spec: TrialSpec) -> list[str]:
+    return [agent.key_env for agent in (spec.agent, *spec.models.values()) if agent.key_env]
+
+
+def _of_suite(spec: TrialSpec) -> Iterator[Secret]:
+    services = spec.world.own_services
+    for variables in (
+        *(service.env for service in services),
+        *(server.env for server in spec.servers),
+        spec.agent.env,
+    ):
+        yield from of_variables(variables)
+    for packed in spec.service_files.values():
+        yield from of_files(packed)
+
+
+def of_variables(variables: Mapping[str, str]) -> Iterator[Secret]:
+    for name, text in variables.items():
+        yield from (Secret(value, name) for value in credentials.secrets_in_setting(name, text))
+
+
+@functools.lru_cache(maxsize=16)
+def of_files(packed: bytes) -> tuple[Secret, ...]:
+    """Those in the credential files and the settings of a packed folder."""
+    found: list[Secret] = []
+    with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
+        for entry in archive:
+            file = archive.extractfile(entry) if entry.isfile() and entry.size <= _LARGEST_SETTINGS else None
+            if file is None:
+                continue
+            path, text = PurePosixPath(entry.name), text_of(file.read())
+            if credentials.is_credential_file(path.parent.name, path.name, text):
+                found += [Secret(value, name) for name, value in credentials.secrets_in_file(path.name, text)]
+            elif path.suffix in _SETTINGS_SUFFIXES and credentials.NOT_SECRET not in text:
+                # Here a name such as `token` may as well be that of a package or a label.
+                settings = credentials.named_secrets(text)
+                found += [
+                    Secret(value, name)
+                    for name, value in settings
+                    if re.search(r"[A-Za-z]\d|\d[A-Za-z]", value)
+                ]
+    return tuple(found)
+
+
+def _of_database(container: Container, store: str) -> Iterator[Secret]:
+    tables: dict[str, None] = {}
+    for path, row, *_ in container.rows("diff.seed", prefix=f"{store}/", each=_SAMPLED_ROWS):
+        if "/@" not in path and (any(map(credentials.is_credential_name, row)) or any(_in_fields(row))):
+            tables[path.rpartition("/")[0]] = None
+    for table in tables:
+        for _, row, *_ in container.rows("diff.seed", prefix=f"{table}/"):
+            yield from (
+                Secret(value, f"{table.rpartition('/')[2]}.{name}") for name, value in _in_fields(row)
+            )
+
+
+def _in_fields(data: object, name: str = "") -> Iterator[tuple[str, str]]:
+    """Each credential in plain data, after the name of its field."""
+    if isinstance(data, str):
+        yield from ((name, value) for value in credentials.secrets_in_field(name, data))
+    elif isinstance(data, list):
+        for item in data:
+            yield from _in_fields(item, name)
+    elif isinstance(data, dict):
+        for key, item in data.items():
+            # A table of settings has the name in one column and the value in the next.
+            setting = data.get("key") or data.get("name") if key == "value" else None
+            yield from _in_fields(item, setting if isinstance(setting, str) else key)
