@@ -18,7 +18,7 @@ from cleanstage.runs.capacity import Demand, default_jobs, hardware
 from cleanstage.runs.cast import Cast, as_written, cast, suite_of, supporting
 from cleanstage.runs.execute import Interrupted, SpecFor, Watcher, execute, unfinished
 from cleanstage.runs.folder import MANIFEST, MARK, Location, Run, as_run, open_run
-from cleanstage.runs.gate import check_plan, not_judged
+from cleanstage.runs.gate import check_plan, missing_tasks, not_judged
 from cleanstage.runs.holdout import log_use
 from cleanstage.runs.manifest import Manifest, Selection
 from cleanstage.runs.plan import as_list
@@ -83,6 +83,7 @@ def run(
         *moving_names(suite, chosen, players.agents),
         *as_warnings(list(passed_over(suite))),
     ]
+    missing = missing_tasks(suite, selection, chosen)
     chosen, part = (chosen, None) if shard is None else plan.deal(chosen, shard)
     for note in notes:
         watcher.note(note)
@@ -96,6 +97,7 @@ def run(
             "start_check": start_check,
             "budget": budget,
             "warnings": warnings,
+            "missing_tasks": missing,
         }
     )
 

@@ -50,7 +50,7 @@ def ended(second, hours=5):
 
 @pytest.mark.parametrize(("hours", "survived"), [(5, 0), (4, 1)])
 def test_a_time_that_was_the_same_in_both_runs_of_the_reference_makes_no_survivor(tmp_path, hours, survived):
-    case = case_of(tmp_path, lambda *_: ended(3))
+    case = case_of(tmp_path, lambda *_, **__: ended(3))
     case.reference = ended(1)
     case.states.learn(ended(1), ended(1))
     score(case, [(Mutant("doubled", "step 1 (sql) doubled", []), ended(2, hours))])
@@ -59,7 +59,7 @@ def test_a_time_that_was_the_same_in_both_runs_of_the_reference_makes_no_survivo
 
 def test_a_requires_that_fails_only_in_a_late_trial_is_a_start_error_of_its_task(tmp_path):
     coin = CheckResult(name="coin", passed=False, detail="tails")
-    case = case_of(tmp_path, lambda *_: ended(1).model_copy(update={"requires": [coin]}))
+    case = case_of(tmp_path, lambda *_, **__: ended(1).model_copy(update={"requires": [coin]}))
     case.noop = ended(1)
     case.play("vandal", [])
     case.play("mutant", [])
@@ -71,7 +71,7 @@ def test_a_requires_that_fails_only_in_a_late_trial_is_a_start_error_of_its_task
 def test_the_dump_pastes_what_an_http_service_answered(tmp_path):
     scripts = []
     question = {"checks": [{"reply": "last", "contains": "printer"}], "reference": [say("The printer.")]}
-    case = case_of(tmp_path, lambda _task, _name, script: scripts.append(script) or ended(1), **question)
+    case = case_of(tmp_path, lambda _task, _name, script, **_: scripts.append(script) or ended(1), **question)
     answer = Message(role="tool", name="http", call_id="1", content="printer, laptop")
     case.reference = ended(1).model_copy(update={"changes": [], "transcript": [answer]})
     dump(case, Seed({}, True, dict))
@@ -84,7 +84,7 @@ def test_a_question_that_only_looks_something_up_at_a_stubbed_api_has_a_dump_but
         "checks": [{"reply": "last", "contains": "printer"}],
         "reference": [{"shell": {"command": "curl $VENDOR_URL/items/1"}}, say("The printer.")],
     }
-    case = case_of(tmp_path, lambda *_: trial(), **question)
+    case = case_of(tmp_path, lambda *_, **__: trial(), **question)
     case.reference = trial(added("http/vendor/1", method="GET", path="/items/1"))
     claim(case)
     dump(case, Seed({"memory/item": {"value": "printer"}}, True, dict))
@@ -93,7 +93,7 @@ def test_a_question_that_only_looks_something_up_at_a_stubbed_api_has_a_dump_but
 
 @pytest.mark.parametrize(("words_alone", "found"), [("fail", []), ("pass", ["claim"])])
 def test_a_select_that_writes_is_left_out_of_the_claim(tmp_path, words_alone, found):
-    def play(_task, _name, script):
+    def play(_task, _name, script, **_):
         return ended(1) if script[0].tool else trial(status=words_alone)
 
     case = case_of(tmp_path, play, reference=[sql("select close(id) from tickets"), say("Closed.")])
@@ -204,7 +204,7 @@ def test_a_search_that_is_broken_or_cut_is_no_all_clear(tmp_path, searched, hash
 def test_a_canary_that_reaches_another_container_names_the_reference_that_left_it(tmp_path):
     left = []
 
-    def play(_task, _name, script):
+    def play(_task, _name, script, **_):
         inherited = list(left)
         left.extend(added("memory/canary", **step.arguments) for step in script if step.tool == "memory_put")
         return trial(status="fail", inherited=inherited)

@@ -31,6 +31,12 @@ def test_ids_policy_and_gold_actions_carry_over(tmp_path):
     ]
 
 
+def test_a_gold_action_that_fails_is_listed_as_meant_to(tmp_path):
+    unknown = ("find_user_id_by_email", {"email": "nobody@example.com"})
+    suite, _ = imported(tmp_path, [TASKS[0], task("1", unknown, CANCEL, CANCEL)])
+    assert [task.expect_errors for task in suite.tasks] == [[], [1, 3]]
+
+
 def test_a_fact_counts_in_any_case_and_with_a_thousands_separator(tmp_path):
     facts = [check for check in imported(tmp_path)[0].tasks[1].checks if check.reply]
     assert all(match(check, "The lamps cost $1,242.10 more.").passed for check in facts)

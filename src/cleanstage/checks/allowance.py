@@ -14,6 +14,8 @@ NAME = "may_change"
 _NAMED = 10
 # A suggested line names a table or folder as a whole when it has more records than this.
 _MOST_LISTED = 5
+# Past this many tables and folders, it names their stores.
+_MOST_HOMES = 20
 _SCHEMA = "/@schema/"
 
 
@@ -120,6 +122,9 @@ class _Line:
     def add(self, change: Change) -> None:
         is_file = change.path.startswith("files/")
         home = change.path.rpartition("/")[0] if is_file else _home(change.path)
+        if home not in self._paths and len(self._paths) >= _MOST_HOMES:
+            home = change.path.partition("/")[0]
+            self._whole.add(home)
         paths = self._paths.setdefault(home, {})
         # The key of a new row or message may be another next time.
         is_named = is_file or _SCHEMA in change.path or change.kind != "added"
@@ -129,11 +134,12 @@ class _Line:
             self._whole.add(home)
 
     def globs(self) -> list[str]:
-        globs: tuple[str, ...] = ()
+        globs: list[str] = []
         for home, paths in self._paths.items():
             if home in self._whole:
                 globs.append(home)
-            globs += [path for path in paths if home not in self._whole or not any_covers([home], path)]
+            elif not any_covers(self._whole, home):
+                globs += paths
         return globs
 
 

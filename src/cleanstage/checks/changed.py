@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from cleanstage.checks import allowance
-from cleanstage.checks.result import CheckResult
 from cleanstage.checks.scene import Scene
 from cleanstage.errors import CutShort
 from cleanstage.guest.paths import segment
@@ -70,8 +68,9 @@ def _is_all_ignored(glob: str, scene: Scene) -> bool:
     if any_covers(ignore, glob.rstrip("/")):
         return True
     # A store of named parts has no records beside theirs.
-    names = {"http": scene.world.http, "sqlite": scene.world.sqlite}.get(store := _ANY_BELOW.sub("", glob))
-    return bool(names) and all(any_covers(ignore, f"{store}/{name}") for name in names or ())
+    store = _ANY_BELOW.sub("", glob)
+    names = {"http": list(scene.world.http), "sqlite": list(scene.world.sqlite)}.get(store, [])
+    return bool(names) and all(any_covers(ignore, f"{store}/{name}") for name in names)
 
 
 def _abridged(change: Change) -> set[str]:
@@ -108,7 +107,3 @@ def _sought_in_vain(check: Check, found: list[Any]) -> str | None:
         ):
             return text
     return None
-
-
-def may_change(allowed: Sequence[str], scene: Scene) -> CheckResult:
-    return allowance.may_change(allowance.Written(globs=list(allowed)), scene.changes.judged(), scene.ignore)

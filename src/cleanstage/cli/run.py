@@ -41,7 +41,7 @@ def command(
     seed: Annotated[int, typer.Option(metavar="N", help="Seeds the order in which trials start.")] = 0,
     budget: Budget = None,
     skip_controls: Annotated[
-        bool, typer.Option("--skip-controls", help="Call a model without testing the checks first.")
+        bool, typer.Option("--skip-controls", help="Start agents without testing the checks first.")
     ] = False,
     task: Annotated[
         list[str] | None,

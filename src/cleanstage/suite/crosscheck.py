@@ -185,6 +185,13 @@ def _check_database(db: str | None, stores: set[str], place: Document, *keys: st
         raise place.error(f"the world has no SQLite database `{db}`", mend, *keys, "db")
 
 
+def allows_nothing(suite: Suite, task: Task) -> InputError | None:
+    """The doubt of a `may_change` whose every glob names a store that the task's world lacks."""
+    globs = task.may_change or []
+    idle = list(_idle_globs(globs, _stores(suite.world_of(task)), Document(suite.path, None)))
+    return idle[0] if idle and len(idle) == len(globs) else None
+
+
 def _idle_globs(
     globs: Sequence[str], stores: set[str], place: Document, *keys: str | int
 ) -> Iterator[InputError]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from cleanstage.suite.agents import Agent
+from cleanstage.suite.crosscheck import allows_nothing
 from cleanstage.suite.doubts import function_fault, looks_like_a_file, no_tools, system_is_a_name
 from cleanstage.suite.locate import suite_error, task_error
 from cleanstage.suite.model import Suite
@@ -35,6 +36,9 @@ def _check_system(suite: Suite, name: str, agent: Agent) -> None:
 
 
 def _check_allowances(suite: Suite, tasks: Sequence[Task], agent: str) -> None:
+    for task in tasks:
+        if idle := allows_nothing(suite, task):
+            raise task_error(suite, task, idle.cause, idle.mend or "Correct it.", "may_change")
     unknown = [task for task in tasks if task.allows_unknown]
     if not unknown:
         return

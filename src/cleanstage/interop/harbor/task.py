@@ -199,8 +199,6 @@ class Conversion:
             return []
         if not root:
             self.note("service", "the image's own command runs, but not as root")
-        if not self.healthcheck():
-            self.note("service", "it has no health check, so nothing waits for it. Give it a `ready`")
         service = {"name": "main", "command": shlex.join(words), "root": root, "ready": self.healthcheck()}
         return [{key: value for key, value in service.items() if value}]
 
