@@ -76,3 +76,41 @@ def test_what_is_no_run_is_told_apart(tmp_path):
     (tmp_path / "one/manifest.json").write_text("{")
     with pytest.raises(InputError, match="the manifest is not whole JSON"):
         open_run(tmp_path / "one")
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"started": "2025-01-01T00:00:00"},
+        {"id": "../elsewhere"},
+        {"checks": [{"name": "order", "passed": False, "detail": ""}]},
+    ],
+)
+def test_a_record_that_cannot_be_what_was_written_is_damaged(tmp_path, damage):
+    make_run(tmp_path, [record("t1"), record("t2", started="2025-01-01T00:00:00Z")])
+    edit(tmp_path / "trials/a-t1-1.1.json", **damage)
+    run = open_run(tmp_path)
+    assert [(r.id, r.status) for r in run.trials] == [("a-t1-1", "env_error"), ("a-t2-1", "pass")]
+    assert run.warnings[0].startswith("A damaged record: trials/a-t1-1.1.json")
+
+
+@pytest.mark.parametrize(
+    ("plan", "cause"),
+    [
+        (lambda one, two: [one, two, one], "plans the trial a-t1-1 twice"),
+        (lambda one, two: [one, two, one | {"id": "again"}], "plans the trial a-t1-1 twice"),
+        (lambda one, two: [one], "does not plan the trial a-t2-1"),
+    ],
+)
+def test_a_plan_that_doubles_or_loses_a_trial_is_a_damaged_manifest(tmp_path, plan, cause):
+    planned = make_run(tmp_path, [record("t1"), record("t2", "fail")]).manifest.model_dump()["trials"]
+    edit(tmp_path / "manifest.json", trials=plan(*planned))
+    with pytest.raises(InputError, match=f"the manifest {cause}"):
+        open_run(tmp_path)
+
+
+def test_a_file_managers_copy_of_a_record_is_passed_over(tmp_path):
+    make_run(tmp_path, [record("t1")])
+    (tmp_path / "trials/Copy of a-t1-1.1.json").write_bytes((tmp_path / "trials/a-t1-1.1.json").read_bytes())
+    (tmp_path / "trials/._a-t1-1.1.json").write_bytes(b"\0\5")
+    assert open_run(tmp_path).counts["pass"] == 1

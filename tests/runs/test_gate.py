@@ -1,12 +1,17 @@
+import datetime
+
 import pytest
 from pydantic import ValidationError
 
 from cleanstage.errors import InputError
 from cleanstage.models.meter import ModelCall
 from cleanstage.report.run import run_cases, run_page
-from cleanstage.runs.gate import check_plan, not_judged
+from cleanstage.runs.gate import check_plan, missing_tasks, not_judged
+from cleanstage.runs.manifest import Selection
+from cleanstage.runs.plan import select
 from cleanstage.runs.summary import summarise
 from cleanstage.suite.gate import Gate
+from cleanstage.suite.model import Suite
 from cleanstage.suite.tasks import Task
 from tests.support.results import trials
 from tests.support.runs import make_run, record
@@ -129,3 +134,47 @@ def test_an_outage_neither_fails_nor_meets_a_bound_that_it_leaves_open(tmp_path,
     assert (summary.gate[0].held, list(run_cases(summary))[-1].outcome) == (held, case)
     assert "between 0.25 and 0.75" in summary.gate[0].detail
     assert ("The gate failed" in run_page(summary).headline[-1].text) == (held is False)
+
+
+@pytest.mark.parametrize(
+    ("must_pass", "selection", "missing"),
+    [
+        ("secret", {}, ["secret"]),
+        ("*", {}, ["secret"]),
+        ("[en]*", {}, []),
+        ("early", {"since": "2025-02-01"}, ["early"]),
+        ("*", {"tasks": ["early"]}, []),
+        ("*", {"tasks": ["*"]}, ["secret"]),
+        ("*", {"tags": ["recent"]}, []),
+        ("*", {"split": "holdout"}, []),
+    ],
+)
+def test_must_pass_is_unknown_for_a_task_that_nobody_asked_to_leave_out(
+    tmp_path, must_pass, selection, missing
+):
+    (task,) = tasks(1)
+    written = {
+        "early": {"date": datetime.date(2025, 1, 1)},
+        "new": {"date": datetime.date(2025, 3, 1), "tags": ["recent"]},
+        "secret": {"holdout": True},
+    }
+    listed = [task.model_copy(update={"id": name} | fields) for name, fields in written.items()]
+    suite, selection = Suite(name="s", gate=Gate(must_pass=must_pass), tasks=listed), Selection(**selection)
+    chosen, _ = select(suite, selection)
+    assert missing_tasks(suite, selection, chosen) == missing
+    passed = [record(task.id) for task in chosen]
+    summary = summarise(
+        make_run(tmp_path, passed, gate=suite.gate, selection=selection, missing_tasks=missing)
+    )
+    assert summary.exit_code == bool(missing)
+
+
+def test_a_must_pass_that_matches_nothing_in_a_whole_run_is_not_met(tmp_path):
+    (condition,) = summarise(make_run(tmp_path, [record("t")], gate={"must_pass": "gone"})).gate
+    assert (condition.held, condition.detail[:21]) == (None, "not in this run: gone")
+
+
+@pytest.mark.parametrize(("ceiling", "held"), [(0.04, False), (0.2, None)])
+def test_unscored_trials_leave_the_cost_open_unless_it_is_over_without_them(tmp_path, ceiling, held):
+    run = make_run(tmp_path, trials("a", {"t": "PE"}, cost=0.1), gate={"max_cost": ceiling})
+    assert summarise(run).gate[0].held is held

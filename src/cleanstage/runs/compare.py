@@ -196,7 +196,10 @@ def _left_out(old: Run, new: Run) -> tuple[dict[str, str], Run | None]:
     manifests = [rescoring.later_manifest() if run is later else run.manifest for run in (old, new)]
     changed = changed_tasks(*manifests)
     doubted = {task: why for task, why in rescoring.doubts().items() if task not in changed}
-    return dict(sorted((changed | doubted).items())), earlier if doubted else None
+    left_out = dict(sorted((changed | doubted).items()))
+    if not any(task in old.manifest.tasks and task in new.manifest.tasks for task in left_out):
+        return left_out, None
+    return left_out, earlier
 
 
 def _gate(written: Gate | None, metric: str | None, interval: Method | None) -> Gate:

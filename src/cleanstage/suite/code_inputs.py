@@ -99,6 +99,8 @@ def _named(module: Path, tree: ast.Module, root: Path) -> Iterator[Path]:
 
 def _patterns(tree: ast.Module) -> Iterator[tuple[str, bool]]:
     """Each string as a glob, and whether the code uses it as a path."""
+    # What a check writes, such as its own log, differs after every run.
+    written = {node for target in _written_to(tree) for node in ast.walk(target)}
     for parent in ast.walk(tree):
         called = _called(parent)
         if called in _READ_THE_TRIAL or isinstance(parent, ast.JoinedStr):
@@ -106,11 +108,38 @@ def _patterns(tree: ast.Module) -> Iterator[tuple[str, bool]]:
         is_division = isinstance(parent, ast.BinOp) and isinstance(parent.op, ast.Div)
         is_path = is_division or called in _TAKE_A_PATH
         for node in ast.iter_child_nodes(parent):
+            if node in written:
+                continue
             if isinstance(node, ast.Constant) and isinstance(node.value, str):
                 yield node.value, is_path
             elif isinstance(node, ast.JoinedStr):
                 pattern = "".join(map(_piece, node.values)).removeprefix("*/")
                 yield pattern, is_path or "/" in pattern
+
+
+def _written_to(tree: ast.Module) -> Iterator[ast.expr]:
+    """The expressions of the paths that the code writes, also where a variable holds one."""
+    assigned = {
+        target.id: node.value
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Assign)
+        for target in node.targets
+        if isinstance(target, ast.Name)
+    }
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(func=ast.Attribute(value=path, attr="write_text" | "write_bytes")):
+                pass
+            case (
+                ast.Call(func=ast.Name(id="open"), args=[path, ast.Constant(value=str(mode)), *_])
+                | ast.Call(
+                    func=ast.Attribute(value=path, attr="open"), args=[ast.Constant(value=str(mode)), *_]
+                )
+            ) if mode.strip("bt") in ("w", "a", "x"):
+                pass
+            case _:
+                continue
+        yield assigned.get(path.id, path) if isinstance(path, ast.Name) else path
 
 
 def _called(node: ast.AST) -> str | None:
