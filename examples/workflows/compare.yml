@@ -1,6 +1,6 @@
 # Runs the base branch's agent beside the pull request's, on the pull request's tasks, and judges the
 # suite's gate. Copy it to .github/workflows/, and set SUITE, AGENT and the key that the agent needs.
-# The Compare step judges only the gate's `margin`. Its `must_pass` and `min_pass_rate` fail the run step.
+# The Compare step fails on an established loss. The gate's `must_pass` and `min_pass_rate` fail the run step.
 name: Compare with the base branch
 
 on: pull_request

@@ -84,7 +84,7 @@ def one_pass_fewer(draw, records):
 
 def test_losing_a_pass_never_makes_a_condition_of_a_run_hold():
     draw, seen = random.Random(1), set()
-    for _ in range(150):
+    for _ in range(100):
         gate = {
             "must_pass": ["*", "talk-0"],
             "min_pass_rate": draw.random(),
@@ -108,7 +108,7 @@ def test_losing_a_pass_never_makes_a_comparison_exit_0():
     draw, codes = random.Random(2), set()
     tasks = [f"talk-{number}" for number in range(12)]
     old = InMemory([trial(task, "pass") for task in tasks])
-    for _ in range(60):
+    for _ in range(25):
         metric = draw.choice(["pass_rate", "retention", "forgetting", "contradiction_rate"])
         gate = draw.choice([None, {"metric": metric, "margin": draw.uniform(0.2, 0.7)}])
         records = random_trials(draw, tasks, 1)

@@ -189,12 +189,15 @@ def _left_out(old: Run, new: Run) -> tuple[dict[str, str], Run | None]:
     """The tasks that can't be compared, each with why; and the run, if any, whose replay would help."""
     if old.manifest.scoring_rules == new.manifest.scoring_rules:
         return changed_tasks(old.manifest, new.manifest), None
-    from cleanstage.runs.rescoring import Rescoring
+    from cleanstage.runs.rescoring import SEED, Rescoring
 
     earlier, later = sorted((old, new), key=lambda run: run.manifest.scoring_rules)
     rescoring = Rescoring(earlier, later)
     manifests = [rescoring.later_manifest() if run is later else run.manifest for run in (old, new)]
     changed = changed_tasks(*manifests)
+    for task in changed.keys() & old.manifest.tasks.keys() & new.manifest.tasks.keys():
+        if manifests[0].tasks[task].digests.seed != manifests[1].tasks[task].digests.seed:
+            changed[task] += f" ({SEED})"
     doubted = {task: why for task, why in rescoring.doubts().items() if task not in changed}
     left_out = dict(sorted((changed | doubted).items()))
     if not any(task in old.manifest.tasks and task in new.manifest.tasks for task in left_out):

@@ -50,7 +50,7 @@ class Inputs:
     def _code_of(self, file: Path) -> str | None:
         if file not in self._code:
             paths = code_inputs(file, self._suite.path.parent)
-            self._code[file] = digest(paths) if paths else None
+            self._code[file] = digest(paths, credentials=True) if paths else None
         return self._code[file]
 
 

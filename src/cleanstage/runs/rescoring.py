@@ -29,6 +29,7 @@ IGNORED = "a `changed` check sees records that `ignore` hid from it"
 MATCHING = "the rules of matching differ for what its checks read"
 INPUTS = "the earlier digests left out what its checks import or read, or how a number is spelt"
 PACKAGES = "the earlier digests left out the files that its requirements include"
+SEED = "the earlier rules let credentials and results into a seed"
 OTHER_VERDICT = "the same actions get another verdict"
 
 _BEYOND_ROWS = re.compile(

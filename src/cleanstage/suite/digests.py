@@ -11,23 +11,23 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from cleanstage.suite.content import file_mode, unreadable, walk
+from cleanstage.suite.content import file_mode, keeps_credentials, unreadable, walk
 
 # Seconds. A file that is younger may change again without its times moving, so its digest is not kept.
 _COARSEST_CLOCK = 2
 
 
-def digest(value: Any, *, hide: Collection[Path] = (), git: bool = False) -> str:
+def digest(value: Any, *, hide: Collection[Path] = (), git: bool = False, credentials: bool = False) -> str:
     """The hash of models and plain data, in which a path stands for its content.
 
     Fields at their default are left out, so a key that a later release adds moves no hash.
     """
 
-    def plain(item: Any) -> Any:
+    def plain(item: Any, credentials: bool) -> Any:
         if isinstance(item, BaseModel):
             fields = type(item).model_fields
             return {
-                key: plain(field)
+                key: plain(field, keeps_credentials(item))
                 for key, field in item
                 if field != fields[key].get_default(call_default_factory=True)
                 or (key == "equals" and key in item.model_fields_set)
@@ -36,16 +36,16 @@ def digest(value: Any, *, hide: Collection[Path] = (), git: bool = False) -> str
             # A SQLite database's latest rows may be in the file beside it.
             journal = Path(f"{item.resolve()}-wal")
             beside = [(journal.name, journal)] if journal.is_file() and journal.stat().st_size else []
-            return [
-                (name, _digest_entry(path, item)) for name, path in (*walk(item, hide=hide, git=git), *beside)
-            ]
+            entries = walk(item, hide=hide, git=git, credentials=credentials)
+            return [(name, _digest_entry(path, item)) for name, path in (*entries, *beside)]
         if isinstance(item, dict):
-            return {str(key): plain(field) for key, field in item.items()}
+            return {str(key): plain(field, credentials) for key, field in item.items()}
         if isinstance(item, list | tuple):
-            return [plain(field) for field in item]
+            return [plain(field, credentials) for field in item]
         return item
 
-    return hashlib.sha256(json.dumps(plain(value), sort_keys=True, default=str).encode()).hexdigest()
+    text = json.dumps(plain(value, credentials), sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def _digest_entry(path: Path, root: Path) -> str:
