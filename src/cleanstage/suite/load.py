@@ -1,15 +1,12 @@
 """Reads a suite from its folder or file, and refuses one that could not run as written."""
 
-import contextlib
 import os
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
 from cleanstage.errors import InputError
-from cleanstage.suite.agents import PROVIDERS
 from cleanstage.suite.crosscheck import crosscheck
 from cleanstage.suite.document import Document, read_text, read_yaml
 from cleanstage.suite.doubts import doubts
@@ -17,11 +14,11 @@ from cleanstage.suite.explain import LOADER_FIELDS, validate
 from cleanstage.suite.fields import Frozen, SuitePath
 from cleanstage.suite.input_limits import MAX_TASKS, Weight, weigh
 from cleanstage.suite.model import Suite
+from cleanstage.suite.private import read_by_checks
 from cleanstage.suite.task_files import find_tasks
 from cleanstage.suite.tasks import Task
 
 FORMAT = 1
-_SAMPLES = (".example", ".sample", ".template", ".dist")
 
 
 class TextFile(Frozen):
@@ -43,8 +40,9 @@ def load_with_doubts(path: str | os.PathLike[str]) -> tuple[Suite, Iterator[Inpu
     written = _limited(document, sources)
     tasks = [validate(Task, each) for each in written]
     _check_ids(tasks, written)
-    sources |= dict.fromkeys([*_files_of_checks(tasks), *_files_of_keys(head, document.file.parent)])
+    sources |= dict.fromkeys(_files_of_checks(tasks))
     suite = head.model_copy(update={"tasks": tasks, "path": document.file, "sources": list(sources)})
+    suite = suite.model_copy(update={"sources": [*suite.sources, *read_by_checks(suite)]})
     return suite, chain(crosscheck(suite, document, written), doubts(suite, document))
 
 
@@ -122,17 +120,3 @@ def _files_of_checks(tasks: list[Task]) -> list[Path]:
     # Tests inside other tests are hidden with those, and must not be hidden from them.
     outermost = [path for path in tests if tests.keys().isdisjoint(path.parents)]
     return [check.python.file for check in checks if check.python] + outermost
-
-
-def _files_of_keys(suite: Suite, folder: Path) -> Iterator[Path]:
-    """The `.env` files beside the suite that set a model's key.
-
-    A short value is a placeholder. So, in a file such as `.env.example`, is one without a digit.
-    """
-    names = [f"{provider.upper()}_API_KEY" for provider in PROVIDERS]
-    names += [agent.key_env for agent in suite.agents.values() if agent.key_env]
-    for file in sorted(folder.glob(".env*")):
-        with contextlib.suppress(InputError):
-            values = re.findall(rf"\b(?:{'|'.join(names)}) *= *(\S{{16,}})", read_text(file))
-            if any(file.suffix not in _SAMPLES or re.search(r"\d", value) for value in values):
-                yield file
