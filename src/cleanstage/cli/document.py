@@ -6,8 +6,8 @@ import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from cleanstage.cli.terminal import CI_COMMAND
 from cleanstage.errors import CleanstageError
+from cleanstage.report.text import CI_COMMAND
 
 # JSON escapes the first 32 control codes by itself. A terminal acts on these too.
 _CONTROL_CODE = re.compile("[\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

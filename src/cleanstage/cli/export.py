@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from cleanstage.cli.options import RunArgument
+from cleanstage.cli.options import Json, RunArgument
 
 
 def command(
@@ -15,10 +15,12 @@ def command(
         Literal["csv", "atif", "transcripts"],
         typer.Option(help="csv: a row for each trial. atif: Harbor's trajectories. transcripts: plain JSON."),
     ] = "csv",
+    json: Json = False,
 ) -> None:
     """Write a run's trials in another tool's format."""
     import sys
 
+    from cleanstage.cli.document import print_json
     from cleanstage.report.figures import count
     from cleanstage.report.text import visible
     from cleanstage.runs.folder import open_run
@@ -38,3 +40,6 @@ def command(
         written = len(export_atif(opened.trials, out, opened.manifest.run_id, opened.manifest.marks))
     for line in (*opened.manifest.marks, *opened.warnings, f"Wrote {count(written, 'trial')} to {out}"):
         print(visible(line), file=sys.stderr)
+    if json:
+        warnings = [*opened.manifest.marks, *opened.warnings]
+        print_json({"ok": True, "out": str(out), "format": format, "trials": written, "warnings": warnings})

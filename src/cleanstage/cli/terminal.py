@@ -3,27 +3,16 @@
 from __future__ import annotations
 
 import io
-import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from cleanstage.report.text import visible
+from cleanstage.report.text import visible, without_ci_commands
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-
-# What a CI runner obeys in a log: GitHub's `::` at the start of a line, and `##[`, `##vso[` and
-# `##teamcity[` anywhere. Each match ends where a backslash breaks the command. A runner's comparison of
-# strings may skip invisible characters, so any symbol beyond ASCII may stand in between.
-_SKIPPED = r"[^\x00-\x7f\w]*+"
-CI_COMMAND = re.compile(rf"#{_SKIPPED}#{_SKIPPED}(?:vso|teamcity)?(?=\[)", re.IGNORECASE)
-_CI_COMMAND_OR_LINE = re.compile(
-    rf"(?:^|(?<=\r))(?:[^\S\r\n]|[^\x00-\x7f\w])*+:{_SKIPPED}(?=:)|{CI_COMMAND.pattern}",
-    re.MULTILINE | re.IGNORECASE,
-)
 _REMEMBERED = 200
 
 
@@ -35,7 +24,7 @@ class _LogStream(io.TextIOWrapper):
 
     def write(self, text: str) -> int:
         known = len(self._line)
-        safe = _CI_COMMAND_OR_LINE.sub(r"\g<0>\\", self._line + text)
+        safe = without_ci_commands(self._line + text)
         super().write(safe[known:])
         line = safe.rpartition("\n")[2].lstrip()
         if len(line) > _REMEMBERED:

@@ -66,7 +66,9 @@ def audit_tests(suite: str | os.PathLike[str], **options: Any) -> Callable[..., 
             if isinstance(item, pytest.Function) and item.function is test_audit
         )
         if faults := _faults(result(selected), task):
-            pytest.fail("\n\n".join(faults), pytrace=False)
+            from cleanstage.report.text import visible, without_ci_commands
+
+            pytest.fail(without_ci_commands(visible("\n\n".join(faults))), pytrace=False)
 
     return test_audit
 
