@@ -15,7 +15,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from cleanstage.errors import InputError
 from cleanstage.suite import text as text_files
-from cleanstage.suite.input_limits import MAX_ALIASED, MAX_DEPTH, MAX_SUITE_FILE, megabytes
+from cleanstage.suite.input_limits import MAX_ALIASED, MAX_DEPTH, MAX_SUITE_FILE, is_deeper, megabytes
 from cleanstage.suite.json_records import json_lines
 
 _VALUE_SIZE = 16
@@ -120,15 +120,8 @@ def read_json_lines(file: Path) -> Iterator[Document]:
 
 
 def check_depth(value: Any, file: Path, line: int) -> None:
-    if _is_deeper(value, MAX_DEPTH):
+    if is_deeper(value, MAX_DEPTH):
         raise _too_deep(file, line)
-
-
-def _is_deeper(value: Any, depth: int) -> bool:
-    if not isinstance(value, dict | list):
-        return False
-    items = value.values() if isinstance(value, dict) else value
-    return depth == 0 or any(_is_deeper(item, depth - 1) for item in items)
 
 
 def _too_deep(file: Path, line: int) -> InputError:
@@ -243,11 +236,14 @@ class _Builder:
         if is_next_line and (not event.value or len(found["indent"]) <= self.indent):
             # A line that was commented out, and no continuation of this one.
             return
+        is_under_text_key = not _TEXT_KEYS.isdisjoint(self.keys[-1:])
         if not event.value:
-            is_cut = bool(self.keys) and self.keys[-1] in _TEXT_KEYS
+            is_cut = is_under_text_key
+        elif isinstance(value, str):
+            is_cut = is_under_text_key or " " in value or not _DATA_KEYS.isdisjoint(self.keys)
         else:
-            is_prose = " " in event.value or not _TEXT_KEYS.isdisjoint(self.keys[-1:])
-            is_cut = isinstance(value, str) and (is_prose or not _DATA_KEYS.isdisjoint(self.keys))
+            # `12 #34` is a text, and `12 #dozen` a number with its comment.
+            is_cut = is_under_text_key and found["word"][1].isdigit()
         if is_cut:
             cause = f"YAML takes `{found['word'][:40]}` for a comment, which cuts this text short"
             mend = "Put the whole text in quotes. If it is a comment, put a space after the #."

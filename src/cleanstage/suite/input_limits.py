@@ -30,6 +30,10 @@ MAX_MESSAGE = 16 * MB
 MAX_WORD_TEXT = 128 * MB
 """The XML inside a .docx file."""
 MAX_COLUMNS = 10_000
+MAX_JSON_DEPTH = 200
+"""The nesting of a value in a seed. Python's own JSON code fails at about a thousand levels."""
+MAX_DIGITS = 4_300
+"""Python's own limit on a whole number, as converting one takes quadratic time."""
 MAX_GZIP_RATIO = 200
 GZIP_RATIO_FROM = 128 * MB
 """A file that unpacks to less than this may have any ratio."""
@@ -47,6 +51,19 @@ def megabytes(size: int) -> str:
 def too_long(piece: str, file: Path, line: int) -> InputError:
     cause = f"this {piece} is longer than the limit of {megabytes(MAX_PIECE)}"
     return InputError(cause, mend="Split it, or close a quote that was left open.", file=file, line=line)
+
+
+def is_deeper(value: Any, limit: int) -> bool:
+    """Whether lists and mappings are nested in more levels than that."""
+    level = [value]
+    for _ in range(limit + 1):
+        collections = [item for item in level if isinstance(item, dict | list)]
+        if not collections:
+            return False
+        level = []
+        for collection in collections:
+            level += collection.values() if isinstance(collection, dict) else collection
+    return True
 
 
 class Weight(NamedTuple):

@@ -9,23 +9,33 @@ from pathlib import Path
 from typing import Any
 
 from cleanstage.errors import InputError
+from cleanstage.suite.input_limits import MAX_DIGITS, MAX_JSON_DEPTH, is_deeper
 from cleanstage.suite.text import read_lines, read_text
 
 _SPACE = re.compile(r"\s*")
 _BETWEEN = re.compile(r"[\s,]*")
 
 
+class _RepeatedKey(Exception):
+    pass
+
+
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     value = dict(pairs)
     if len(value) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise ValueError(f"the key {key!r} stands twice in one object")
+        raise _RepeatedKey(f"the key {key!r} stands twice in one object")
     return value
 
 
 def _exact(number: str) -> float | Decimal:
     near = float(number)
-    return near if len(number) < 16 or Decimal(repr(near)) == Decimal(number) else Decimal(number)
+    if len(number) < 16:
+        return near
+    exact = Decimal(number)
+    if abs(exact.adjusted()) >= MAX_DIGITS:
+        raise OverflowError
+    return near if Decimal(repr(near)) == exact else exact
 
 
 _PLAIN = json.JSONDecoder(object_pairs_hook=_object)
@@ -35,7 +45,7 @@ _EXACT = json.JSONDecoder(object_pairs_hook=_object, parse_float=_exact)
 def _decode(text: str, at: int, path: Path, line: int, exact: bool) -> tuple[Any, int]:
     """The value at an offset, which is on `line`, and where it ends."""
     try:
-        return (_EXACT if exact else _PLAIN).raw_decode(text, at)
+        value, end = (_EXACT if exact else _PLAIN).raw_decode(text, at)
     except json.JSONDecodeError as error:
         raise InputError(
             f"this is not JSON: {error.msg} (column {error.colno})",
@@ -43,8 +53,23 @@ def _decode(text: str, at: int, path: Path, line: int, exact: bool) -> tuple[Any
             line=line + text.count("\n", at, error.pos),
             mend="JSON has double quotes, no comments and no trailing commas.",
         ) from None
-    except (ValueError, RecursionError) as error:
-        raise InputError(str(error), file=path, line=line, mend="Correct that value.") from None
+    except _RepeatedKey as error:
+        raise InputError(str(error), file=path, line=line, mend="Keep one of the two.") from None
+    except (ValueError, ArithmeticError):
+        cause = f"a number has more than the limit of {MAX_DIGITS:,} digits"
+        raise InputError(cause, file=path, line=line, mend="Put it in quotes.") from None
+    except RecursionError:
+        raise _too_deep(path, line) from None
+    # Counting spares nearly every value the walk.
+    brackets = text.count("[", at, end) + text.count("{", at, end)
+    if brackets > MAX_JSON_DEPTH and is_deeper(value, MAX_JSON_DEPTH):
+        raise _too_deep(path, line)
+    return value, end
+
+
+def _too_deep(path: Path, line: int) -> InputError:
+    cause = f"values are nested deeper than the limit of {MAX_JSON_DEPTH} levels"
+    return InputError(cause, file=path, line=line, mend="Flatten them, or keep the value as a string.")
 
 
 def json_lines(path: Path, *, exact: bool = False) -> Iterator[tuple[int, Any]]:

@@ -1,4 +1,4 @@
-"""Puts a cell into a shell command or an SQL statement as data, whatever quotes stand around it."""
+"""Puts a cell into a command, a query or a pattern as data, whatever quotes stand around it."""
 
 import re
 import shlex
@@ -7,7 +7,7 @@ from typing import Literal
 
 from cleanstage.guest.quoting import literal
 
-Language = Literal["shell", "sql"]
+Language = Literal["shell", "sql", "regex"]
 
 
 @dataclass
@@ -45,6 +45,13 @@ class ShellReader:
                 self.open.pop()
             else:
                 self.open.append(mark)
+
+    def joining_sign(self, before: str, cell: str) -> str | None:
+        """The template's own last character, if it makes code of the cell: `${{price}}` is a variable."""
+        if self._inside() in ("'", "#") or not before.endswith("$"):
+            return None
+        backslashes = len(before[:-1]) - len(before[:-1].rstrip("\\"))
+        return None if backslashes % 2 else "$"
 
     def _inside(self) -> str:
         """Within brackets, quoting starts anew."""
@@ -109,6 +116,10 @@ class SqlReader:
             elif found[0] != "''" and not found[0].startswith("\\"):
                 self.inside = ""
 
+    def joining_sign(self, before: str, cell: str) -> str | None:
+        """Two minus signs start a comment."""
+        return "-" if not self.inside and before.endswith("-") and cell.startswith("-") else None
+
     def is_data(self, cell: str) -> bool:
         if not self.inside:
             return _SQL_NUMBER_OR_NAME.fullmatch(cell) is not None
@@ -134,7 +145,26 @@ _SQL_MARKS = {
 }
 _SQL_NUMBER_OR_NAME = re.compile(r"[-+]?[\w.]*")
 
-READERS: dict[Language, type[ShellReader | SqlReader]] = {"shell": ShellReader, "sql": SqlReader}
+
+class RegexReader:
+    """A pattern has no quotes to follow."""
+
+    def read(self, text: str) -> None:
+        pass
+
+    def joining_sign(self, before: str, cell: str) -> str | None:
+        return None
+
+    def is_data(self, cell: str) -> bool:
+        # A dot matches itself too, and is in most prices and addresses.
+        return not re.search(r"[][\\^$*+?(){}|]", cell)
+
+    def quote(self, cell: str) -> str | None:
+        return re.escape(cell)
+
+
+Reader = ShellReader | SqlReader | RegexReader
+READERS: dict[Language, type[Reader]] = {"shell": ShellReader, "sql": SqlReader, "regex": RegexReader}
 
 # Where a task holds code, by the keys that lead there. A position in a list is written as N.
 _CHECK = r"(turns/N/)?(checks|requires)(/N|/any_of)*"
@@ -145,6 +175,7 @@ _CODE_AT: dict[Language, re.Pattern[str]] = {
         r"|world/((setup|migrate)(/N)?(/command)?|services/N/(command|ready)|external/[^/]+/probe)"
     ),
     "sql": re.compile(rf"{_CHECK}/sql|{_STEP}/sql/query"),
+    "regex": re.compile(rf"({_CHECK}|turns/N/rules/N)/matches"),
 }
 
 

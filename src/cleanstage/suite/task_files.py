@@ -21,6 +21,8 @@ _KEY_OF_A_TASK = re.compile(r"""(?<![\w-])(prompt|turns|checks|template)["']?\s*
 def find_tasks(tasks: Document, sources: dict[Path, None]) -> Iterator[Document]:
     """Each task that the value of `tasks` stands for, in order. The files read are added to `sources`."""
     in_subfolders: set[Path] = set()
+    # A link in a subfolder may lead back to a file that has been read.
+    resolved: set[Path] = set()
     for entry in _items(tasks):
         if not isinstance(entry.data, str):
             yield from _expand(entry, sources)
@@ -32,9 +34,11 @@ def find_tasks(tasks: Document, sources: dict[Path, None]) -> Iterator[Document]
                 continue
             if file in sources:
                 raise entry.error(f"{file.name} is read twice", "Name it once, or narrow the glob.")
+            resolved.add(file.resolve())
             yield from _tasks_in(file, entry, sources)
         for file in below:
-            if file not in sources:
+            if file not in sources and file.resolve() not in resolved:
+                resolved.add(file.resolve())
                 in_subfolders.add(file)
                 yield from _tasks_in(file, entry, sources)
 
@@ -75,7 +79,7 @@ def _files(entry: Document) -> tuple[list[Path], list[Path]]:
         names = glob.glob(written, root_dir=folder, recursive=True)
         found = [Path(os.path.normpath(folder / name)) for name in names]
     named = sorted(file for file in found if file.is_file() and file != entry.file)
-    seen = {entry.file.parent.resolve()}
+    seen = {folder.resolve()}
     below = [file for subfolder in sorted(filter(Path.is_dir, found)) for file in _below(subfolder, seen)]
     if named or below:
         # YAML first, so that a table is known as some template's `rows` before it is met here.

@@ -17,7 +17,7 @@ from cleanstage.suite.document import Document, Keys, check_depth, check_size, s
 from cleanstage.suite.explain import suggest
 from cleanstage.suite.fields import Frozen, SuitePath
 from cleanstage.suite.input_limits import MAX_TASKS, Weight, weigh
-from cleanstage.suite.quoting import READERS, Language, ShellReader, SqlReader, language_at
+from cleanstage.suite.quoting import READERS, Language, Reader, language_at
 from cleanstage.suite.tables import Table, fold, read_table
 
 # A column, and up to two filters: one that reads the cell, and one that quotes it.
@@ -54,7 +54,7 @@ _FILTERS: dict[str, tuple[Callable[[str], Any], str]] = {
 }
 _WHEN_EMPTY: dict[str, Any] = {"list": [], "optional": None}
 _QUOTING = (*READERS, "raw")
-_READ_BY = {"shell": "the shell", "sql": "the database"}
+_READ_BY = {"shell": "the shell", "sql": "the database", "regex": "the pattern"}
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,11 @@ class _Slot:
         return cls(column.strip(), first, second)
 
     def quoted_with(self, quoting: str) -> str:
-        return "{{" + "|".join(filter(None, (self.column, self.reading, quoting))) + "}}"
+        reading = self.reading
+        if self.quoting == "regex" and quoting != "regex":
+            # As for grep: a pattern first, and then a word of the command.
+            reading = reading or "regex"
+        return "{{" + "|".join(filter(None, (self.column, reading, quoting))) + "}}"
 
 
 def fill(template: Document, file: Path) -> Iterator[Document]:
@@ -102,8 +106,8 @@ def _check_filters(slot: _Slot, template: Document, keys: Keys) -> None:
     for name in (slot.reading, slot.quoting):
         if name is not None and name not in _FILTERS and name not in _QUOTING:
             raise template.error(f"unknown filter `{name}`", suggest(name, [*_FILTERS, *_QUOTING]), *keys)
-    if slot.reading in _QUOTING or slot.quoting in _FILTERS:
-        mend = "Write a filter that reads the cell, and then `shell`, `sql` or `raw`."
+    if slot.reading not in (None, *_FILTERS) or slot.quoting not in (None, *_QUOTING):
+        mend = "Write a filter that reads the cell, and then `shell`, `sql`, `regex` or `raw`."
         raise template.error(f"`{slot.quoting}` cannot follow `{slot.reading}`", mend, *keys)
 
 
@@ -184,13 +188,14 @@ class _Row:
             if code and language:
                 code.read(before)
                 text = self.as_data(text, slot, code, language)
+                self.check_apart(code.joining_sign(before, text), slot, language)
                 code.read(text)
             else:
                 text = _quoted(text, slot)
             parts += [before, text]
         return "".join([*parts, written[at:]])
 
-    def as_data(self, text: str, slot: _Slot, code: ShellReader | SqlReader, language: Language) -> str:
+    def as_data(self, text: str, slot: _Slot, code: Reader, language: Language) -> str:
         """The cell as it must be written at this place in the code."""
         if slot.quoting == "raw":
             return text
@@ -209,6 +214,15 @@ class _Row:
             )
         cause = f"`{slot.column}` is {text[:60]!r}, which {_READ_BY[language]} would read as code"
         raise InputError(cause, mend=mend, file=self.file, line=self.line)
+
+    def check_apart(self, sign: str | None, slot: _Slot, language: Language) -> None:
+        if sign and slot.quoting != "raw":
+            cause = f"{_READ_BY[language]} would read `{slot.column}` and the {sign} before it as code"
+            mend = (
+                f"Escape the {sign} in the template, or put a space after it. "
+                f"If it is meant as code, write {slot.quoted_with('raw')}."
+            )
+            raise InputError(cause, mend=mend, file=self.file, line=self.line)
 
     def text(self, slot: _Slot) -> str:
         value = self.cell(slot)
@@ -240,6 +254,8 @@ def _quoted(text: str, slot: _Slot) -> str:
         return shlex.quote(text)
     if slot.quoting == "sql":
         return literal(text)
+    if slot.quoting == "regex":
+        return re.escape(text)
     return text
 
 

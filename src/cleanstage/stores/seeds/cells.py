@@ -15,6 +15,7 @@ from functools import lru_cache
 from typing import Any, Literal
 
 from cleanstage.errors import InputError
+from cleanstage.suite.input_limits import MAX_DIGITS
 from cleanstage.suite.tables import Row, Table, fold
 
 Kind = Literal["integer", "number", "boolean", "date", "timestamp", "timestamptz", "json", "text", "other"]
@@ -284,6 +285,8 @@ def _number(text: str, mark: str, *, whole: bool) -> int | Decimal:
     if not _NUMBER[mark].fullmatch(text):
         raise ValueError("no number" if mark == "." else "no number with a decimal comma, as the others are")
     number = Decimal(re.sub(rf"[^-+\deE{mark}]", "", text).replace(",", "."))
+    if whole and number.adjusted() >= MAX_DIGITS:
+        raise ValueError(f"longer than the limit of {MAX_DIGITS:,} digits")
     if whole and number != number.to_integral_value():
         raise ValueError("no whole number")
     return int(number) if whole else number

@@ -18,7 +18,7 @@ from cleanstage.suite.text import read_text, suffix
 _TEXT_COLUMNS = ("text", "content", "body", "contents", "pagecontent")
 _ID_COLUMNS = ("id", "docid", "key", "path", "name")
 _PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".ico")
-_BLOCKS = ["p", "div", "br", "li", "tr", "td", "th", "h1", "h2", "h3", "h4", "h5", "h6", "pre", "title"]
+_BLOCKS = ["p", "div", "li", "tr", "td", "th", "h1", "h2", "h3", "h4", "h5", "h6", "pre", "title"]
 _WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 
 Document = tuple[str, dict[str, Any]]
@@ -71,12 +71,25 @@ def _text(path: Path) -> str:
 
 
 def _html(path: Path) -> str:
-    from bs4 import BeautifulSoup
+    from bs4 import BeautifulSoup, CData, NavigableString, Tag
 
-    page = BeautifulSoup(f"<div>{read_text(path)}</div>", "html.parser")
-    for block in page.find_all(_BLOCKS):
-        block.insert_after("\n")
-    lines = (line.strip() for line in page.get_text().split("\n"))
+    # BeautifulSoup takes quadratic time to insert into a tree, and to close empty tags such as <br>.
+    # So the tree is only read, and a <br> stays open around the text that follows it.
+    page = BeautifulSoup(f"<div>{read_text(path)}</div>", "html.parser", empty_element_tags=set())
+    pending: list[object] = [page]
+    texts = []
+    while pending:
+        node = pending.pop()
+        if isinstance(node, Tag):
+            if node.name == "br":
+                texts.append("\n")
+            elif node.name in _BLOCKS:
+                pending.append("\n")
+            pending += reversed(node.contents)
+        elif type(node) in (str, NavigableString, CData):
+            # Comments, scripts and styles are subclasses of these.
+            texts.append(str(node))
+    lines = (line.strip() for line in "".join(texts).split("\n"))
     return "\n".join(filter(None, lines))
 
 

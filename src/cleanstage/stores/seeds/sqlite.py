@@ -97,7 +97,9 @@ def _run_script(database: SeedConnection, path: Path) -> None:
         except Refused as error:
             raise InputError(str(error), file=path, line=line, mend=error.mend) from None
         except sqlite3.Error as error:
-            raise InputError(str(error), file=path, line=line, mend="Correct the statement.") from None
+            # After a quote that is never closed, SQLite's message holds the rest of the file.
+            cause = str(error)[:300]
+            raise InputError(cause, file=path, line=line, mend="Correct the statement.") from None
     if database.in_transaction:
         cause = "the transaction that begins here is never committed"
         raise InputError(cause, file=path, line=began, mend="End it with COMMIT.")
