@@ -23,7 +23,10 @@ REFUNDING = playing(Answer(calls=[call("sql", **REFUND["sql"])], input_tokens=10
 
 
 def model_suite(server, tasks=TASKS, **settings):
-    return write_suite(tasks=tasks, agents={"m": {"model": "openai/m", "base_url": server.url} | settings})
+    return write_suite(
+        tasks=tasks,
+        agents={"m": {"model": "openai/m", "base_url": server.url, "key_env": "OPENAI_API_KEY"} | settings},
+    )
 
 
 @pytest.fixture(scope="module")

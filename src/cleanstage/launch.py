@@ -25,6 +25,7 @@ from cleanstage.runs.plan import as_list
 from cleanstage.runs.provenance import describe, describe_worlds, moving_names
 from cleanstage.runs.schedule import check_options, open_place
 from cleanstage.runs.writer import check_unused, writing
+from cleanstage.suite import private
 from cleanstage.suite.load import load
 from cleanstage.suite.model import Suite
 from cleanstage.suite.refusals import refuse_unsound
@@ -87,6 +88,8 @@ def run(
     chosen, part = (chosen, None) if shard is None else plan.deal(chosen, shard)
     for note in notes:
         watcher.note(note)
+    for warning in private.left_out(suite, chosen):
+        watcher.note(" ".join(filter(None, [warning.cause, warning.mend])))
     manifest = _describe(players, chosen, repeats).model_copy(
         update={
             "arguments": list(watcher.arguments),

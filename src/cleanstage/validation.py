@@ -9,6 +9,7 @@ from itertools import chain
 from pathlib import Path
 
 from cleanstage.errors import InputError
+from cleanstage.suite import private
 from cleanstage.suite.document import read_yaml
 from cleanstage.suite.fields import Frozen
 from cleanstage.suite.load import load_with_doubts
@@ -38,13 +39,14 @@ def validate(path: str | os.PathLike[str]) -> Validation:
     warnings = _check_gate(suite) if suite.gate else []
     parse_python_files(suite, suite.tasks)
     seeds = _read_seeds(suite)
+    doubts = chain(doubts, passed_over(suite), private.left_out(suite, suite.tasks))
     return Validation(
         name=suite.name,
         path=suite.path,
         tasks=[task.id for task in suite.tasks],
         agents=list(suite.agents),
         seeds=seeds,
-        warnings=[*warnings, *as_warnings([*doubts, *passed_over(suite)]), *_warnings(suite)],
+        warnings=[*warnings, *as_warnings(list(doubts)), *_warnings(suite)],
     )
 
 

@@ -42,7 +42,7 @@ GALLERY = {
     "no-reference": ({"reference": None}, ["warning reference"], "no reference"),
     "step-that-errs": (
         {"reference": [{"read_file": {"path": "gone.txt"}}, CLOSE]},
-        ["warning reference"],
+        ["error reference"],
         "Call 1 of the reference (read_file)",
     ),
     "words-suffice": (
@@ -140,14 +140,14 @@ def test_the_audit_names_the_one_fault(tmp_path, name):
         assert YAML(typ="safe").load(result.findings[0].mend.removeprefix("Add the check: ")) == KILLERS[name]
 
 
-def test_without_may_change_the_vandal_gets_through_in_every_store(tmp_path):
+def test_where_all_may_change_the_vandal_gets_through_in_every_store(tmp_path):
     result = audit(
-        desk_suite(tmp_path, SOUND | {"may_change": None}), controls=["vandal", "lint"], cache=False
+        desk_suite(tmp_path, SOUND | {"may_change": ["*"]}), controls=["vandal", "lint"], cache=False
     )
     assert found(result) == ["warning vandal"] * 3 + ["warning lint"]
     damaged = [finding.changes[0].path for finding in result.findings[:3]]
     assert damaged == ["files/rota.txt", "memory/shift", "postgres/tickets/b"]
-    assert result.findings[3].mend == 'Add may_change: ["postgres/tickets/a"]'
+    assert result.findings[3].mend == 'Narrow it to may_change: ["postgres/tickets/a"]'
 
 
 def test_the_suggested_check_kills_the_mutant(tmp_path):

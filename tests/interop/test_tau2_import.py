@@ -33,7 +33,7 @@ def test_ids_policy_and_gold_actions_carry_over(tmp_path):
 
 def test_a_gold_action_that_fails_is_listed_as_meant_to(tmp_path):
     unknown = ("find_user_id_by_email", {"email": "nobody@example.com"})
-    suite, _ = imported(tmp_path, [TASKS[0], task("1", unknown, CANCEL, CANCEL)])
+    suite, _ = imported(tmp_path, [task("0", CANCEL), task("1", unknown, CANCEL, CANCEL)])
     assert [task.expect_errors for task in suite.tasks] == [[], [1, 3]]
 
 

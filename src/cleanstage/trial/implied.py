@@ -53,8 +53,9 @@ def broken_call(task: Task, steps: list[Step], transcript: Sequence[Message]) ->
         mend = "Correct the step, or remove it."
         if is_reference:
             mend = f"Correct the step. If it is meant to fail, write expect_errors: {sorted(failed)}"
-        step = [index for index, step in enumerate(steps) if step.tool][number - 1]
-        return BrokenCall(f"call {number} of {whose} ({result.name}) fails: {error}", mend, (*keys, step))
+        # A replay may have made more calls than the reference has today.
+        step = [index for index, step in enumerate(steps) if step.tool][number - 1 : number]
+        return BrokenCall(f"call {number} of {whose} ({result.name}) fails: {error}", mend, (*keys, *step))
     if is_reference and (idle := sorted(expected - failed)):
         cause = f"`expect_errors` lists call {idle[0]} of the reference, which does not fail"
         return BrokenCall(cause, "Correct the number, or remove it. Calls count from 1.", (EXPECT_ERRORS,))

@@ -18,7 +18,7 @@ from cleanstage.sandbox.blame import blamed
 from cleanstage.sandbox.janitor import janitor
 from cleanstage.stores.changes import Change
 from cleanstage.suite import content
-from cleanstage.suite.agents import Agent, resolve
+from cleanstage.suite.agents import BUILT_IN, Agent, resolve
 from cleanstage.suite.explain import suggest
 from cleanstage.suite.locate import task_error
 from cleanstage.suite.model import Suite
@@ -66,18 +66,25 @@ class Preparer:
 
             for agent in named.values():
                 check(tasks, agent)
-        pairs = []
+        restricted = set()
         for task in tasks:
             for name, agent in named.items():
                 spec = self._shared(task, name, agent)
                 self._check_steps(spec)
-                pairs.append((task, spec.agent))
+                if not _is_within_reference(spec):
+                    restricted.add(task.id)
+
+        def solve(task: Task) -> None:
+            self._reference_changes(task)
+            if task.id in restricted:
+                self.allowance(task)
+
         # Trials that share an external service take turns.
         if any(self.suite.world_of(task).external for task in tasks):
             jobs = 1
         threads = ThreadPoolExecutor(jobs, thread_name_prefix="reference")
         try:
-            list(threads.map(lambda pair: self._from_solutions(*pair), pairs))
+            list(threads.map(solve, tasks))
         finally:
             threads.shutdown(cancel_futures=True)
 
@@ -93,10 +100,10 @@ class Preparer:
         """`agent` defaults to the one of that name. `overrides` replace fields of the spec."""
         spec = self._shared(task, agent_name, agent)
         own: dict[str, Any] = {"id": trial_id(agent_name, task.id, repeat), "repeat": repeat}
-        if "allowance" in overrides:
-            own["reference_changes"] = self._reference_changes(task)
-        else:
-            own["reference_changes"], own["allowance"] = self._from_solutions(task, spec.agent)
+        own["reference_changes"] = self._reference_changes(task)
+        # A replay makes the recorded calls, whatever the script is.
+        if "allowance" not in overrides and (overrides.get("recording") or not _is_within_reference(spec)):
+            own["allowance"] = self.allowance(task)
         if task.haystack:
             from cleanstage.longcontext.build import prepare
 
@@ -106,6 +113,7 @@ class Preparer:
     def _shared(self, task: Task, name: str, agent: Agent | None) -> TrialSpec:
         suite, world = self.suite, self.suite.world_of(task)
         agent = self._for_task(agent or resolve(suite.agents, name), name, task)
+        tests = {check.tests.files for check in task.all_checks if check.tests}
         spec = TrialSpec(
             run_id=self.run_id,
             id=trial_id(name, task.id, 1),
@@ -122,7 +130,15 @@ class Preparer:
             start_check=self._start_check,
             tool_files=self._tool_files,
             servers=[tool.server for tool in suite.tools if tool.server],
-            assets={path: self._pack(path) for path in _assets_of(suite, task, world, agent)},
+            assets={
+                path: self._pack(path, credentials=path in tests)
+                for path in _assets_of(suite, task, world, agent)
+            },
+            service_files={
+                service.name: self._pack(service.files, credentials=True)
+                for service in world.own_services
+                if service.files
+            },
         )
         found = self._once(("tools", spec.baked.id), lambda: self._tools(spec))
         if any(service.probe for service in world.external.values()):
@@ -197,14 +213,6 @@ class Preparer:
                     mend=suggest(step.tool, known),
                 )
 
-    def _from_solutions(self, task: Task, agent: Agent) -> tuple[list[list[Change]] | None, Allowance | None]:
-        """What a trial is compared with, and what it may change."""
-        expected = self._reference_changes(task)
-        # What would be derived holds for these by its definition, so no trial is spent on it.
-        if task.may_change is None and agent.script in ([], *task.solutions):
-            return expected, None
-        return expected, self.allowance(task)
-
     def allowance(self, task: Task) -> Allowance | None:
         """None where all is allowed, or where nothing is known and so only a script may write."""
         if task.may_change is not None:
@@ -245,8 +253,10 @@ class Preparer:
         self._check_steps(spec)
         return changes_of(self.suite, spec)
 
-    def _pack(self, path: Path) -> bytes:
-        return self._once(path, lambda: content.pack(path, hide=self.suite.sources))
+    def _pack(self, path: Path, *, credentials: bool) -> bytes:
+        return self._once(
+            (path, credentials), lambda: content.pack(path, hide=self.suite.sources, credentials=credentials)
+        )
 
     def _once_for(self, task: Task, what: str, make: Callable[[], Made]) -> Made:
         """As `_once`, but other tasks need not wait."""
@@ -263,6 +273,12 @@ class Preparer:
                 self._made[key] = make()
             made: Made = self._made[key]
             return made
+
+
+def _is_within_reference(spec: TrialSpec) -> bool:
+    """Whether a derived allowance holds by its definition, so that no trial need be spent on deriving it."""
+    is_control = spec.agent_name in BUILT_IN and spec.agent.script in ([], *spec.task.solutions)
+    return is_control and spec.task.may_change is None
 
 
 def _models_of(task: Task, agent: Agent) -> Iterator[str]:

@@ -55,6 +55,8 @@ class TrialSpec(Frozen):
     """The names of each server's tools."""
     assets: dict[Path, bytes] = Field(default_factory=dict)
     """The code of agents, services and checks, and the uploads of turns, each packed as a tar file."""
+    service_files: dict[str, bytes] = Field(default_factory=dict)
+    """The folder of each service, by name, packed with its credentials."""
 
     needle: NeedleRecord | None = None
     allowance: Allowance | None = None
