@@ -60,7 +60,7 @@ def test_the_jobs_summary_is_added_to(run, tmp_path, monkeypatch):
     (step := tmp_path / "step.md").write_text("Earlier.\n")
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(step))
     conclude(summarise(run), json=False, markdown=tmp_path / "own.md")
-    assert step.read_text() == f"Earlier.\n{(tmp_path / 'own.md').read_text()}\n"
+    assert step.read_text() == "Earlier.\n" + (tmp_path / "own.md").read_text().partition("<!-- written")[0]
     assert "NOT ISOLATED" in step.read_text()
 
 

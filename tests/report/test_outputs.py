@@ -11,12 +11,13 @@ from cleanstage.models.messages import Message
 from cleanstage.report.csv import write_csv
 from cleanstage.report.html import write_report
 from cleanstage.report.junit import write_junit
-from cleanstage.report.markdown import write_markdown
+from cleanstage.report.markdown import markdown, write_markdown
 from cleanstage.report.output import check_outputs
 from cleanstage.report.run import run_cases, run_page
 from cleanstage.report.transcripts import write_transcripts
 from cleanstage.runs.folder import open_run
 from cleanstage.runs.summary import summarise
+from cleanstage.sandbox.transfer import save
 from cleanstage.suite.content import walk
 from tests.support.commands import cleanstage
 from tests.support.runs import make_run, record
@@ -51,7 +52,7 @@ def test_a_file_is_replaced_only_by_its_own_kind(run, tmp_path, kind):
 
 
 @pytest.mark.parametrize("kind", WRITERS)
-@pytest.mark.parametrize("text", ["id,task\n1,a\n", "## Notes\n", "<!doctype html><title>Shop</title>"])
+@pytest.mark.parametrize("text", ["id,task\n1,a\n", "## Notes\n\n1 trial: 1 passed, 0 failed, 0 unscored.\n", "<!doctype html><title>Shop</title>"])
 def test_a_users_file_is_kept_also_behind_a_link(run, tmp_path, kind, text):
     (tmp_path / "mine").write_text(text)
     (tmp_path / "link").symlink_to("mine")
@@ -67,6 +68,18 @@ def test_an_export_to_a_folder_replaces_only_its_own_files(run, tmp_path, write)
     written[0].write_text("{}")
     with pytest.raises(InputError, match="is not written over"):
         write(run, tmp_path / "out")
+
+
+def test_saved_images_replace_no_other_file(tmp_path):
+    (tmp_path / "seed.sql").write_text("select 1;")
+    with pytest.raises(InputError, match="is not written over"):
+        save([], tmp_path / "seed.sql")
+
+
+def test_a_summary_without_the_closing_comment_is_replaced(run, tmp_path):
+    (tmp_path / "old.md").write_text(markdown(run_page(summarise(run))))
+    WRITERS["markdown"](run, tmp_path / "old.md")
+    assert (tmp_path / "old.md").read_text().endswith("-->\n")
 
 
 def test_two_outputs_cannot_share_a_file(tmp_path):

@@ -64,6 +64,12 @@ def test_credential_files_stay_out_at_any_depth_but_for_a_service(tmp_path):
     assert "env.backup" in dict(list_all(tmp_path))
 
 
+def test_a_folder_of_nothing_but_what_is_left_out_stays_out_too(tmp_path):
+    write_files(tmp_path, dict.fromkeys(("a/b/.env", "c/.env", "e/.env", "z/.env"), f"TOKEN={TOKEN}") | {"e/f": ""})
+    (tmp_path / "c/d").mkdir()
+    assert list(dict(walk(tmp_path))) == ["c", "c/d", "e", "e/f"]
+
+
 def test_credentials_move_the_digest_of_a_service_and_not_of_a_seed(tmp_path):
     service = Service(name="api", command="run", files=write_files(tmp_path, {"app.py": ""}))
     before = digest(tmp_path), digest(service)

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import nullcontext
@@ -14,6 +15,7 @@ from cleanstage.errors import InputError
 from cleanstage.sandbox import images, leftovers
 from cleanstage.sandbox.base import base_tag
 from cleanstage.sandbox.daemon import client, docker_errors
+from cleanstage.suite.text import open_bytes
 
 
 def with_ancestors(tags: Collection[str]) -> list[str]:
@@ -31,6 +33,9 @@ def with_ancestors(tags: Collection[str]) -> list[str]:
 
 def save(tags: Collection[str], file: Path) -> list[str]:
     """Writes the file whole or not at all, gzipped if its name says so. Returns the tags in it."""
+    if file.is_file() and file.stat().st_size and not _holds_images(file):
+        cause = "this file exists and holds no saved images, so it is not written over"
+        raise InputError(cause, file=file, mend="Name another file, or remove this one first.")
     with docker_errors("save the images"):
         names = with_ancestors(tags)
         # The client's own call saves one image, which would repeat the layers that they share.
@@ -50,6 +55,12 @@ def save(tags: Collection[str], file: Path) -> list[str]:
             f"cannot write it: {error.strerror or error}", file=file, mend="Name a file where there is room."
         ) from None
     return names
+
+
+def _holds_images(file: Path) -> bool:
+    """Judged by the first entry of the archive, so that a copy which was cut short is replaced too."""
+    with open_bytes(file) as content:
+        return bool(re.match(rb"(\./)?(blobs/|[0-9a-f]{64}[./])", content.read(100)))
 
 
 def _chunks(response: Any) -> Iterator[bytes]:

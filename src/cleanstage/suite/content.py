@@ -44,9 +44,30 @@ def walk(
 
     A file that the suite names by itself always may. `credentials` is for folders that no agent can read.
     """
+    # A folder waits until something in it enters. One that was made for a report must not change the seed.
+    waiting: list[tuple[str, Path]] = []
+    emptied: set[str] = set()
     for name, path, private in classify(root, hide=hide, git=git):
-        if private is None or (credentials and private == "credentials"):
+        yield from _close_folders(waiting, emptied, name)
+        if private and not (credentials and private == "credentials"):
+            emptied.update(folder for folder, _ in waiting)
+        elif path.is_dir() and not path.is_symlink():
+            waiting.append((name, path))
+        else:
+            yield from waiting
+            waiting.clear()
             yield name, path
+    yield from _close_folders(waiting, emptied, "")
+
+
+def _close_folders(waiting: list[tuple[str, Path]], emptied: set[str], name: str) -> Iterator[tuple[str, Path]]:
+    """Ends the wait of the folders that `name` is not in. One that was empty to begin with enters."""
+    while waiting and not name.startswith(f"{waiting[-1][0]}/"):
+        if waiting[-1][0] in emptied:
+            waiting.pop()
+        else:
+            yield from waiting
+            waiting.clear()
 
 
 def keeps_credentials(owner: object) -> bool:

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-Kind = Literal["JUnit file", "summary", "report", "CSV export", "trajectory", "transcript", "JSON result"]
+Kind = Literal["JUnit file", "summary", "report", "CSV export", "trajectory", "transcript", "JSON result", "log"]
 
 SUMMARY_MARK = "<!-- written by cleanstage -->"
 """Ends a Markdown summary, where no reader sees it."""
@@ -36,8 +36,8 @@ _SUMMARY_LINE = re.compile(
     r"[\d,]+ trials?: [\d,]+ passed, [\d,]+ failed, [\d,]+ unscored\."
     r"|The audit [a-z ]+: .{,100} in [\d,]+ tasks? \("
     r"|Read it with: cleanstage show "
-    r"|(### )?Paired difference\r?$"
     r")"
+    r"|^.{,200}: .{,200} → .{,200}\n\n(?s:.{,2000})^(### )?Paired difference$"
     r"|\A(## )?(Audit of .*\n\n(?s:.*)^(### )?Checklist$|Swap of .{,200} and .{,200} on .*\n\n)"
     r"|\A.{,200} on .{,200}, repeat \d+: (pass|fail|\w+_\w+)$",
     re.MULTILINE,
@@ -51,6 +51,7 @@ _SUMMARY_WORDS = (
     "Swap of",
     ", repeat",
 )
+_MARKDOWN_OPENING = re.compile(r"## .*\n\n(?s:.*)^\| --- \|", re.MULTILINE)
 # Code and manuals may quote a summary.
 _NO_SUMMARY = re.compile(r"\.(py|[jt]s|rst|sql|html)$|^readme", re.IGNORECASE)
 
@@ -88,7 +89,8 @@ def kind_of(name: str, ends: Ends) -> Kind | None:
     for text in ends:
         # The words are far quicker to look for than the pattern.
         if any(word in text for word in _SUMMARY_WORDS) and _SUMMARY_LINE.search(text):
-            return "summary"
+            # A user's notes may quote a run. They stay out of a world, but are not to be written over.
+            return "summary" if _MARKDOWN_OPENING.match(ends.head) else "log"
     return None
 
 
