@@ -194,10 +194,11 @@ def test_every_kind_of_block_is_drawn_as_text_and_may_link_to_a_trial(visit, tmp
 
 def test_a_run_of_a_newer_format_says_so_and_leaves_the_old_report(tmp_path):
     (tmp_path / "manifest.json").write_text('{"format": 99}')
-    (out := tmp_path / "r.html").write_text("old")
+    old = "<!doctype html><title>old · cleanstage</title>"
+    (out := tmp_path / "r.html").write_text(old, "utf-8")
     with pytest.raises(InputError, match="newer format"):
         write_report(tmp_path, out)
-    assert out.read_text() == "old"
+    assert out.read_text("utf-8") == old
 
 
 @pytest.mark.parametrize("xs", [[], [0], [3], [1, 2], [1, 30], [1e-7, 3e-7], [-5, 2000.5]])

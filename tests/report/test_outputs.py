@@ -52,7 +52,14 @@ def test_a_file_is_replaced_only_by_its_own_kind(run, tmp_path, kind):
 
 
 @pytest.mark.parametrize("kind", WRITERS)
-@pytest.mark.parametrize("text", ["id,task\n1,a\n", "## Notes\n\n1 trial: 1 passed, 0 failed, 0 unscored.\n", "<!doctype html><title>Shop</title>"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,task\n1,a\n",
+        "## Notes\n\n1 trial: 1 passed, 0 failed, 0 unscored.\n",
+        "<!doctype html><title>Shop</title>",
+    ],
+)
 def test_a_users_file_is_kept_also_behind_a_link(run, tmp_path, kind, text):
     (tmp_path / "mine").write_text(text)
     (tmp_path / "link").symlink_to("mine")

@@ -65,7 +65,9 @@ def test_credential_files_stay_out_at_any_depth_but_for_a_service(tmp_path):
 
 
 def test_a_folder_of_nothing_but_what_is_left_out_stays_out_too(tmp_path):
-    write_files(tmp_path, dict.fromkeys(("a/b/.env", "c/.env", "e/.env", "z/.env"), f"TOKEN={TOKEN}") | {"e/f": ""})
+    write_files(
+        tmp_path, dict.fromkeys(("a/b/.env", "c/.env", "e/.env", "z/.env"), f"TOKEN={TOKEN}") | {"e/f": ""}
+    )
     (tmp_path / "c/d").mkdir()
     assert list(dict(walk(tmp_path))) == ["c", "c/d", "e", "e/f"]
 

@@ -48,7 +48,18 @@ def test_a_secret_of_the_host_is_never_put_back():
     assert redactor.restore(redactor.redact("model-key-1 ci-token-1 hunter2")) == "[key] [secret:CI] hunter2"
 
 
-PIECES = [ODD, json.dumps(ODD), "hunter2", "-and-more", "[secret:pw]", "[secret::pw]", "[secret:", "]", " ", "a"]
+PIECES = [
+    ODD,
+    json.dumps(ODD),
+    "hunter2",
+    "-and-more",
+    "[secret:pw]",
+    "[secret::pw]",
+    "[secret:",
+    "]",
+    " ",
+    "a",
+]
 
 
 @given(st.lists(st.sampled_from(PIECES)).map("".join))

@@ -47,7 +47,12 @@ SUITE = {
     "tools": ["sql", "shell", "http"],
     "agents": {"it": {"model": "openai/it", "stream": True}},
     "tasks": [
-        TASK | {"id": "copies", "checks": [COPIED, {"judge": {"rubric": "Polite.", "model": "openai/judge"}}], "may_change": ["*"]},
+        TASK
+        | {
+            "id": "copies",
+            "checks": [COPIED, {"judge": {"rubric": "Polite.", "model": "openai/judge"}}],
+            "may_change": ["*"],
+        },
         TASK | {"id": "strays", "checks": [{"reply": "last", "equals": "No."}], "may_change": []},
     ],
 }
@@ -96,7 +101,9 @@ def test_no_secret_is_stored_printed_or_judged_and_a_replay_gives_the_same_verdi
         done = [cleanstage("run", suite, "--agent", "it", "--skip-controls", "--out", run, *files, env=env)]
     done += [cleanstage("replay", run, "--out", again, "--json")]
     done += [cleanstage("show", run, "*", "--full"), cleanstage("report", run, "--out", out / "r.html")]
-    done += [cleanstage("export", run, "--format", to, "--out", out / to) for to in ("csv", "atif", "transcripts")]
+    done += [
+        cleanstage("export", run, "--format", to, "--out", out / to) for to in ("csv", "atif", "transcripts")
+    ]
     assert [each.returncode for each in done] == [0] * 7, [each.stderr for each in done]
 
     for folder in (run, again):
@@ -108,7 +115,9 @@ def test_no_secret_is_stored_printed_or_judged_and_a_replay_gives_the_same_verdi
     assert not planted_in("".join(each.stdout + each.stderr for each in done))
     assert "backend/.env" in done[0].stderr
 
-    sent = {name: json.dumps([r.body for r in server.requests if r.model == name]) for name in ("it", "judge")}
+    sent = {
+        name: json.dumps([r.body for r in server.requests if r.model == name]) for name in ("it", "judge")
+    }
     assert planted_in(sent["it"]) == [PASSWORD, IN_SQLITE]
     assert not planted_in(sent["judge"])
     for label in ("DESK_TOKEN", "sent.x-api-key", "users.password", "settings.smtp_password"):

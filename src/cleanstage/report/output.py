@@ -62,7 +62,7 @@ def _is_stream(path: Path) -> bool:
 
 @contextmanager
 def output(
-    path: str | PathLike[str], kind: outputs.Kind | None = "CSV export", *, encoding: str = "utf-8"
+    path: str | PathLike[str], kind: outputs.Kind | None, *, encoding: str = "utf-8"
 ) -> Iterator[TextIO]:
     """Opens it in place, so that a pipe or /dev/stdout serves too, and makes its folder.
 

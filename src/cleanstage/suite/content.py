@@ -60,7 +60,9 @@ def walk(
     yield from _close_folders(waiting, emptied, "")
 
 
-def _close_folders(waiting: list[tuple[str, Path]], emptied: set[str], name: str) -> Iterator[tuple[str, Path]]:
+def _close_folders(
+    waiting: list[tuple[str, Path]], emptied: set[str], name: str
+) -> Iterator[tuple[str, Path]]:
     """Ends the wait of the folders that `name` is not in. One that was empty to begin with enters."""
     while waiting and not name.startswith(f"{waiting[-1][0]}/"):
         if waiting[-1][0] in emptied:

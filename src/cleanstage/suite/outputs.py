@@ -6,7 +6,9 @@ import re
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-Kind = Literal["JUnit file", "summary", "report", "CSV export", "trajectory", "transcript", "JSON result", "log"]
+Kind = Literal[
+    "JUnit file", "summary", "report", "CSV export", "trajectory", "transcript", "JSON result", "log"
+]
 
 SUMMARY_MARK = "<!-- written by cleanstage -->"
 """Ends a Markdown summary, where no reader sees it."""
