@@ -92,6 +92,14 @@ def test_any_other_change_fails_and_the_suggested_line_allows_it(change):
     assert not line.allows(remove("postgres/books/1"))
 
 
+def test_a_new_column_gives_no_leave_to_edit_or_delete_the_tables_rows():
+    path, row = "postgres/books/1", {"id": 1, "title": "Emma"}
+    allowance = derive([Change.between(path, row, row | {"shelf": None})], "reference")
+    assert allowance.allows(Change.between(path, row, row | {"shelf": "A"}))
+    assert not allowance.allows(Change.between(path, row, row | {"shelf": None, "title": ""}))
+    assert not allowance.allows(Change.between(path, row, None))
+
+
 def test_without_a_reference_only_files_may_be_added():
     allowance = derive([], "transcript")
     assert allowance.allows(add("files/answer.txt"))

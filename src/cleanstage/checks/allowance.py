@@ -17,6 +17,10 @@ _MOST_LISTED = 5
 # Past this many tables and folders, it names their stores.
 _MOST_HOMES = 20
 _SCHEMA = "/@schema/"
+_ORIGINS = {
+    "reference": ", as derived from what the reference changes",
+    "transcript": ", as derived for a task that has no reference and so may only add files",
+}
 
 
 class Written(Frozen):
@@ -35,6 +39,8 @@ class Derived(Frozen):
     """`transcript` is for a task that has no reference, and no check that reads the state."""
     records: frozenset[str] = frozenset()
     """Those of the seed that may be changed or removed."""
+    reshaped: frozenset[str] = frozenset()
+    """Rows that may gain or lose columns, and no more. Else a new column would open up its whole table."""
     places: frozenset[str] = frozenset()
     """Where records may be added, each as `place_of` gives it."""
     globs: tuple[str, ...] = ()
@@ -42,7 +48,7 @@ class Derived(Frozen):
 
     def allows(self, change: Change) -> bool:
         if change.kind != "added":
-            return change.path in self.records
+            return change.path in self.records or (change.path in self.reshaped and _only_reshapes(change))
         # A right agent may take notes, and look up more than the reference does.
         return change.path.startswith("files/") or is_look_up(change) or place_of(change) in self.places
 
@@ -63,19 +69,34 @@ def written(globs: list[str] | None) -> Written | None:
 def derive(changes: Iterable[Change], source: Literal["reference", "transcript"]) -> Derived:
     """`changes` are those of all the right solutions. They are read once."""
     records: set[str] = set()
+    reshaped: set[str] = set()
     places: set[str] = set()
     line = _Line()
     for change in changes:
         if change.ignored:
             continue
         line.add(change)
-        if change.kind != "added":
+        if _only_reshapes(change):
+            reshaped.add(change.path)
+        elif change.kind != "added":
             records.add(change.path)
         elif not is_look_up(change):
             places.add(place_of(change))
     return Derived(
-        source=source, records=frozenset(records), places=frozenset(places), globs=tuple(line.globs())
+        source=source,
+        records=frozenset(records),
+        reshaped=frozenset(reshaped),
+        places=frozenset(places),
+        globs=tuple(line.globs()),
     )
+
+
+def _only_reshapes(change: Change) -> bool:
+    """Whether it is of a row that has other columns than before, and the same values in those it kept."""
+    is_row = change.path.startswith(("postgres/", "sqlite/")) and _SCHEMA not in change.path
+    if not is_row or change.before is None or change.after is None:
+        return False
+    return (change.before.keys() & change.after.keys()).isdisjoint(change.fields())
 
 
 def is_look_up(change: Change) -> bool:
@@ -165,18 +186,12 @@ def may_change(allowance: Allowance, changes: Iterable[Change], ignore: Sequence
 
     total = counts.total()
     head = f"{total:,} change{'s' * (total > 1)} outside may_change"
+    if isinstance(allowance, Derived):
+        head += _ORIGINS[allowance.source]
     if total > len(lines):
         head += f" ({', '.join(f'{place}: {count:,}' for place, count in counts.items())})"
         lines.append(f"and {total - len(lines):,} more")
     if isinstance(allowance, Derived):
-        lines.append(_explain(allowance, wider.globs()))
+        globs = list(dict.fromkeys([*allowance.globs, *wider.globs()]))
+        lines.append(f"To allow this too, give the task may_change: {json.dumps(globs, ensure_ascii=False)}")
     return CheckResult(name=NAME, passed=False, detail="\n".join([f"{head}:", *lines]))
-
-
-def _explain(allowance: Derived, further: list[str]) -> str:
-    if allowance.source == "reference":
-        rule = "The task has no `may_change`, so it was derived from what the reference changes."
-    else:
-        rule = "The task has no `may_change` and no reference, so it was derived: files may be added."
-    globs = list(dict.fromkeys([*allowance.globs, *further]))
-    return f"{rule} To allow this too, write may_change: {json.dumps(globs, ensure_ascii=False)}"
