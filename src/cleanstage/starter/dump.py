@@ -1,39 +1,51 @@
-"""Dumps a database that exists. pg_dump only reads, in a read-only transaction."""
+"""Dumps a database that exists, with this machine's pg_dump or the base image's."""
 
 import os
 import re
 import shutil
 import socket
 import subprocess
+import tempfile
+import threading
 from pathlib import Path
+from typing import Any
 
-from psycopg import ConnectionInfo
+import psycopg
 
 from cleanstage.errors import InputError
 from cleanstage.guest import wire
 from cleanstage.sandbox.images import Progress
+from cleanstage.starter.bridge import Bridge
 from cleanstage.suite.world import World
 
-_OPTIONS = ["--no-owner", "--no-acl", "--no-subscriptions", "--no-password", "--encoding=UTF8"]
+# A row whose credential is replaced may belong in another partition.
+_OPTIONS = ["--no-owner", "--no-acl", "--no-subscriptions", "--encoding=UTF8", "--load-via-partition-root"]
+_LOGIN = {"PGUSER": "dump", "PGDATABASE": "dump", "PGSSLMODE": "disable", "PGGSSENCMODE": "disable"}
 _SECONDS = 24 * 3600
+# All three refusals have one SQLSTATE. The server's function that raised it tells them apart.
+_MENDS = {
+    "check_enable_rls": "Row security hides rows from this role, even with pg_read_all_data. "
+    "Connect as a role that has BYPASSRLS.",
+    "inv_open": "pg_read_all_data does not cover large objects. "
+    "Connect as their owner, or `grant select on large object` each of them.",
+}
+_READ_ALL = "Connect as a role that may read every table and sequence, such as a member of pg_read_all_data."
 
 
-def dump(source: ConnectionInfo, target: Path, progress: Progress) -> None:
-    """Writes the whole dump, or nothing."""
-    version = source.server_version // 10000
-    target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_suffix(".partial")
-    try:
-        program = _installed(version)
-        complaint = _here(program, source, partial) if program else _in_container(source, partial, progress)
-        if complaint is None:
-            partial.replace(target)
-            return
-    finally:
-        partial.unlink(missing_ok=True)
-    mend = "Connect as a role that may read every table, such as a member of pg_read_all_data."
-    if not program and "permission denied" not in complaint:
-        mend = f"Install pg_dump {version} or later (postgresql-client or libpq), and put it on PATH."
+def dump(connection: psycopg.Connection[Any], target: Path, progress: Progress) -> None:
+    """Leaves the connection in the dump's read-only transaction. End it with `bridge.leave`."""
+    version = connection.info.server_version // 10000
+    bridge = Bridge(connection)
+    program = _installed(version)
+    complaint = _here(program, bridge, target) if program else _in_container(bridge, target, progress)
+    if complaint is None:
+        return
+    if isinstance(bridge.error, psycopg.errors.InsufficientPrivilege):
+        mend = _MENDS.get(bridge.error.diag.source_function or "", _READ_ALL)
+    elif bridge.error:
+        mend = "Try again. A pooler must allow transactions: if it does not, give the server's own address."
+    else:
+        mend = f"Check the disk's free space, and that PATH has pg_dump {version} or later."
     raise InputError(complaint.strip(), mend=mend)
 
 
@@ -46,39 +58,44 @@ def _installed(version: int) -> str | None:
     return program if found and int(found[0]) >= version else None
 
 
-def _here(program: str, source: ConnectionInfo, target: Path) -> str | None:
-    # Other users of this machine can read a command line, but not its environment. `dsn` has no password.
-    secret = {"PGPASSWORD": source.password} if source.password else {}
-    command = [program, *_OPTIONS, f"--file={target}", f"--dbname={source.dsn}"]
-    done = subprocess.run(command, env=os.environ | secret, capture_output=True, text=True, check=False)
-    return done.stderr if done.returncode else None
+def _here(program: str, bridge: Bridge, target: Path) -> str | None:
+    # The bridge asks for no password, so its socket is in a folder that only this user can enter.
+    with tempfile.TemporaryDirectory() as private, socket.socket(socket.AF_UNIX) as door:
+        door.bind(f"{private}/.s.PGSQL.5432")
+        door.listen()
+        door.settimeout(0.1)
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("PG")}
+        environment |= _LOGIN | {"PGHOST": private, "PGPORT": "5432"}
+        log = Path(private, "log")
+        with log.open("wb") as errors:
+            process = subprocess.Popen(
+                [program, *_OPTIONS, f"--file={target}"], env=environment, stderr=errors
+            )
+        try:
+            while process.poll() is None:
+                try:
+                    client, _ = door.accept()
+                except TimeoutError:
+                    continue
+                bridge.serve(client)
+        finally:
+            process.kill()
+            process.wait()
+        return log.read_text("utf-8", "replace") if process.returncode else None
 
 
-def _in_container(source: ConnectionInfo, target: Path, progress: Progress) -> str | None:
-    """The base image's pg_dump, which reaches the database through this process, and nothing else."""
+def _in_container(bridge: Bridge, target: Path, progress: Progress) -> str | None:
+    """The base image's pg_dump, which reaches the bridge and nothing else."""
     from cleanstage.sandbox.bake import Oven
 
-    is_local = source.host.startswith("/")
-
     def relay(channel: wire.Channel) -> None:
-        if is_local:
-            peer = socket.socket(socket.AF_UNIX)
-            peer.connect(f"{source.host}/.s.PGSQL.{source.port}")
-        else:
-            peer = socket.create_connection((source.hostaddr or source.host, source.port))
-        wire.splice(channel, peer)
+        ours, theirs = socket.socketpair()
+        threading.Thread(target=bridge.serve, args=(ours,), daemon=True).start()
+        wire.splice(channel, theirs)
 
     progress("Dumping with the base image's pg_dump")
     with Oven(World(postgres=[]), (), progress).migrated() as container:
-        login = {
-            "PGHOSTADDR": "127.0.0.1",
-            "PGPORT": str(container.listen("database", relay)),
-            "PGHOST": "localhost" if is_local else source.host,
-            "PGDATABASE": source.dbname,
-            "PGUSER": source.user,
-            "PGPASSWORD": source.password,
-            "PGSSLMODE": source.get_parameters().get("sslmode", "prefer"),
-        }
+        login = _LOGIN | {"PGHOST": "127.0.0.1", "PGPORT": str(container.listen("database", relay))}
         command = [container.call("bake.postgres_program", name="pg_dump"), *_OPTIONS, "--file=/tmp/dump"]
         done = container.call("files.run", _SECONDS, command=command, seconds=_SECONDS, environment=login)
         if done["exit_code"]:
