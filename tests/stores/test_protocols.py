@@ -111,6 +111,13 @@ def test_a_streamed_upload_is_stored_without_its_frames(bucket):
         ("get_object", {"Key": "nope"}, "NoSuchKey"),
         ("put_object", {"Key": "k", "Bucket": "other"}, "NoSuchBucket"),
         ("put_object", {"Key": "k", "IfNoneMatch": "*"}, "PreconditionFailed"),
+        ("put_object", {"Key": "k", "IfMatch": '"other"'}, "PreconditionFailed"),
+        ("get_object", {"Key": "k", "IfMatch": '"other"'}, "PreconditionFailed"),
+        ("get_object", {"Key": "k", "IfNoneMatch": "*"}, "304"),
+        ("head_object", {"Key": "k", "IfUnmodifiedSince": "2001-01-01"}, "412"),
+        ("delete_object", {"Key": "k", "IfMatch": '"other"'}, "PreconditionFailed"),
+        ("copy_object", {"Key": "k", "CopySource": "objects/k", "CopySourceIfMatch": "x"}, "Precondition"),
+        ("create_bucket", {"ACL": "public-read"}, "NotImplemented"),
         ("put_object_tagging", {"Key": "k", "Tagging": {"TagSet": []}}, "NotImplemented"),
         ("put_object", {"Key": "k", "Body": b"x" * 101}, "InvalidArgument"),
     ],
@@ -122,6 +129,71 @@ def test_what_s3_refuses_changes_nothing(bucket, monkeypatch, operation, argumen
     with pytest.raises(ClientError, match=code):
         getattr(s3, operation)(**{"Bucket": "objects"} | arguments)
     assert store.data["k"]["content"] == "kept"
+
+
+def test_a_condition_holds_for_each_of_several_deletes_and_for_an_upload_in_parts(bucket):
+    store, s3 = bucket
+    etag = s3.put_object(Bucket="objects", Key="a", Body=b"a")["ETag"]
+    s3.put_object(Bucket="objects", Key="b", Body=b"b")
+    assert s3.get_object(Bucket="objects", Key="a", IfMatch=etag)["Body"].read() == b"a"
+    done = s3.delete_objects(Bucket="objects", Delete={"Objects": [{"Key": k, "ETag": etag} for k in "ab"]})
+    assert [(error["Key"], error["Code"]) for error in done["Errors"]] == [("b", "PreconditionFailed")]
+    upload = s3.create_multipart_upload(Bucket="objects", Key="b")["UploadId"]
+    with pytest.raises(ClientError, match="PreconditionFailed"):
+        s3.complete_multipart_upload(
+            Bucket="objects", Key="b", UploadId=upload, MultipartUpload={"Parts": []}, IfNoneMatch="*"
+        )
+    assert {key: record["content"] for key, record in store.data.items()} == {"b": "b"}
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"ACL": "public-read"},
+        {"GrantRead": "id=someone"},
+        {"StorageClass": "GLACIER"},
+        {"ServerSideEncryption": "aws:kms"},
+        {"WebsiteRedirectLocation": "/elsewhere"},
+        {"Tagging": "a=b", "TaggingDirective": "REPLACE"},
+        {"ContentEncoding": "gzip", "ContentType": "text/plain", "MetadataDirective": "REPLACE"},
+    ],
+    ids=lambda option: next(iter(option)),
+)
+def test_a_copy_onto_itself_that_sets_anything_changes_the_record(bucket, option):
+    store, s3 = bucket
+    seeded = store.write("k.txt", [b"x"])
+    s3.put_object(Bucket="objects", Key="k.txt", Body=b"x", ACL="private", StorageClass="STANDARD")
+    assert store.data["k.txt"] == seeded
+    s3.copy_object(Bucket="objects", Key="k.txt", CopySource="objects/k.txt", **option)
+    assert store.data["k.txt"] != seeded
+
+
+def test_tags_and_headers_are_read_back_and_a_copy_inherits_all_but_access(bucket):
+    store, s3 = bucket
+    s3.put_object(Bucket="objects", Key="a", Tagging="x=1%202&y=", CacheControl="no-store", ACL="public-read")
+    s3.copy_object(Bucket="objects", Key="b", CopySource="objects/a")
+    tags = s3.get_object_tagging(Bucket="objects", Key="b")["TagSet"]
+    assert tags == [{"Key": "x", "Value": "1 2"}, {"Key": "y", "Value": ""}]
+    assert s3.head_object(Bucket="objects", Key="b")["CacheControl"] == "no-store"
+    assert store.data["b"]["headers"] == {"cache-control": "no-store"}
+    url = s3.generate_presigned_url("put_object", {"Bucket": "objects", "Key": "c", "ACL": "public-read"})
+    httpx.put(url, trust_env=False)
+    assert store.data["c"]["headers"] == {"x-amz-acl": "public-read"}
+
+
+@pytest.mark.parametrize(
+    ("service", "operation", "arguments"),
+    [
+        ("sqs", "send_message", {"QueueUrl": "jobs", "MessageBody": "x"}),
+        ("sns", "publish", {"Message": "x"}),
+        ("lambda", "invoke", {"FunctionName": "f"}),
+    ],
+)
+def test_a_call_to_another_aws_service_fails_and_says_why(bucket, session, service, operation, arguments):
+    _, s3 = bucket
+    client = session.client(service, endpoint_url=s3.meta.endpoint_url, config=Config(proxies={}))
+    with pytest.raises(ClientError, match=f"serves S3 alone, and this request is for {service}"):
+        getattr(client, operation)(**arguments)
 
 
 def test_smtplib_delivers_to_the_envelope_with_text_and_attachments(started):

@@ -14,17 +14,26 @@ from xml.etree import ElementTree
 from xml.sax.saxutils import escape
 
 from cleanstage.guest.errors import ToolError
-from cleanstage.guest.servers.web import Request, Response
+from cleanstage.guest.servers.s3_headers import (
+    has_etag,
+    headers_of,
+    kept_headers,
+    other_service,
+    properties,
+    unmet,
+)
+from cleanstage.guest.servers.web import Request, Response, json_response
 
 if TYPE_CHECKING:
     from cleanstage.guest.stores.objects import Objects
 
-# A parameter outside these asks for tags, versions or the like, and must not be taken for a plain write.
+# A parameter outside these asks for versions or the like, and must not be taken for a plain write.
 _KNOWN = re.compile(
     r"list-type|prefix|delimiter|marker|max-keys|encoding-type|continuation-token|start-after|fetch-owner"
     r"|delete|location|uploads|uploadId|partNumber|x-.*|response-.*|AWSAccessKeyId|Signature|Expires|content-type",
     re.IGNORECASE,
 )
+_NOT_AS_EXPECTED = (412, "PreconditionFailed", "The object is not as the request expects")
 
 
 class _Refusal(Exception):
@@ -41,6 +50,13 @@ class Endpoint:
         bucket, _, key = request.path[1:].partition("/")
         ours = self._objects.bucket
         try:
+            headers = headers_of(request)
+            service = other_service(headers)
+            if service or (not bucket and request.method not in ("GET", "HEAD")):
+                return _only_s3(service or "another service", headers)
+            if (request.method, bucket) == ("GET", ours) and key and "tagging" in request.query:
+                tags = self._found(key).get("tags", {}).items()
+                return _xml("Tagging", [("TagSet", [("Tag", [("Key", k), ("Value", v)]) for k, v in tags])])
             if unknown := [name for name in request.query if not _KNOWN.fullmatch(name)]:
                 raise _Refusal(501, "NotImplemented", f"This endpoint has no ?{unknown[0]}")
             if not bucket:
@@ -51,21 +67,49 @@ class Endpoint:
             return self._on_object(request, key) if key else self._on_bucket(request)
         except _Refusal as refusal:
             status, code, message = refusal.args
-        except (ValueError, KeyError, ElementTree.ParseError, ToolError) as error:
+        except (ValueError, KeyError, OverflowError, ElementTree.ParseError, ToolError) as error:
             status, code, message = 400, "InvalidArgument", str(error)
         return _xml("Error", [("Code", code), ("Message", message)], status)
 
     def _on_bucket(self, request: Request) -> Response:
         if request.method == "POST" and "delete" in request.query:
-            keys = _texts(request, "Key")
-            for key in keys:
-                self._objects.remove(key)
-            return _xml("DeleteResult", [("Deleted", [("Key", key)]) for key in keys])
+            listed = ElementTree.fromstring(request.body()).iterfind("{*}Object")
+            return _xml("DeleteResult", [self._delete_listed(entry) for entry in listed])
+        if request.method == "PUT" and kept_headers(headers_of(request)):
+            raise _Refusal(501, "NotImplemented", "The bucket's access rules and settings cannot be changed")
         if request.method in ("HEAD", "PUT"):
             return Response(200)
         if request.method != "GET" or "uploads" in request.query:
             raise _Refusal(501, "NotImplemented", "The bucket can only be listed")
         return _xml("LocationConstraint", []) if "location" in request.query else self._list(request.query)
+
+    def _delete_listed(self, entry: ElementTree.Element) -> tuple[str, Any]:
+        key = entry.findtext("{*}Key", "")
+        try:
+            self._delete(key, entry.findtext("{*}ETag"))
+        except _Refusal as refusal:
+            _, code, message = refusal.args
+            return "Error", [("Key", key), ("Code", code), ("Message", message)]
+        return "Deleted", [("Key", key)]
+
+    def _delete(self, key: str, etag: str | None) -> None:
+        with self._objects.lock:
+            if etag and not has_etag(self._found(key), etag):
+                raise _Refusal(*_NOT_AS_EXPECTED)
+            self._objects.remove(key)
+
+    def _write(self, request: Request, key: str, blocks: Iterable[bytes], about: dict[str, Any]) -> str:
+        """Returns the ETag."""
+        wanted, unwanted = request.headers.get("If-Match"), request.headers.get("If-None-Match")
+
+        def check() -> None:
+            if wanted and not has_etag(self._found(key), wanted):
+                raise _Refusal(*_NOT_AS_EXPECTED)
+            old = self._objects.data.get(key)
+            if unwanted and old and has_etag(old, unwanted):
+                raise _Refusal(*_NOT_AS_EXPECTED)
+
+        return _etag(self._objects.write(key, blocks, **about, check=check))
 
     def _list(self, query: dict[str, str]) -> Response:
         prefix, delimiter = query.get("prefix", ""), query.get("delimiter", "")
@@ -94,7 +138,8 @@ class Endpoint:
                 fields.append(("CommonPrefixes", [("Prefix", shown(name))]))
             elif record := self._objects.data.get(name):
                 facts = [("Key", shown(name)), ("Size", record["size"]), ("ETag", _etag(record))]
-                facts += [("LastModified", _iso(self._objects.modified(name))), ("StorageClass", "STANDARD")]
+                facts += [("LastModified", _iso(self._objects.modified(name)))]
+                facts += [("StorageClass", record.get("headers", {}).get("x-amz-storage-class", "STANDARD"))]
                 fields.append(("Contents", facts))
         return _xml("ListBucketResult", fields)
 
@@ -104,33 +149,28 @@ class Endpoint:
         if request.method in ("GET", "HEAD"):
             return self._get(request, key)
         if request.method == "DELETE":
-            self._objects.remove(key)
+            self._delete(key, request.headers.get("If-Match"))
             return Response(204)
         if request.method != "PUT":
             raise _Refusal(405, "MethodNotAllowed", "Use GET, HEAD, PUT or DELETE")
-        old = self._objects.data.get(key)
-        wanted = request.headers.get("If-Match")
-        if (old and request.headers.get("If-None-Match") == "*") or (
-            wanted and not (old and _etag(old) == wanted)
-        ):
-            raise _Refusal(412, "PreconditionFailed", "The object is not as the request expects")
-        if source := self._source(request):
-            replace = request.headers.get("x-amz-metadata-directive") == "REPLACE"
-            record = self._objects.write(
-                key, self._objects.blocks(source), **_about(request, None if replace else source)
-            )
-            return _xml("CopyObjectResult", [("ETag", _etag(record))])
-        return Response(
-            200, b"", {"ETag": _etag(self._objects.write(key, _content(request), **_about(request)))}
-        )
+        source = self._source(request)
+        about = properties(headers_of(request), source)
+        if source:
+            etag = self._write(request, key, self._objects.blocks(source), about)
+            return _xml("CopyObjectResult", [("ETag", etag)])
+        return Response(200, b"", {"ETag": self._write(request, key, _content(request), about)})
 
     def _source(self, request: Request) -> dict[str, Any] | None:
-        if not (source := request.headers.get("x-amz-copy-source")):
+        headers = headers_of(request)
+        if not (source := headers.get("x-amz-copy-source")):
             return None
         bucket, _, key = unquote(source.partition("?")[0]).lstrip("/").partition("/")
         if bucket != self._objects.bucket:
             raise _Refusal(404, "NoSuchBucket", f"The only bucket is {self._objects.bucket}")
-        return self._found(key)
+        record = self._found(key)
+        if unmet(headers, record, self._objects.modified(key), "x-amz-copy-source-"):
+            raise _Refusal(*_NOT_AS_EXPECTED)
+        return record
 
     def _found(self, key: str) -> dict[str, Any]:
         if record := self._objects.data.get(key):
@@ -139,9 +179,15 @@ class Endpoint:
 
     def _get(self, request: Request, key: str) -> Response:
         record = self._found(key)
+        status = unmet(headers_of(request), record, self._objects.modified(key))
+        if status == 304:
+            return Response(304, b"", {"ETag": _etag(record)})
+        if status:
+            raise _Refusal(*_NOT_AS_EXPECTED)
         span = _span(request.headers.get("Range"), record["size"])
         start, end = span or (0, record["size"])
         headers = {f"x-amz-meta-{name}": value for name, value in record["metadata"].items()}
+        headers |= record.get("headers", {})
         headers |= {"Content-Length": str(end - start), "Content-Type": record["content_type"]}
         headers |= {
             "ETag": _etag(record),
@@ -155,7 +201,7 @@ class Endpoint:
         names = [("Bucket", self._objects.bucket), ("Key", key)]
         if "uploads" in request.query:
             upload = str(next(self._numbers))
-            self._uploads[upload] = _about(request), {}
+            self._uploads[upload] = properties(headers_of(request)), {}
             return _xml("InitiateMultipartUploadResult", [*names, ("UploadId", upload)])
         if (upload := request.query["uploadId"]) not in self._uploads:
             raise _Refusal(404, "NoSuchUpload", f"There is no upload {upload}")
@@ -177,17 +223,17 @@ class Endpoint:
         if request.method != "POST":
             raise _Refusal(501, "NotImplemented", "Parts cannot be listed")
         chosen = [parts[int(number)] for number in _texts(request, "PartNumber")]
-        record = self._objects.write(key, itertools.chain(*map(self._objects.blocks, chosen)), **about)
+        etag = self._write(request, key, itertools.chain(*map(self._objects.blocks, chosen)), about)
         del self._uploads[upload]
-        return _xml("CompleteMultipartUploadResult", [*names, ("ETag", _etag(record))])
+        return _xml("CompleteMultipartUploadResult", [*names, ("ETag", etag)])
 
 
-def _about(request: Request, copied: dict[str, Any] | None = None) -> dict[str, Any]:
-    if copied:
-        return {"content_type": copied["content_type"], "metadata": copied["metadata"]}
-    named = {name.lower(): value for name, value in request.headers.items()}
-    metadata = {name[11:]: value for name, value in named.items() if name.startswith("x-amz-meta-")}
-    return {"content_type": named.get("content-type"), "metadata": metadata}
+def _only_s3(service: str, headers: dict[str, str]) -> Response:
+    """An error in the form that the other service's clients read."""
+    message = f"This endpoint serves S3 alone, and this request is for {service}"
+    if "json" in headers.get("content-type", ""):
+        return json_response(501, {"__type": "NotImplemented", "message": message})
+    return _xml("ErrorResponse", [("Error", [("Code", "NotImplemented"), ("Message", message)])], 501)
 
 
 def _content(request: Request) -> Iterator[bytes]:

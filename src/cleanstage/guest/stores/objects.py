@@ -13,7 +13,7 @@ from cleanstage.guest.stores import Full, Mapping
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Callable, Iterable, Iterator
 
     from cleanstage.guest.servers.s3 import Endpoint
     from cleanstage.guest.servers.web import Request, Response
@@ -101,14 +101,23 @@ class Objects(Mapping):
         blocks: Iterable[bytes],
         content_type: str | None = None,
         metadata: dict[str, str] | None = None,
+        headers: dict[str, str] | None = None,
+        tags: dict[str, str] | None = None,
+        check: Callable[[], None] = lambda: None,
     ) -> Record:
+        """`check` may refuse the write by raising. No other write comes between the two."""
         from mimetypes import guess_type
 
         if not 0 < len(key) <= _MAX_KEY:
             raise ToolError(f"A key has 1 to {_MAX_KEY} characters")
         content_type = content_type or guess_type(f"/{key}")[0] or "application/octet-stream"
         record = self.keep(blocks) | {"content_type": content_type, "metadata": metadata or {}}
+        if headers:
+            record["headers"] = headers
+        if tags:
+            record["tags"] = tags
         with self.lock:
+            check()
             self.data[key] = record
         if self.data.sealed:
             self._written_at[key] = time.time()
