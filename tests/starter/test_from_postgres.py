@@ -170,13 +170,13 @@ def test_this_machines_pg_dump_is_served_and_row_security_gets_its_own_advice(
 ):
     server, url = database
     server.load()
-    server.query("create table t (a int); alter table t enable row level security, force row level security")
+    server.query("create table t (a int); alter table t enable row level security")
     script = f"""#!{sys.executable}
 import sys
 if sys.argv[1] == "--version":
     sys.exit(print("pg_dump 99.0"))
 import psycopg
-psycopg.connect(autocommit=True).execute("set row_security = off; table public.t")
+psycopg.connect(autocommit=True).execute("set role pg_read_all_data; set row_security = off; table public.t")
 """
     (write_files(tmp_path, {"bin/pg_dump": script}) / "bin/pg_dump").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))

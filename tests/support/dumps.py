@@ -77,5 +77,5 @@ class Server:
 @contextlib.contextmanager
 def server():
     oven = Oven(World(postgres=[]), (), lambda _: None)
-    with oven.migrated() as container, sql.connect(container, "app") as connection:
+    with oven.migrated(oven.world) as container, sql.connect(container, "app") as connection:
         yield Server(container, connection)

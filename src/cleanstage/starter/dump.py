@@ -94,7 +94,8 @@ def _in_container(bridge: Bridge, target: Path, progress: Progress) -> str | Non
         wire.splice(channel, theirs)
 
     progress("Dumping with the base image's pg_dump")
-    with Oven(World(postgres=[]), (), progress).migrated() as container:
+    world = World(postgres=[])
+    with Oven(world, (), progress).migrated(world) as container:
         login = _LOGIN | {"PGHOST": "127.0.0.1", "PGPORT": str(container.listen("database", relay))}
         command = [container.call("bake.postgres_program", name="pg_dump"), *_OPTIONS, "--file=/tmp/dump"]
         done = container.call("files.run", _SECONDS, command=command, seconds=_SECONDS, environment=login)
