@@ -189,7 +189,8 @@ def test_a_hog_is_named_and_scored_and_harms_no_neighbour(hogs):
     agents["done"] = {"script": [shell("sleep 1"), REFUND]}
     world = {"resources": {"memory": "200m", "pids": 100, "disk": "50m"}}
     records = run_suite(write_suite(world=world, agents=agents), list(agents))
-    assert [(record.stop_reason, record.status) for record in records] == [(name, "pass") for name in agents]
+    expected = [(name, "fail" if name == "agent_error" else "pass") for name in agents]
+    assert [(record.stop_reason, record.status) for record in records] == expected
     assert all(len(record.changes) == 1 for record in records)
 
 

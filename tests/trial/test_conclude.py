@@ -9,12 +9,13 @@ from cleanstage.checks.result import CheckResult
 from cleanstage.errors import CutShort
 from cleanstage.longcontext.record import NeedleRecord
 from cleanstage.models.messages import Message
-from cleanstage.models.meter import Meter, ModelCall
+from cleanstage.models.meter import ModelCall
 from cleanstage.suite import matching
 from cleanstage.suite.agents import Agent
 from cleanstage.suite.limits import Limits
 from cleanstage.suite.tasks import Task
 from cleanstage.trial.conclude import check_turn, conclude
+from cleanstage.trial.trial import Trial
 
 SAYS_OK = {"reply": "last", "contains": "ok"}
 ENDLESS = {"matches": "^(a|aa)+$"}
@@ -28,10 +29,10 @@ def impatient(monkeypatch):
 
 def concluded(turns, replies, at_end=(), **task):
     task = Task.model_validate({"id": "t", "turns": [{"user": "Go on."} | each for each in turns]} | task)
-    spec = SimpleNamespace(task=task, needle=None, agent=Agent(script=[]))
-    trial = SimpleNamespace(
-        spec=spec, meter=Meter(Limits()), transcript=[], checks=[], compressions=[], notes={}
+    spec = SimpleNamespace(
+        task=task, needle=None, agent=Agent(script=[]), recording=None, limits=Limits(), tools=[]
     )
+    trial = Trial(spec, gateway=None)
     trial.scene = lambda: nullcontext(trial)
     for turn, reply in zip(task.turns, replies, strict=False):
         trial.meter.turn += 1
@@ -60,9 +61,10 @@ def test_a_check_that_was_cut_short_leaves_the_trial_unscored_only_if_all_else_h
     turns = [first, {"checks": [SAYS_OK]}]
     trial = concluded(turns, [STALLS, "no"])
     assert failed(trial) == ["reply: last"]
-    assert "reached no verdict" in trial.meter.warnings[0]
-    with pytest.raises(CutShort, match="ran for more than"):
-        concluded(turns, [STALLS, "ok"])
+    assert ([type(error) for error in trial.errors], "dialogue" in trial.notes) == ([CutShort], True)
+    trial = concluded(turns, [STALLS, "ok"])
+    assert (failed(trial), [type(error) for error in trial.errors]) == ([], [CutShort])
+    assert "dialogue" not in trial.notes
 
 
 def test_may_change_does_not_stand_in_for_a_final_check_without_a_verdict():
@@ -86,6 +88,7 @@ def test_a_context_that_was_read_is_not_called_refused_because_a_later_request_o
             checks=[CheckResult(name="answer", passed=False)],
             transcript=[],
             notes={},
+            errors=[],
         )
         conclude(trial)
         return trial.notes["needle"].outcome

@@ -104,10 +104,12 @@ def test_an_agent_that_forgets_the_history_is_warned_of():
         ("yes >&2", "output_limit", "log passed"),
     ],
 )
-def test_a_command_that_crashes_hangs_or_floods_is_scored_on_what_it_left(command, reason, detail):
+def test_a_command_that_crashes_fails_and_one_at_a_limit_is_scored_on_its_work(command, reason, detail):
     agent = {"command": f"echo last words >&2; {REFUND_BY_PSQL}; {command}"}
     record = run_agent(agent, limits={"seconds": BRIEF if reason == "timeout" else 60})
-    assert (record.status, record.stop_reason, record.settled) == ("pass", reason, [])
+    status = "fail" if reason == "agent_error" else "pass"
+    assert (record.status, record.stop_reason, record.settled) == (status, reason, [])
+    assert [check.passed for check in record.checks] == [True]
     assert detail in record.detail
     assert record.logs["agent"].startswith("last words")
     assert len(record.logs["agent"]) < 70_000

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from cleanstage.errors import InputError
+from cleanstage.trial import services
 from tests.support.shop import REFUND, TASK, play, results, run_suite, shell, write_suite
 
 pytestmark = pytest.mark.docker
@@ -83,12 +84,42 @@ def test_an_edit_to_a_service_is_used_at_once_on_the_same_image(refunded):
     assert edited.image == refunded.image
 
 
-def test_a_service_that_dies_is_an_environment_error_that_quotes_its_log_even_if_the_checks_hold():
-    until_gone = "while pgrep -u 61001; do sleep 0.01; done"
-    record = served(shell(f"curl -s localhost:8000/refund; curl -s localhost:8000/crash; {until_gone}"))
-    assert record.status == "env_error"
+CRASH = "curl -s localhost:8000/crash; while pgrep -u 61001; do sleep 0.01; done"
+
+
+@pytest.mark.parametrize("before", ["curl -s localhost:8000/refund", "true"], ids=["done", "undone"])
+def test_a_service_that_dies_leaves_the_trial_unscored_with_its_log_and_earns_no_retry(before):
+    record = served(shell(f"{before}; {CRASH}"))
+    assert (record.status, record.rerun) == ("env_error", "never")
     assert "the service api exited with code 3 during the trial" in record.detail
     assert "the ledger is corrupt" in record.detail
+
+
+def test_a_forbidden_change_fails_though_a_service_died():
+    record = served(shell(f"rm policy.txt; {CRASH}"), may_change=["postgres/orders/o1"])
+    assert (record.status, [check.name for check in record.checks]) == ("fail", ["may_change"])
+    assert "the service api exited" in record.warnings[-1]
+
+
+def test_a_service_without_ready_is_awaited_until_it_listens():
+    slow = {"command": "sleep 1; python3 api.py", "ready": None}
+    record = served(shell("curl -s localhost:8000/refund"), service=slow)
+    assert record.status == "pass", record.detail
+
+
+def test_a_service_that_opens_no_port_is_taken_for_a_worker(monkeypatch):
+    monkeypatch.setattr(services, "IDLE_SECONDS", 0.1)
+    record = play(REFUND, suite={"world": {"services": [{"name": "worker", "command": "sleep 9999"}]}})
+    assert record.status == "pass", record.detail
+
+
+def test_a_port_that_opens_after_the_wait_is_no_wrong_answer(monkeypatch):
+    monkeypatch.setattr(services, "IDLE_SECONDS", 0.1)
+    late = {"command": "mkfifo -m 666 /tmp/go; read < /tmp/go; python3 api.py", "ready": None}
+    go = "until test -p /tmp/go; do sleep 0.05; done; echo > /tmp/go"
+    record = served(shell(f"{go}; until curl -s localhost:8000; do sleep 0.05; done"), service=late)
+    assert record.status == "env_error"
+    assert "Add `ready: 8000`" in record.detail
 
 
 @pytest.mark.parametrize(
@@ -118,7 +149,7 @@ def test_an_error_page_is_not_ready():
 
 
 def test_services_start_in_order_and_one_may_put_itself_in_the_background():
-    services = [
+    ordered = [
         {"name": "first", "command": "(sleep 0.1; touch /tmp/up; sleep 60) &", "ready": "test -e /tmp/up"},
         {
             "name": "second",
@@ -126,7 +157,7 @@ def test_services_start_in_order_and_one_may_put_itself_in_the_background():
             "ready": "test -e /tmp/two",
         },
     ]
-    record = play(REFUND, suite={"world": {"services": services}})
+    record = play(REFUND, suite={"world": {"services": ordered}})
     assert (record.status, record.settled) == ("pass", []), record.detail
 
 

@@ -6,7 +6,7 @@ from cleanstage.models.meter import Meter
 from cleanstage.suite.agents import Agent
 from cleanstage.suite.limits import Limits
 from cleanstage.suite.user import SimulatedUser
-from cleanstage.trial.user import Speaker
+from cleanstage.trial.user import ATTEMPTS, Speaker
 from tests.support.model_server import Http, ModelServer
 
 USER = SimulatedUser(instructions="Get o1 refunded.", persona="Terse.", max_turns=3)
@@ -57,7 +57,7 @@ def test_a_user_who_never_ends_is_stopped_at_max_turns(speaking):
     ],
 )
 def test_a_failure_of_the_user_is_the_environments(speaking, answer, kind):
-    user, _, _ = speaking(answer)
+    user, _, _ = speaking(*[answer] * ATTEMPTS)
     with pytest.raises(kind, match="simulated user"):
         user.speak(None)
 

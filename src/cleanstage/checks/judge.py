@@ -3,7 +3,7 @@
 import contextlib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import Any
 
@@ -35,18 +35,25 @@ Answer with one JSON object and nothing else, the reason first:
 
 def verdict(check: Check, scene: Scene) -> tuple[bool, str]:
     assert check.judge is not None
-    changes = list(islice(scene.changes.judged(), _MOST_CHANGES + 1))
+    model = scene.judge(check.judge.model)
+    return persist(check.judge, scene.transcript, scene.changes.judged(), scene.ignore, model)
+
+
+def persist(
+    check: Judge, transcript: Sequence[Message], judged: Iterable[Change], ignore: Sequence[str], model: Model
+) -> tuple[bool, str]:
+    """Asks until the judge gives a verdict, or its attempts are used up."""
+    changes = list(islice(judged, _MOST_CHANGES + 1))
     if len(changes) > _MOST_CHANGES:
         raise CutShort(
             f"there are more than {_MOST_CHANGES} changes, too many for a judge to read",
             mend="List those that do not matter under `ignore`.",
         )
-    shown = [_without_ignored(change, scene.ignore) for change in changes]
-    model = scene.judge(check.judge.model)
+    shown = [_without_ignored(change, ignore) for change in changes]
     for _ in range(ATTEMPTS - 1):
         with contextlib.suppress(Outage, ScorerError):
-            return judge(check.judge, scene.transcript, shown, model)
-    return judge(check.judge, scene.transcript, shown, model)
+            return judge(check, transcript, shown, model)
+    return judge(check, transcript, shown, model)
 
 
 def _without_ignored(change: Change, ignore: Sequence[str]) -> Change:

@@ -61,6 +61,17 @@ def unfinished(run: Run) -> list[Planned]:
     return [trial for trial in starting_order(run.manifest) if is_resumed(run.last(trial))]
 
 
+def spent(run: Run) -> float:
+    """On all attempts. One that only asked a judge again holds the calls of the attempt before it too."""
+    total = 0.0
+    for trial in run.manifest.trials:
+        carried = 0
+        for record in run.attempts(trial):
+            total += sum(call.cost or 0 for call in record.model_calls[carried:])
+            carried = len(record.model_calls) if record.rerun == "judge" else 0
+    return total
+
+
 def execute(writer: Writer, manifest: Manifest, spec_for: SpecFor, place: Place, watcher: Watcher) -> Run:
     """Runs what the writer's folder lacks. If the run has to stop early, `Run.stopped` says why."""
     before = Run(writer.dir, manifest)
@@ -72,7 +83,11 @@ def execute(writer: Writer, manifest: Manifest, spec_for: SpecFor, place: Place,
         for trial in trials:
             if stopped or writer.failure:
                 return
-            yield spec_for(trial, max(before.attempt_numbers(trial.id), default=0) + 1 + retry)
+            spec = spec_for(trial, max(before.attempt_numbers(trial.id), default=0) + 1 + retry)
+            last = before.last(trial)
+            if last.rerun == "judge":
+                spec = spec.model_copy(update={"unjudged": last})
+            yield spec
 
     # Retries wait for the end of the pass before them, which gives an outage time to end. On a shared
     # container a retry would find what the trials after it had left.

@@ -30,6 +30,7 @@ from cleanstage.trial.implied import implied_checks
 from cleanstage.trial.isolation import Stages, stages
 from cleanstage.trial.lost import ended_from_outside
 from cleanstage.trial.record import Record
+from cleanstage.trial.rejudge import awaits_judge, rejudge
 from cleanstage.trial.spec import TrialSpec
 from cleanstage.trial.status import Facts, Progress, decide
 from cleanstage.trial.trial import Trial
@@ -38,6 +39,8 @@ from cleanstage.trial.trial import Trial
 def run_trial(spec: TrialSpec, stages: Stages, gateway: Gateway) -> Record:
     """One attempt, from a spec to its record. A fault of the trial is a status, never an exception."""
     trial = Trial(spec, gateway)
+    if spec.unjudged:
+        return _finish_judging(trial, spec.unjudged)
     valid_start = True
     with trial.cleanup:  # leaving this block removes the container
         with trial.noting_errors(), start(trial, stages):
@@ -51,6 +54,14 @@ def run_trial(spec: TrialSpec, stages: Stages, gateway: Gateway) -> Record:
                     settle(trial)
                 score(trial)
         return archive(trial, valid_start=valid_start)
+
+
+def _finish_judging(trial: Trial, earlier: Record) -> Record:
+    rejudge(trial, earlier)
+    verdicts = [check.passed for check in trial.checks]
+    facts = Facts("finished", verdicts, trial.errors, awaits_judge=True)
+    fields = {"attempt": trial.spec.attempt, "checks": trial.checks, "model_calls": trial.meter.calls}
+    return earlier.model_copy(update=fields | {"detail": None, "fatal": False} | _outcome(trial, facts))
 
 
 @contextlib.contextmanager
@@ -183,6 +194,7 @@ def _facts(trial: Trial, *, valid_start: bool) -> Facts:
         errors=errors,
         crashed=trial.notes.get("stop_reason") == "agent_error" and not trial.disturbed,
         valid_start=valid_start,
+        awaits_judge=awaits_judge(trial),
     )
 
 

@@ -15,8 +15,11 @@ from cleanstage.stores.changes import Change
 from cleanstage.suite.fields import Frozen
 
 Status = Literal["pass", "fail", "invalid_start", "env_error", "scorer_error", "not_run"]
-Rerun = Literal["retry", "resume", "never"]
-"""When the agent may be run again: within the same run, only by `resume`, or not at all."""
+Rerun = Literal["retry", "resume", "judge", "never"]
+"""When the agent may be run again: within the run, only by `resume`, or not at all.
+
+With `judge`, `resume` asks the judge again and leaves the agent's work as it is.
+"""
 Isolation = Literal["container", "shared", "rollback"]
 
 
