@@ -30,6 +30,8 @@ def passed(check, changes=(), answers=ANSWERS):
         changes=Changes(changes),
         assets={check.tests.files: b""} if check.tests else {},
         seconds=1,
+        ignore=[],
+        judge=lambda name: None,
     )
     [result] = evaluate([check], scene)
     return result.passed
@@ -39,13 +41,13 @@ def test_an_alternative_that_holds_decides_wherever_a_broken_one_stands():
     assert passed({"any_of": [BROKEN, SLOW, HOLDS]})
 
 
-def test_an_alternative_that_fails_for_certain_is_not_saved_by_a_limit():
-    assert not passed({"any_of": [FAILS, [SLOW, FAILS]]})
+def test_an_alternative_that_fails_for_certain_is_not_saved_by_an_error():
+    assert not passed({"any_of": [FAILS, [SLOW, BROKEN, FAILS]]})
     with pytest.raises(CutShort):
         passed({"any_of": [FAILS, [SLOW, HOLDS]]})
 
 
-@pytest.mark.parametrize("alternatives", [[BROKEN, SLOW], [SLOW, BROKEN], [[FAILS, BROKEN]]])
+@pytest.mark.parametrize("alternatives", [[BROKEN, SLOW], [SLOW, BROKEN], [[HOLDS, BROKEN]]])
 def test_a_broken_alternative_is_told_in_any_order(alternatives):
     with pytest.raises(ScorerError, match="syntax error"):
         passed({"any_of": alternatives})

@@ -9,7 +9,7 @@ from cleanstage.checks.result import CheckResult
 from cleanstage.errors import CutShort
 from cleanstage.longcontext.record import NeedleRecord
 from cleanstage.models.messages import Message
-from cleanstage.models.meter import ModelCall
+from cleanstage.models.meter import Meter, ModelCall
 from cleanstage.suite import matching
 from cleanstage.suite.agents import Agent
 from cleanstage.suite.limits import Limits
@@ -29,10 +29,10 @@ def impatient(monkeypatch):
 
 def concluded(turns, replies, at_end=(), **task):
     task = Task.model_validate({"id": "t", "turns": [{"user": "Go on."} | each for each in turns]} | task)
-    spec = SimpleNamespace(
-        task=task, needle=None, agent=Agent(script=[]), recording=None, limits=Limits(), tools=[]
-    )
-    trial = Trial(spec, gateway=None)
+    spec = SimpleNamespace(task=task, needle=None, agent=Agent(script=[]))
+    trial = SimpleNamespace(spec=spec, meter=Meter(Limits()), notes={}, disturbed=False, checked_turn=0)
+    trial.transcript, trial.checks, trial.compressions, trial.errors, trial.outages = [], [], [], [], []
+    trial.noting_errors = lambda: Trial.noting_errors(trial)
     trial.scene = lambda: nullcontext(trial)
     for turn, reply in zip(task.turns, replies, strict=False):
         trial.meter.turn += 1

@@ -99,9 +99,10 @@ def refusal(endpoint: Endpoint, url: str, status: int, headers: Mapping[str, str
     true_status = status if status >= 300 else _status_within(complaint)
     meaning = _meaning(true_status, complaint)
     mend = _MENDS.get(meaning)
-    if meaning == "key":
-        state = "Check the key in" if endpoint.key else "No key was sent. Export"
-        mend = f"{state} {endpoint.key_env}. `cleanstage ping` tells more."
+    if meaning == "key" and endpoint.key:
+        mend = f"Check the key in {endpoint.key_env}. `cleanstage ping` tells more."
+    elif meaning == "key":
+        mend = f"No key was sent: {endpoint.why_no_key}. {endpoint.how_to_give_key}"
     elif 300 <= status < 400:
         target = endpoint.redact(headers.get("location", "elsewhere"))
         mend = f"It redirects to {target}, where the key is not sent. Correct the base URL."

@@ -86,7 +86,9 @@ def execute(writer: Writer, manifest: Manifest, spec_for: SpecFor, place: Place,
             spec = spec_for(trial, max(before.attempt_numbers(trial.id), default=0) + 1 + retry)
             last = before.last(trial)
             if last.rerun == "judge":
-                spec = spec.model_copy(update={"unjudged": last})
+                from cleanstage.trial.rejudge import RejudgeSpec
+
+                spec = RejudgeSpec.model_construct(**dict(spec), earlier=last)
             yield spec
 
     # Retries wait for the end of the pass before them, which gives an outage time to end. On a shared

@@ -124,7 +124,10 @@ def _needle(trial: Trial, built: NeedleRecord) -> None:
     checks = [(check.name, check.passed) for check in trial.checks]
     # A program may read the context in pieces, or not pass it on, and no server has cut it by that.
     served = calls[0].input_tokens if calls and is_model else None
-    needle = trial.notes["needle"] = outcome.conclude(built, checks, served_tokens=served, refusal=refusal)
+    replies = (each for each in trial.transcript if each.role == "assistant" and not each.internal)
+    said = "\n".join(reply.content for reply in replies)
+    needle = outcome.conclude(built, checks, served_tokens=served, refusal=refusal, reply=said)
+    trial.notes["needle"] = needle
     if needle.outcome == "cut":
         trial.stop(AgentStop("context_limit", needle.detail))
     haystack = trial.spec.task.haystack

@@ -23,14 +23,14 @@ from cleanstage.errors import (
 from cleanstage.models.gateway import Gateway
 from cleanstage.sandbox.janitor import janitor
 from cleanstage.stores.changes import Changes
-from cleanstage.trial import external, services, stage
+from cleanstage.trial import external, secrets, services, stage
 from cleanstage.trial.act import act
 from cleanstage.trial.conclude import broke_a_rule, conclude
 from cleanstage.trial.implied import implied_checks
 from cleanstage.trial.isolation import Stages, stages
 from cleanstage.trial.lost import ended_from_outside
 from cleanstage.trial.record import Record
-from cleanstage.trial.rejudge import awaits_judge, rejudge
+from cleanstage.trial.rejudge import RejudgeSpec, awaits_judge, rejudge
 from cleanstage.trial.spec import TrialSpec
 from cleanstage.trial.status import Facts, Progress, decide
 from cleanstage.trial.trial import Trial
@@ -39,8 +39,8 @@ from cleanstage.trial.trial import Trial
 def run_trial(spec: TrialSpec, stages: Stages, gateway: Gateway) -> Record:
     """One attempt, from a spec to its record. A fault of the trial is a status, never an exception."""
     trial = Trial(spec, gateway)
-    if spec.unjudged:
-        return _finish_judging(trial, spec.unjudged)
+    if isinstance(spec, RejudgeSpec):
+        return _finish_judging(trial, spec.earlier, stages)
     valid_start = True
     with trial.cleanup:  # leaving this block removes the container
         with trial.noting_errors(), start(trial, stages):
@@ -53,15 +53,21 @@ def run_trial(spec: TrialSpec, stages: Stages, gateway: Gateway) -> Record:
                 with trial.noting_errors():
                     settle(trial)
                 score(trial)
-        return archive(trial, valid_start=valid_start)
+        return trial.secrets.redact_record(archive(trial, valid_start=valid_start))
 
 
-def _finish_judging(trial: Trial, earlier: Record) -> Record:
+def _finish_judging(trial: Trial, earlier: Record, stages: Stages) -> Record:
+    # The container serves only to read the seed's secrets, which must be kept from the judge.
+    with trial.noting_errors(), trial.cleanup, start(trial, stages):
+        pass
+    attempt = {"attempt": trial.spec.attempt}
+    if trial.errors:
+        return earlier.model_copy(update=attempt)
+    earlier = trial.secrets.restore(earlier)
     rejudge(trial, earlier)
-    verdicts = [check.passed for check in trial.checks]
-    facts = Facts("finished", verdicts, trial.errors, awaits_judge=True)
-    fields = {"attempt": trial.spec.attempt, "checks": trial.checks, "model_calls": trial.meter.calls}
-    return earlier.model_copy(update=fields | {"detail": None, "fatal": False} | _outcome(trial, facts))
+    facts = Facts("finished", [check.passed for check in trial.checks], trial.errors, awaits_judge=True)
+    fields = {"checks": trial.checks, "model_calls": trial.meter.calls, "detail": None, "fatal": False}
+    return trial.secrets.redact_record(earlier.model_copy(update=attempt | fields | _outcome(trial, facts)))
 
 
 @contextlib.contextmanager
@@ -71,6 +77,7 @@ def start(trial: Trial, stages: Stages) -> Iterator[None]:
         trial.container = trial.cleanup.enter_context(stages.enter(trial.spec))
         trial.notes["container"] = trial.container.id
         stage.begin(trial.container, trial.spec)
+        secrets.begin(trial)
     if trial.spec.world.root:
         trial.meter.warn("Open to tampering: the agent was root (world.root).")
     with external.relayed(trial.container, trial.spec.world) as outages:
@@ -258,6 +265,6 @@ def opened(spec: TrialSpec) -> Iterator[Trial]:
     """A trial after its start, for a caller that does the rest itself. Nothing is judged yet."""
     with janitor(spec.run_id), Gateway() as gateway, stages() as staged:
         trial = Trial(spec, gateway)
-        with trial.cleanup, start(trial, staged):
+        with trial.secrets.kept_from_errors(), trial.cleanup, start(trial, staged):
             verify(trial)
             yield trial

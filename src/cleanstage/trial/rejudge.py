@@ -8,7 +8,13 @@ from cleanstage.checks.evaluate import name_of
 from cleanstage.checks.result import CheckResult
 from cleanstage.suite.checks import Check
 from cleanstage.trial.record import Record
+from cleanstage.trial.spec import TrialSpec
 from cleanstage.trial.trial import Trial
+
+
+class RejudgeSpec(TrialSpec):
+    earlier: Record
+    """The attempt that lacks only a judge's verdict."""
 
 
 def awaits_judge(trial: Trial) -> bool:
@@ -26,7 +32,7 @@ def awaits_judge(trial: Trial) -> bool:
 
 
 def rejudge(trial: Trial, earlier: Record) -> None:
-    """Makes `trial` the earlier attempt, with the verdicts that it lacked."""
+    """Gives `trial` the earlier attempt's results, and the verdicts that it lacked."""
     spec = trial.spec
     undecided = _undecided(spec.task.checks, earlier.checks)
     names = {name_of(check) for check in undecided}
@@ -37,7 +43,7 @@ def rejudge(trial: Trial, earlier: Record) -> None:
     for check in undecided:
         assert check.judge
         with trial.noting_errors():
-            model = trial.gateway.model(spec.models[check.judge.model], trial.meter, "judge")
+            model = trial.judge(check.judge.model)
             passed, detail = judge.persist(check.judge, earlier.transcript, changes, spec.ignore, model)
             trial.checks.append(CheckResult(name=name_of(check), passed=passed, detail=detail))
 

@@ -18,7 +18,7 @@ def start(container: Container, spec: TrialSpec) -> None:
     for service in spec.world.own_services:
         user, folder = "root" if service.root else "service", service.files and service_folder(service.name)
         if service.files and folder:
-            container.unpack(spec.assets[service.files], folder, user=user, mode=0o700)
+            container.unpack(spec.service_files[service.name], folder, user=user, mode=0o700)
         settings = service.model_dump(include={"name", "command", "env", "ready", "ready_seconds"})
         sites = [spec.baked.sites[service.name]] if service.pip else []
         settings |= {"user": user, "folder": folder, "sites": sites}

@@ -53,11 +53,11 @@ def decide(facts: Facts) -> Decision:
 def _rerun(facts: Facts) -> Rerun:
     if facts.progress == "not_begun":
         return "retry"
+    if facts.progress == "finished":
+        return "judge" if facts.awaits_judge else "never"
     # The agent may have caused any other error, or the error may hide what the agent did.
     if not all(isinstance(error, Outage | FatalFailure) for error in facts.errors):
         return "never"
-    if facts.progress == "finished":
-        return "judge" if facts.awaits_judge else "never"
     # The simulated user has had retries of its own, and the agent's work may be all but done.
     if any(isinstance(error, UserOutage) for error in facts.errors):
         return "resume"

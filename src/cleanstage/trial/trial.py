@@ -11,10 +11,11 @@ from cleanstage.checks.scene import Scene
 from cleanstage.dialogue.record import Compression
 from cleanstage.errors import AgentStop, EnvironmentFailure
 from cleanstage.models.gateway import Gateway
-from cleanstage.models.messages import Message, ToolCall, ToolSchema
+from cleanstage.models.messages import Message, Model, ToolCall, ToolSchema
 from cleanstage.models.meter import Meter
 from cleanstage.sandbox.container import Container
 from cleanstage.trial import services
+from cleanstage.trial.secrets import Secrets
 from cleanstage.trial.spec import TrialSpec
 
 
@@ -28,6 +29,7 @@ class Trial:
             from cleanstage.trial.rerun import playback
 
             self.gateway = playback(spec.recording, gateway)
+        self.secrets = Secrets(spec)
         self.meter = Meter(spec.limits)
         self.tools: list[ToolSchema] = list(spec.tools)
         self.transcript: list[Message] = []
@@ -85,6 +87,9 @@ class Trial:
             self.disturbed = True
             raise
 
+    def judge(self, name: str) -> Model:
+        return self.secrets.guard(self.gateway.model(self.spec.models[name], self.meter, "judge"))
+
     def scene(self) -> contextlib.closing[Scene]:
         spec = self.spec
         return contextlib.closing(
@@ -96,7 +101,7 @@ class Trial:
                 ignore=spec.ignore,
                 seconds=spec.limits.command_seconds,
                 assets=spec.assets,
-                judge=lambda name: self.gateway.model(spec.models[name], self.meter, "judge"),
+                judge=self.judge,
                 logs=self.logs,
                 reference_changes=spec.reference_changes,
             )
