@@ -213,3 +213,8 @@ def test_short_values_stay_unique_and_equal_ones_equal():
     replaced = [made.text(code) for code in codes]
     assert len(set(replaced)) == len(codes) and replaced == [made.text(code) for code in codes]
     assert all(new != old and new.isdigit() for old, new in zip(codes, replaced, strict=True))
+
+
+def test_a_hash_keeps_its_scheme_alone():
+    made = Lookalikes().text("$2b$12$" + "planted" * 4)
+    assert made.startswith("$2b$12$") and "planted" not in made

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 from cleanstage.errors import InputError
-from cleanstage.suite.content import walk
 from cleanstage.suite.schema import json_schema
 
 TEMPLATE = Path(__file__).parent / "template"
@@ -22,7 +21,8 @@ def init(
 ) -> list[Path]:
     """Returns the files written. If any of them exists already, none is written."""
     folder = Path(folder)
-    template = {folder / name: source for name, source in walk(TEMPLATE) if source.is_file()}
+    sources = [source for source in sorted(TEMPLATE.rglob("*")) if source.is_file()]
+    template = {folder / source.relative_to(TEMPLATE): source for source in sources}
     planned = [folder / "suite.yaml", folder / "seed.sql"] if from_postgres is not None else list(template)
     for path in [*sorted(planned, key=lambda path: path.name != "suite.yaml"), folder / SCHEMA]:
         _check_free(path)

@@ -12,6 +12,8 @@ from cleanstage.suite.credentials import is_credential_name
 _HEX = re.compile(r"[0-9a-f-]+")
 _ARRAY_ELEMENT = re.compile(r'"(?:[^"\\]|\\.)*"|[^{},"]+', re.DOTALL)
 _JSON_TOKEN = re.compile(r'(?P<string>"(?:[^"\\]|\\.)*")(?P<colon>\s*:)?|[{}\[\]]')
+# How a password was hashed is no secret, and a login needs it to answer "wrong password".
+_HASH_SCHEME = re.compile(r"\$2[abxy]\$\d\d\$|\$argon2\w+\$v=\d+\$[^$]*\$|pbkdf2_\w+\$\d+\$")
 # Two longer values are too unlikely to get one look-alike for it to be worth remembering them.
 _SHORT = 14
 
@@ -72,6 +74,9 @@ class Lookalikes:
 
     def _draw(self, value: str, attempt: int) -> str:
         kept = next((start for start in self._public if value.startswith(start)), "")
+        scheme = _HASH_SCHEME.match(value)
+        if scheme:
+            kept = max(kept, scheme[0], key=len)
         rest = value[len(kept) :]
         is_hex = bool(_HEX.fullmatch(rest.lower()))
         noise = self._noise(value, attempt, len(rest))

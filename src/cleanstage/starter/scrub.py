@@ -111,9 +111,10 @@ class Scrubber:
                 out.write(text)
                 if statement.rows is not None:
                     columns = _columns_of(statement.text)
+                    is_plain = not any(self.may_be_secret(c) or self._kinds.get(c) == "json" for c in columns)
                     for row in statement.rows:
                         held.clear()
-                        out.write(self._row(columns, row))
+                        out.write(row if is_plain and "://" not in row else self._row(columns, row))
                     out.write(take())
             out.write(take())
 
@@ -124,8 +125,6 @@ class Scrubber:
         return self._without_url_passwords(found[0])
 
     def _row(self, columns: list[Column], row: str) -> str:
-        if not columns:
-            return row
         cells = row.removesuffix("\n").split("\t")
         is_secret_setting = any(
             column.name in _SETTING_NAMES and is_credential_name(cell)
