@@ -13,6 +13,11 @@ class Metric(NamedTuple):
     of: Callable[[DialogueRecord], float | None]
     lower_is_better: bool = False
     share: bool = True
+    most: float = 1.0
+
+
+# From all to nothing in one turn, in points per ten turns.
+_STEEPEST = 1000.0
 
 
 TABLE: dict[str, Metric] = {
@@ -23,8 +28,10 @@ TABLE: dict[str, Metric] = {
     "contradiction_rate": Metric(metrics.contradiction_rate, lower_is_better=True),
     "contradiction_rate_checked": Metric(metrics.contradiction_rate_checked, lower_is_better=True),
     "final_success": Metric(metrics.final_success),
-    "retention_slope": Metric(metrics.retention_slope, share=False),
-    "contradiction_slope": Metric(metrics.contradiction_slope, lower_is_better=True, share=False),
+    "retention_slope": Metric(metrics.retention_slope, share=False, most=_STEEPEST),
+    "contradiction_slope": Metric(
+        metrics.contradiction_slope, lower_is_better=True, share=False, most=_STEEPEST
+    ),
     "cliff_drop": Metric(metrics.cliff_drop, lower_is_better=True),
     "retention_minus_correction": Metric(
         metrics.retention_minus_correction, lower_is_better=True, share=False
@@ -59,7 +66,7 @@ def measures_of(dialogue: DialogueRecord, passed: bool) -> list[Measure]:
     if dialogue.mode == "control":
         return [Measure(CONTROL, float(passed), dialogue.bucket)]
     return [
-        Measure(name, value, dialogue.bucket, metric.lower_is_better, metric.share)
+        Measure(name, value, dialogue.bucket, metric.lower_is_better, metric.share, metric.most)
         for name, metric in TABLE.items()
         if (value := metric.of(dialogue)) is not None
     ]
