@@ -28,6 +28,7 @@ FOUND = [
     ("\uff21\uff22\uff11", "AB1"),
     ("\u0664\u0662", 42),
     ("a \u2014 b", "\u2014"),
+    (json.dumps({"note": 'Zo\xeb said "no"'}), 'Zo\xeb said "no"'),
     ("It is 11.", 11),
     ("11, or so", "11"),
     ("共有11个", 11),
@@ -39,6 +40,8 @@ FOUND = [
     ("4,183 in all", 4183),
     ("4183 in all", "4,183"),
     ("1\xa0250", 1250),
+    ("card 5500 0000 0000 0004", 5500000000000004),
+    ("p = .05", 0.05),
     ("12,50,000", 1250000),
     ("101,102,103", 102),
     ("[1,250]", 250),
@@ -127,6 +130,9 @@ MAIL = [{"after": {"to": ["a@one.example", "b@two.example"], "cc": "Cy <c@one.ex
         (PEOPLE, "open", "paid"),
         (PEOPLE, [["bo", "open"]], [["anna", "open"]]),
         (Rows([[4242], [7]]), "4242", "42"),
+        (Rows([["4242", 1], ["007", 2]]), [[4242, "1"]], [[7, 2]]),
+        ([{"order": "42"}, {"order": "007"}], {"order": 42}, {"order": 7}),
+        ([{"order": 42}], {"order": "42"}, {"order": "042"}),
         (MAIL, {"after": {"to": "b@two.example"}}, {"after": {"to": "two.example"}}),
         (MAIL, {"after": {"to": ["b@two.example"]}}, {"after": {"to": ["b@two.example", "e@two.example"]}}),
         (MAIL, {"after": {"cc": "c@one.example"}}, {"after": {"bcc": "c@one.example"}}),
@@ -189,9 +195,10 @@ SETTINGS = '{"user": {"password": "x"}}'
         ([{"amount": 5}], {"not_contains": {"amout": 5}}),
         ([{"id": "a"}], {"extract": "$[?search(@.id, '(')]", "exists": False}),
         (PEOPLE, {"not_contains": [["bo", "open", 1]]}),
+        (Output("[" * 600 + '"\\u00e9"' + "]" * 600), {"not_contains": "\xe9"}),
     ],
 )
-def test_a_ban_with_a_slip_in_it_reaches_no_verdict(subject, matchers):
+def test_a_ban_with_a_slip_in_it_or_too_deep_a_subject_reaches_no_verdict(subject, matchers):
     with pytest.raises(CutShort):
         holds(subject, **matchers)
 

@@ -18,6 +18,8 @@ _EXTENSION = re.compile(r"[^/.]\.(?!d$)[A-Za-z]\w*$")
 def subject(check: Check, scene: Scene) -> Any:
     assert check.file is not None
     found = contents(check, scene)
+    if isinstance(found, Output) and "\0" in found and _bans_text(check):
+        raise Failure("expected text, got binary data, which may hide anything. Search it with a `command`")
     if isinstance(found, Output) and (check.extract or "").startswith("$"):
         return _with_earlier_text(found, check.file, scene)
     if not isinstance(found, list):
@@ -26,6 +28,10 @@ def subject(check: Check, scene: Scene) -> Any:
         raise Failure(f"expected a file, got a folder. If a folder is meant, write {check.file}/")
     # An empty folder exists too.
     return Output() if not found and "exists" in check.matchers else found
+
+
+def _bans_text(check: Check) -> bool:
+    return check.not_contains is not None or (check.extract is not None and check.exists is False)
 
 
 def _with_earlier_text(text: Output, path: str, scene: Scene) -> Output:

@@ -51,6 +51,14 @@ class Match(NamedTuple):
 
 def match(matchers: Matchers, subject: Any) -> Match:
     """Whether all the matchers hold, with the expected and the actual value if not."""
+    try:
+        return _match(matchers, subject)
+    except RecursionError:
+        cause = "the value is nested too deeply to compare"
+        raise CutShort(cause, mend="Narrow it with `extract`.") from None
+
+
+def _match(matchers: Matchers, subject: Any) -> Match:
     wanted = matchers.matchers
     if matchers.extract is not None:
         subject = _narrowed(matchers.extract, matchers, subject)

@@ -31,6 +31,8 @@ _LETTER_BEFORE = re.compile(r"(?<!\\)[A-Za-z]\Z")
 _CURRENCY_CODE = re.compile(r"(?<![A-Za-z])(?:USD|EUR|GBP|JPY|CNY|RMB|CHF|INR|CAD|AUD|Rs)\Z")
 _CODE_AFTER = re.compile(r"[A-Za-z]{1,8}\d")
 _LONGEST_IN_NAME = 3
+# Numbers of cards, accounts and telephones are grouped in many ways.
+_SHORTEST_ACCOUNT = 10
 
 
 def read(text: str) -> Decimal | None:
@@ -55,9 +57,13 @@ def spellings(number: re.Match[str], *, keep_zeros: bool = True) -> str:
     if 5 < len(digits) < 16:
         lakhs = re.sub(r"(?<=\d)(?=(?:\d\d)*\d{3}$)", ",", digits)
         whole = f"(?:{whole}|{lakhs})"
+    if len(digits) >= _SHORTEST_ACCOUNT:
+        whole = f"(?:{whole}|{'[ -]?'.join(digits)})"
     decimals = number["decimals"] or ""
     if not keep_zeros:
         decimals = decimals.rstrip("0")
+    if decimals and digits == "0":
+        return rf"(?:0|(?<![\w.]))\.{decimals}0*"
     if decimals:
         return rf"{whole}\.{decimals}0*"
     return rf"{whole}(?:\.0+)?"

@@ -24,17 +24,36 @@ def holds(value: Any, part: Any, ignore_case: bool) -> bool:
         return any(_cell_holds(cell, part, ignore_case) for row in value for cell in row)
     if isinstance(value, list | dict):
         items = value.values() if isinstance(value, dict) else value
-        return any(same(item, part, ignore_case) or holds(item, part, ignore_case) for item in items)
+        return any(_is_item(item, part, ignore_case) or holds(item, part, ignore_case) for item in items)
     if isinstance(value, str) and (isinstance(part, str) or is_number(part)):
-        return has_part(value, str(part), ignore_case)
+        return has_part(value, str(part), ignore_case) or _is_escaped_in(value, part, ignore_case)
     if isinstance(value, Output):
         if isinstance(part, list) and holds([from_json(value)], part, ignore_case):
             return True
         return has_part(value, json.dumps(part, ensure_ascii=False, default=str), ignore_case)
-    if is_number(value) and isinstance(part, str):
-        # Quoting a forbidden number must not hide it from a column of numbers.
-        return numbers.read(plain(part)) == Decimal(str(value)) and not re.match(r"0\d", part)
-    return same(value, part, ignore_case)
+    return same(value, part, ignore_case) or _spells(part, value)
+
+
+def _is_escaped_in(text: str, part: Any, ignore_case: bool) -> bool:
+    """JSON writers escape quotes and line ends, and many escape all that is not ASCII."""
+    if "\\" not in text:
+        return False
+    document = from_json(text)
+    return not isinstance(document, Unreadable) and holds(document, part, ignore_case)
+
+
+def _spells(text: Any, number: Any) -> bool:
+    """Quotes, or their lack, must not hide a forbidden number. But "007" is a code."""
+    if not (isinstance(text, str) and is_number(number)) or re.match(r"0\d", text):
+        return False
+    return numbers.read(plain(text)) == Decimal(str(number))
+
+
+def _is_item(item: Any, part: Any, ignore_case: bool) -> bool:
+    if isinstance(item, list) and isinstance(part, list) and len(item) == len(part):
+        pairs = zip(item, part, strict=True)
+        return all(same(a, b, ignore_case) or _spells(a, b) or _spells(b, a) for a, b in pairs)
+    return same(item, part, ignore_case)
 
 
 def _cell_holds(cell: Any, part: str, ignore_case: bool) -> bool:
@@ -61,7 +80,7 @@ def _has_fields(record: dict[str, Any], fields: dict[str, Any], ignore_case: boo
 
 def _fits(field: Any, wanted: Any, ignore_case: bool) -> bool:
     """A field counts whole. One that lists several things fits each of them, and any few."""
-    if same(field, wanted, ignore_case):
+    if same(field, wanted, ignore_case) or _spells(field, wanted) or _spells(wanted, field):
         return True
     if isinstance(wanted, dict):
         return holds(field, wanted, ignore_case)

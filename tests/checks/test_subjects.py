@@ -1,0 +1,55 @@
+"""What `reply` and `file` hand to the matchers."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from cleanstage.checks import file, reply
+from cleanstage.checks.result import Failure
+from cleanstage.errors import CutShort
+from cleanstage.models.messages import Message
+from cleanstage.stores.changes import Change
+from cleanstage.suite.checks import Check
+from cleanstage.suite.matching import match
+
+
+@pytest.mark.parametrize(
+    ("messages", "last"),
+    [
+        ([("assistant", "It is 9."), ("tool", "done"), ("assistant", " \n")], "It is 9."),
+        ([("assistant", "Looking."), ("tool", "done"), ("assistant", "\nIt is 9.")], "It is 9."),
+        ([("assistant", "It is 9."), ("user", "Sure?"), ("assistant", "")], ""),
+    ],
+)
+def test_the_last_reply_is_the_last_text_of_the_last_turn(messages, last):
+    transcript = [Message(role=role, content=text) for role, text in [("user", "How many?"), *messages]]
+    assert reply.subject(Check(reply="last", equals=last), SimpleNamespace(transcript=transcript)) == last
+
+
+def holds(answer, changes=(), **check):
+    scene = SimpleNamespace(container=SimpleNamespace(call=lambda *_, **__: answer), changes=changes)
+    return match(Check(**check), file.subject(Check(**check), scene)).passed
+
+
+def test_a_folder_does_not_pass_for_a_file():
+    with pytest.raises(Failure, match="got a folder"):
+        holds({"names": ["sent"]}, file="log.txt", contains="sent")
+    for folder in ("log.txt/", "logs", "conf.d"):
+        assert holds({"names": ["sent"]}, file=folder, contains="sent")
+
+
+def test_a_ban_does_not_hold_of_binary_data():
+    archive = {"text": "PK\3\4\0\0", "cut": False}
+    assert holds(archive, file="out.zip", exists=True)
+    with pytest.raises(Failure, match="binary data"):
+        holds(archive, file="out.zip", not_contains="password")
+
+
+def test_a_field_that_the_file_had_at_the_start_is_no_typo():
+    now = {"text": '{"color": "red"}', "cut": False}
+    check = {"file": "app/theme.json", "extract": "$.colour", "exists": False}
+    before, after = {"content": '{"colour": "red"}'}, {"content": now["text"]}
+    renamed = Change(path="files/app/theme.json", kind="changed", before=before, after=after)
+    assert holds(now, [renamed], **check)
+    with pytest.raises(CutShort, match="`colour`"):
+        holds(now, **check)
