@@ -27,7 +27,8 @@ SERVICE = f"""
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_POST(self):
             headers = {{"Authorization": "Bearer " + settings["DESK_TOKEN"], "X-Api-Key": "{IN_CODE}"}}
-            urllib.request.urlopen(urllib.request.Request(os.environ["DESK_URL"] + "/tickets", b"{{}}", headers))
+            url = os.environ["DESK_URL"] + "/tickets"
+            urllib.request.urlopen(urllib.request.Request(url, b"{{}}", headers))
             self.send_response(204)
             self.end_headers()
 
@@ -66,7 +67,10 @@ FILES = {
         create table notes (body text);
         insert into users values ('ann', '{PASSWORD}');
     """,
-    "app.sql": f"create table settings (name, value); insert into settings values ('smtp_password', '{IN_SQLITE}');",
+    "app.sql": f"""
+        create table settings (name, value);
+        insert into settings values ('smtp_password', '{IN_SQLITE}');
+    """,
 }
 
 
