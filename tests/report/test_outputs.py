@@ -15,7 +15,7 @@ from cleanstage.report.markdown import markdown, write_markdown
 from cleanstage.report.output import check_outputs
 from cleanstage.report.run import run_cases, run_page
 from cleanstage.report.transcripts import write_transcripts
-from cleanstage.runs.folder import open_run
+from cleanstage.runs.folder import MARK, open_run
 from cleanstage.runs.summary import summarise
 from cleanstage.sandbox.transfer import save
 from cleanstage.suite.content import walk
@@ -112,6 +112,9 @@ def test_no_output_enters_a_seed_under_any_name(run, tmp_path):
 
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 def test_git_ignores_a_run(run, tmp_path):
+    (tmp_path / "runs").mkdir()
+    (tmp_path / "runs" / MARK).touch()
+    make_run(tmp_path / "runs" / "second", [record("t")])
     subprocess.run(["git", "init", "-q"], cwd=tmp_path, check=True)
     status = subprocess.run(["git", "status", "--porcelain"], cwd=tmp_path, capture_output=True, check=True)
     assert status.stdout == b""

@@ -64,6 +64,12 @@ def test_credential_files_stay_out_at_any_depth_but_for_a_service(tmp_path):
     assert "env.backup" in dict(list_all(tmp_path))
 
 
+def test_a_marked_folder_goes_in_whole_and_the_mark_does_not(tmp_path):
+    write_files(tmp_path, dict.fromkeys(("a/.cleanstage-not-secret", "a/b/key.p12", "key.p12"), ""))
+    assert files_in(tmp_path) == {"a/b/key.p12"}
+    assert files_in(tmp_path / "a") == {"b/key.p12"}
+
+
 def test_a_folder_of_nothing_but_what_is_left_out_stays_out_too(tmp_path):
     write_files(
         tmp_path, dict.fromkeys(("a/b/.env", "c/.env", "e/.env", "z/.env"), f"TOKEN={TOKEN}") | {"e/f": ""}

@@ -92,7 +92,7 @@ def writing(folder: Path, *, new: bool = False) -> Iterator[Writer]:
             check_unused(folder)
         trials.mkdir(exist_ok=True)
         if new:
-            (folder / _GITIGNORE).write_text(_IGNORE_ALL)
+            _keep_out_of_git(folder)
         for leftover in trials.glob(f"*{files.PARTIAL}"):
             leftover.unlink()
         try:
@@ -100,6 +100,15 @@ def writing(folder: Path, *, new: bool = False) -> Iterator[Writer]:
             yield Writer(folder)
         finally:
             (trials / _RESERVE).unlink(missing_ok=True)
+
+
+def _keep_out_of_git(folder: Path) -> None:
+    (folder / _GITIGNORE).write_text(_IGNORE_ALL)
+    # A folder that was made for runs has a mark of its own, which Git would list.
+    for parent in folder.absolute().parents:
+        if (parent / MARK).exists() and not (parent / _GITIGNORE).exists():
+            with suppress(OSError):
+                (parent / _GITIGNORE).write_text(f"/{MARK}\n/{_GITIGNORE}\n")
 
 
 @contextmanager

@@ -19,6 +19,9 @@ from cleanstage.suite.tests import Tests
 Private = Literal["credentials", "results", "tasks"]
 """What a file holds that an agent may not see."""
 
+NOT_SECRET_FOLDER = ".cleanstage-not-secret"
+"""A file of this name says that all in its folder is made up, also files that can hold no comment."""
+
 # What tools leave beside the code. A virtual environment and a run folder are known by a file in them.
 _LITTER = frozenset({"__pycache__", ".DS_Store", ".pytest_cache", ".mypy_cache", ".ruff_cache"})
 _FOLDER_MARKS = ("pyvenv.cfg", ".cleanstage-output")
@@ -84,7 +87,18 @@ def classify(
     is_folder = root.is_dir()
     redirected = outputs.redirected_files()
     for name, path in list_all(root, hide=hide, git=git):
-        yield name, path, _private(path, redirected) if is_folder else None
+        if path.name == NOT_SECRET_FOLDER:
+            continue
+        private = _private(path, redirected) if is_folder else None
+        if private and _is_marked(path, name):
+            private = None
+        yield name, path, private
+
+
+def _is_marked(path: Path, name: str) -> bool:
+    """Only a mark inside the folder that is being listed counts."""
+    folders = path.parents[: name.count("/") + 1]
+    return any((folder / NOT_SECRET_FOLDER).exists() for folder in folders)
 
 
 def _private(path: Path, redirected: set[tuple[int, int]]) -> Private | None:

@@ -97,7 +97,8 @@ def left_out(suite: Suite, tasks: Sequence[Task]) -> list[InputError]:
     """
     found: dict[str, dict[Path, None]] = defaultdict(dict)
     readable = _folders(suite, tasks, services=False)
-    for folder in _folders(suite, tasks, services=True):
+    tests = [check.tests.files for task in tasks for check in task.all_checks if check.tests]
+    for folder in _folders(suite, tasks, services=True) | dict.fromkeys(tests):
         for _, path, private in content.classify(folder, hide=suite.sources):
             if private and (private != "credentials" or folder in readable):
                 found[private][path] = None
