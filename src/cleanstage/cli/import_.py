@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -82,4 +83,4 @@ def _print(imported: Imported, json: bool) -> None:
         print(visible(f"{feature}: {detail}." + (f"\n    Tasks: {', '.join(ids)}" if ids else "")))
     skipped = f", and skipped {len(imported.skipped)}" if imported.skipped else ""
     print(visible(f"Imported {count(len(imported.tasks), 'task')} into {imported.out}{skipped}."))
-    print(visible(f"Next: cleanstage audit {imported.out}"))
+    print(visible(f"Next: cleanstage audit {shlex.quote(str(imported.out))}"))

@@ -71,7 +71,8 @@ def _text(path: Path) -> str:
 
 
 def _html(path: Path) -> str:
-    from bs4 import BeautifulSoup, CData, NavigableString, Tag
+    from bs4 import BeautifulSoup
+    from bs4.element import CData, NavigableString, Tag
 
     # BeautifulSoup takes quadratic time to insert into a tree, and to close empty tags such as <br>.
     # So the tree is only read, and a <br> stays open around the text that follows it.
