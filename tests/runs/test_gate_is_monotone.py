@@ -139,6 +139,14 @@ def test_a_stopped_trial_counts_against_a_metric_that_it_escaped(kind, gate):
     assert "stopped in 1 of the trials" in condition.detail
 
 
+@pytest.mark.parametrize(("metrics", "held"), [("dialogue", False), (None, True)])
+def test_a_failed_trial_that_could_not_be_measured_counts_if_its_task_has_the_metric(metrics, held):
+    records = [trial("talk-0", "pass"), record("other", "fail")]
+    tasks = {"talk-0": {}, "other": {"metrics": metrics}}
+    (condition,) = summarise(InMemory(records, tasks=tasks, gate={"at_most": {"forgetting": 0.1}})).gate
+    assert condition.held is held
+
+
 def test_an_unscored_dialogue_leaves_a_metric_open():
     records = [trial("talk-0", "pass"), trial("talk-1", "env_error")]
     (condition,) = summarise(InMemory(records, gate={"at_most": {"forgetting": 0.1}})).gate

@@ -144,7 +144,10 @@ def compare(
     if not tasks or (left_out and not common):
         raise _incomparable(left_out, len(tasks), outdated)
     gate = _gate(after.gate if gated else None, metric, interval)
-    trials = [[outcomes.outcome(record) for record in run.trials if record.task in tasks] for run in runs]
+    trials = [
+        [outcomes.outcome(record, tasks[record.task]) for record in run.trials if record.task in tasks]
+        for run in runs
+    ]
     sides = [
         Side(run, next(iter(run.manifest.agents)), summarise_agent(each, run.manifest))
         for run, each in zip(runs, trials, strict=True)

@@ -37,6 +37,8 @@ class TaskFacts(Frozen):
     date: datetime.date | None = None
     shape: Literal["single", "dialogue", "sequence"] = "single"
     """A sequence has several conversations in one container. It is still one trial."""
+    metrics: Literal["dialogue", "control", "needle"] | None = None
+    """The kind that its trials measure, beside passing."""
     prompt: str | None = None
     """The first thing asked, cut short if it is long."""
     vars: dict[str, str] = Field(default_factory=dict)

@@ -50,7 +50,7 @@ class Outcome(NamedTuple):
         return RULES[self.status].scored
 
 
-def outcome(record: Record) -> Outcome:
+def outcome(record: Record, task: TaskFacts | None = None) -> Outcome:
     answered = [call for call in record.model_calls if not call.error]
     calls = [call for call in answered if call.role in AGENTS_OWN]
     inputs = known_sum(call.input_tokens for call in calls)
@@ -72,14 +72,14 @@ def outcome(record: Record) -> Outcome:
         latencies=tuple(call.seconds for call in calls if call.role == "agent"),
         waited=sum(call.waited_seconds for call in record.model_calls),
         measures=measures,
-        gated=gated_measures(record, measures),
+        gated=gated_measures(record, measures, task),
     )
 
 
 def by_agent(run: Run) -> dict[str, list[Outcome]]:
     found: dict[str, list[Outcome]] = {agent: [] for agent in run.manifest.agents}
     for record in run.trials:
-        found[record.agent].append(outcome(record))
+        found[record.agent].append(outcome(record, run.manifest.tasks[record.task]))
     return found
 
 

@@ -6,7 +6,7 @@ import secrets
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel
@@ -75,13 +75,15 @@ def describe(
     digests = task_digests(suite, inputs)
     facts = {task.id: _task(suite, task, digests[task.id]) for task in suite.tasks}
     tools = _with_inputs(digest(suite.tools, hide=suite.sources), inputs.of_tools())
+    # `metrics` follows from what the digests cover.
+    digested = {name: each.model_copy(update={"metrics": None}) for name, each in facts.items()}
     commit, uncommitted = _commit(suite.path)
     described = {
         "run_id": new_run_id(),
         "suite": SuiteFacts(
             name=suite.name,
             path=str(suite.path.absolute()),
-            digest=digest([suite.system, tools, facts]),
+            digest=digest([suite.system, tools, digested]),
             commit=commit,
             uncommitted_changes=uncommitted,
             system=suite.system,
@@ -193,12 +195,23 @@ def _task(suite: Suite, task: Task, digests: Digests) -> TaskFacts:
         holdout=task.holdout,
         date=task.date,
         shape="sequence" if sequence else "dialogue" if task.turns or task.user else "single",
+        metrics=_metrics(task),
         prompt=prompt if prompt is None or len(prompt) <= 500 else f"{prompt[:499]}…",
         vars=_public(task.vars, suite.sources),
         extracts=[check.extract for check in task.all_checks if check.extract],
         limits=suite.limits_of(task).model_dump(),
         digests=digests,
     )
+
+
+def _metrics(task: Task) -> Literal["dialogue", "control", "needle"] | None:
+    if task.haystack:
+        return "needle"
+    if task.dialogue and task.dialogue.control_of:
+        return "control"
+    if task.dialogue or any(turn.rules for turn in task.turns):
+        return "dialogue"
+    return None
 
 
 def _default(model: BaseModel, key: str) -> Any:

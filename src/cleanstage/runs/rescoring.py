@@ -87,6 +87,8 @@ class Rescoring:
             return [RETRY]
         if record.status == "pass" and record.stop_reason == "agent_error":
             return [CRASH]
+        if record.stop_reason == "agent_error" and not record.dialogue:
+            return []  # it fails by either set of rules
         twins = [other for other in others if other.scored and _actions(other) == _actions(record)]
         if any(_verdicts(twin) == _verdicts(record) for twin in twins):
             return []

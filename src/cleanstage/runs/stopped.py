@@ -6,25 +6,43 @@ no wrong answer. Left at that, a metric would be that of the trials which went w
 
 from collections.abc import Iterator
 
-from cleanstage.dialogue.measures import measures_of
+from cleanstage.dialogue.measures import CONTROL, TABLE, measures_of
 from cleanstage.dialogue.record import DialogueRecord
+from cleanstage.longcontext.measures import METRICS as NEEDLE_METRICS
 from cleanstage.longcontext.outcome import CITATION
 from cleanstage.longcontext.record import NeedleRecord
+from cleanstage.runs.manifest import TaskFacts
 from cleanstage.stats.measure import Measure
 from cleanstage.trial.record import Record
 
 
-def gated_measures(record: Record, measures: tuple[Measure, ...]) -> tuple[Measure, ...]:
+def gated_measures(
+    record: Record, measures: tuple[Measure, ...], task: TaskFacts | None
+) -> tuple[Measure, ...]:
     if record.status != "fail":
         return measures
     was_stopped = record.stop_reason not in (None, "done")
     lost: list[Measure] = []
+    if task and not record.dialogue and not record.needle:
+        lost += _all_of(task)
     if record.dialogue and (was_stopped or record.dialogue.answered < record.dialogue.turns):
         lost += _of_dialogue(record.dialogue, measures)
     if record.needle and (was_stopped or record.needle.outcome not in ("hit", "miss")):
         lost += _of_needle(record.needle, record)
     worst = {each.name: each._replace(value=each.worst) for each in lost}
     return tuple(({each.name: each for each in measures} | worst).values())
+
+
+def _all_of(task: TaskFacts) -> list[Measure]:
+    """For a trial that failed, and whose container broke before it could be measured."""
+    if task.metrics == "dialogue":
+        return [
+            Measure(name, 0, None, each.lower_is_better, each.share, each.most)
+            for name, each in TABLE.items()
+        ]
+    if task.metrics == "needle":
+        return [Measure(name, 0, lower_is_better=name == "context_rejected") for name in NEEDLE_METRICS]
+    return [Measure(CONTROL, 0)] if task.metrics == "control" else []
 
 
 def _of_dialogue(dialogue: DialogueRecord, measures: tuple[Measure, ...]) -> Iterator[Measure]:
