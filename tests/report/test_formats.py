@@ -177,6 +177,6 @@ def test_a_crash_is_told_by_its_cause_and_a_stray_change_by_its_path(tmp_path):
 
 
 @pytest.mark.parametrize(("gate", "told"), [({"must_pass": ["t"]}, True), ({"margin": 0.1}, False)])
-def test_a_loss_that_no_gate_judges_is_said_to_fail_nothing(tmp_path, gate, told):
+def test_a_loss_that_is_not_established_is_said_to_fail_nothing(tmp_path, gate, told):
     run = make_run(tmp_path, trials("old", {"t": "P"}) + trials("new", {"t": "F"}), gate=gate)
-    assert any("No gate is judged" in line.text for line in comparison_page(compare(run)).headline) == told
+    assert any("only an established" in line.text for line in comparison_page(compare(run)).headline) == told

@@ -120,6 +120,8 @@ def _headline(comparison: Comparison) -> Iterator[Text]:
             )
             text += " A verdict is given only if it holds at both ends."
         yield Text(text, "warn")
+    if comparison.verdict == "not_established" and comparison.regressed:
+        yield Text("Without a `gate.margin`, only an established loss fails this comparison.", "muted")
     yield from _verdict(comparison)
 
 
