@@ -7,6 +7,8 @@ from cleanstage.guest import records
 from cleanstage.stores import changes
 from cleanstage.stores.changes import Change, Changes
 
+LONG = "x" * 100
+
 
 def test_an_ignored_column_hides_no_other():
     ignore, before = ["postgres/orders/*/at"], {"status": "paid", "at": 1}
@@ -26,8 +28,44 @@ def test_a_huge_diff_is_stored_in_part_and_read_in_full_every_time(monkeypatch):
 
 def test_an_endless_diff_is_cut_short_and_does_not_fill_the_hosts_disk(monkeypatch):
     monkeypatch.setattr(changes, "MAX_BYTES", 1000)
+    diff = Changes([f"memory/{n}", None, {"value": n}] for n in itertools.count())
+    # What was read can still fail a trial, but nothing may take it for the whole.
+    assert any(change.path == "memory/2001" for change in diff.judged())
     with pytest.raises(CutShort, match="the changes take more than"):
-        Changes([f"memory/{n}", None, {"value": n}] for n in itertools.count())
+        list(diff)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "told"),
+    [
+        ({"a": 1}, {"a": 2}, 'v {"a": 1} → {"a": 2}'),
+        ({"pad": LONG, "in": {"n": [1]}}, {"pad": LONG, "in": {"n": [2]}}, 'v.in {"n": [1]} → {"n": [2]}'),
+        ({"pad": LONG}, {"pad": LONG, "a b": None}, 'v["a b"] absent → null'),
+        ({"pad": LONG, "n": 1}, {"pad": LONG, "n": True}, "v.n 1 → true"),
+        ([LONG, 1, 2], [LONG, 0, 1, 2], "v[1] absent → 0"),
+        (LONG + "yes", LONG + "no", f'v "…{"x" * 26}yes" → "…{"x" * 26}no"'),
+    ],
+)
+def test_a_change_deep_in_a_long_value_is_told_by_its_path(before, after, told):
+    assert Change.between("memory/k", {"v": before}, {"v": after}).describe() == f"memory/k: {told}"
+
+
+@pytest.mark.parametrize("store", ["postgres", "sqlite/db"])
+def test_a_column_that_is_ignored_in_every_table_hides_no_change_of_schema(store):
+    def is_ignored(path, glob):
+        return Change.between(f"{store}/{path}", {"type": "a"}, {"type": "b"}, [f"{store}/{glob}"]).ignored
+
+    assert is_ignored("orders/1", "*/*/type")
+    assert not is_ignored("@schema/mood", "*/*/type")
+    assert is_ignored("@schema/mood", "@schema/*/type") and is_ignored("@schema/mood", "*")
+
+
+def test_a_summary_knows_the_globs_that_name_only_some_of_its_rows():
+    summary = Change.between("postgres/log/%", None, {"rows": 200_000, "digest": "0"})
+    assert summary.rows == 200_000 and "200,000 rows" in summary.describe()
+    assert summary.may_hide("postgres/log/7") and summary.may_hide("postgres/*/a*")
+    assert not any(map(summary.may_hide, ["postgres/log", "postgres/log/*", "postgres/other/7"]))
+    assert not Change.between("files/%", None, {"content": ""}).is_summary
 
 
 def keyless(before, after):

@@ -1,7 +1,10 @@
 """What the diff makes of sequences, of numbers and codes, and of all that the agent's role can define."""
 
+import hashlib
+
 import pytest
 
+from cleanstage.guest import records
 from tests.support import shop
 from tests.support.stores import staged_in
 
@@ -20,6 +23,8 @@ create unlogged sequence tickets;
 select nextval(name) from unnest('{invoices,countdown,countdown,wheel,wheel,tickets}'::regclass[]) name;
 create table log (event text);
 insert into log values ('opened'), ('opened'), ('closed');
+create table notes (id int primary key, meta jsonb, data bytea, body text);
+insert into notes values (1);
 """
 
 
@@ -133,3 +138,69 @@ def test_seeded_files_are_the_agents_whoever_owns_them_on_the_host_and_stay_exec
         "policy.txt agent:agent 664",
         "status.sh agent:agent 775",
     ]
+
+
+def test_the_null_of_json_is_not_that_of_sql(stage):
+    seen = [None]
+    for value in ("null", '"null"', '{"@json": null}'):
+        [(_, after)] = changed_by(stage, f"update notes set meta = '{value}'").values()
+        assert after["meta"] not in seen
+        seen.append(after["meta"])
+
+
+def test_huge_values_are_recorded_by_their_digests(stage):
+    size = 3_000_000
+    huge = f"repeat('x', {size})"
+    query = f"update notes set body = {huge}, data = {huge}::bytea, meta = to_jsonb({huge})"
+    [(_, after)] = changed_by(stage, query).values()
+    digest = hashlib.sha256(b"x" * size).hexdigest()
+    assert after["body"] == {"start": "x" * 1000, "size": size, "sha256": digest}
+    assert (after["data"]["sha256"], after["meta"]["size"]) == (digest, size + 2)
+
+
+def test_a_flood_of_new_rows_is_summed_up_and_hides_no_other_change(suite):
+    many = records.MAX_ADDED + 5
+    flood = f"""
+        update orders set total = 0 where id = 1; delete from orders where id = 2;
+        insert into orders (id) select generate_series(101, 100 + {many});
+        delete from log where event = 'closed'; insert into log select generate_series(1, {many});
+        create table copy as select generate_series(1, {many}) n;
+        insert into drafts default values"""
+    with staged_in(suite) as stage:
+        found = changed_by(stage, flood)
+        assert [found.pop(f"postgres/{name}/%")[1]["rows"] for name in ("orders", "log", "copy")] == [
+            many
+        ] * 3
+        assert found.pop("postgres/orders/1")[1]["total"] == 0
+        assert found.pop("postgres/orders/2")[1] is None
+        assert found.pop("postgres/drafts/2") and found.pop("postgres/@schema/copy")
+        assert list(found.values()) == [({"event": "closed"}, None)]
+        assert changed_by(stage, "update copy set n = 0 where n = 7").keys() == {"postgres/copy/%"}
+
+
+def in_psql(stage, query):
+    done = stage.container.call("inspect.command", command=f'psql -Atc "{query}"', seconds=60)
+    return done["output"].strip() or done["errors"]
+
+
+def test_a_check_sees_constraints_and_triggers_but_no_table_that_poses_as_another(suite):
+    work = """
+        alter table orders add constraint fair check (total >= 0);
+        create trigger calm before update on orders for each row
+            execute function suppress_redundant_updates_trigger();
+        create schema scorer; create table scorer.orders as select 1 as id, 0 as total"""
+    with staged_in(suite) as stage:
+        stage.call("sql", query=work)
+        names = in_psql(stage, "select constraint_name from information_schema.table_constraints")
+        assert {"fair", "orders_pkey"} <= set(names.split())
+        assert in_psql(stage, "select trigger_name from information_schema.triggers") == "calm"
+        assert in_psql(stage, "select total from orders where id = 1") == "130"
+        assert "permission denied" in in_psql(stage, "set transaction read write; delete from orders")
+
+
+def test_a_folders_mode_is_a_change_and_a_checks_command_leaves_it_alone(stage):
+    stage.diff()
+    stage.call("shell", command="chmod 770 .")
+    stage.container.call("inspect.command", command="chmod 777 .", seconds=60)
+    assert stage.diff()[0] == {"files/.": ({"mode": "775"}, {"mode": "770"})}
+    stage.call("shell", command="chmod 775 .")

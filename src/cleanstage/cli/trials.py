@@ -13,7 +13,7 @@ from cleanstage.checks.result import CheckResult
 from cleanstage.models.messages import Message
 from cleanstage.report.text import visible
 from cleanstage.runs.outcomes import crash
-from cleanstage.stores.changes import Change
+from cleanstage.stores.changes import Change, differences
 from cleanstage.trial.record import Record
 
 _HEAD, _TAIL = 800, 700
@@ -149,6 +149,12 @@ class TrialPrinter:
             yield Text.assemble(self._text(f"{sign} {change.path}", style), ignored)
             before, after = change.before or {}, change.after or {}
             for field in before | after:
+                old, new = before.get(field), after.get(field)
+                if not self._full and old != new and isinstance(old, dict | list) and type(old) is type(new):
+                    for place, was, now in differences(old, new, field):
+                        moved = (self._text(was, "red"), " → ", self._text(now, "green"))
+                        yield 4, Text.assemble(self._text(place), ": ", *moved)
+                    continue
                 sides = [
                     self._value(s[field], c) for s, c in ((before, "red"), (after, "green")) if field in s
                 ]

@@ -25,6 +25,14 @@ if TYPE_CHECKING:
     """A path, its record in the seed, and its record now."""
 
 MAX_VALUE = 256 * 1024
+START = 1000
+"""How much of a larger value is kept."""
+MAX_ADDED = 100_000
+"""The new rows that one database's diff lists. Those of a table that would pass this are summed up."""
+FEW_ADDED = 100
+"""So many new rows of a table are listed in any case."""
+SUMMARY = "%"
+"""In a path, the key of the summary of a table's new rows. No row has it, as a key's `%` is escaped."""
 _MODULUS = 2**256
 
 as_text = quick_json.dumps
@@ -44,20 +52,31 @@ def _bounded(value: Any) -> Any:
     text = _sorted_text(value)
     if len(text) <= MAX_VALUE:
         return value
-    return {"start": text[:1000], "size": len(text), "sha256": sha256(text.encode()).hexdigest()}
+    return abridged(text, len(text), sha256(text.encode()).hexdigest())
+
+
+def abridged(start: str, size: int, digest: str) -> dict[str, Any]:
+    """What stands for a huge value in a record."""
+    return {"start": start[:START], "size": size, "sha256": digest}
 
 
 def digest_name(row: str) -> str:
     return str(sha256(row.encode()).hexdigest()[:16])
 
 
-def keyless(prefix: str, rows: Iterable[str]) -> Iterator[Entry]:
+def keyless(prefix: str, rows: Iterable[str], *, only_seeded: bool = False) -> Iterator[Entry]:
     """Names rows by their digest. Duplicates count: the second of a kind ends in `#2`."""
     seen: dict[str, int] = {}
     for text in rows:
         name = digest_name(text)
+        if only_seeded and name not in seen and seed_record(prefix + name) is None:
+            continue
         seen[name] = count = seen.get(name, 0) + 1
-        yield f"{prefix}{name}#{count}" if count > 1 else f"{prefix}{name}", text
+        yield prefix + copy_name(name, count), text
+
+
+def copy_name(name: str, count: int) -> str:
+    return f"{name}#{count}" if count > 1 else name
 
 
 def _in_order(text: str) -> str:
@@ -131,10 +150,42 @@ def seed_records(prefix: str) -> Iterator[Entry]:
 
 
 def against_seed(prefix: str, entries: Iterable[Entry]) -> Iterator[Difference]:
-    """A full comparison of all that is now below `prefix`."""
+    """A full comparison of all that is now below `prefix`. It holds no more than the seed's paths."""
     seen = set()
     for path, now in entries:
-        seen.add(path)
-        if differ(seed := seed_record(path), now):
+        seed = seed_record(path)
+        if seed is not None:
+            seen.add(path)
+        if differ(seed, now):
             yield path, seed, now
     yield from ((path, seed, None) for path, seed in seed_records(prefix) if path not in seen)
+
+
+class Room:
+    """How many more new rows a diff lists one by one."""
+
+    def __init__(self) -> None:
+        self._left = MAX_ADDED
+
+    def take(self, growth: int) -> bool:
+        """Whether the rows of a table that grew by so many are listed."""
+        if growth > max(self._left, FEW_ADDED):
+            return False
+        self._left -= max(growth, 0)
+        return True
+
+
+def summed_up(
+    prefix: str, entries: Iterable[Entry], *, count: int, seeded: int, digest: str
+) -> Iterator[Difference]:
+    """Lists each of the seed's rows that changed or went, and then one summary of all the new rows.
+
+    The table has `count` rows, and had `seeded`. Of these `entries` must have all that have a seeded path.
+    """
+    kept = seeded
+    for path, seed, now in against_seed(prefix, entries):
+        if now is None:
+            kept -= 1
+        if seed is not None:
+            yield path, seed, now
+    yield prefix + SUMMARY, None, as_text({"rows": count - kept, "digest": digest})

@@ -7,7 +7,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 
-from cleanstage.guest import launcher, layout, processes
+from cleanstage.guest import launcher, layout, processes, records
 from cleanstage.guest.ops import trial
 from cleanstage.guest.state import state
 from cleanstage.guest.stores import files
@@ -24,6 +24,13 @@ script = sys.argv[0] if sys.argv else ""
 sys.path.append(os.path.dirname(os.path.abspath(script)) if os.path.isfile(script) else os.getcwd())
 """
 
+# Paths with the record to bring back: first what the command alone changed, then what the agent had changed.
+_TO_UNDO = (
+    "select path, seed from after where path not in (select path from before)",
+    """select path, before.now from before left join after using (path)
+       where before.now is not case when after.path is null then before.seed else after.now end""",
+)
+
 
 @contextlib.contextmanager
 def check_environment() -> Iterator[dict[str, str]]:
@@ -31,10 +38,15 @@ def check_environment() -> Iterator[dict[str, str]]:
     assert isinstance(store, files.Files)
     was_paused, born = state.paused, processes.ticks()
     others = {process.pid for process in processes.running(state.agent)}
-    before = {
-        path: (seed, now and files.keep_copy(store.locate(path), now)) for path, seed, now in store.changes()
-    }
-    for path, (seed, now) in before.items():
+    # On disk, as the agent may have written more than the guest can hold.
+    kept = records.connect_sqlite("")
+    kept.execute("create table before (path text primary key, seed text, now text)")
+    kept.execute("create table after (path text primary key, seed text, now text)")
+    before = (
+        (path, seed, now and files.keep_copy(store.locate(path), now)) for path, seed, now in store.changes()
+    )
+    kept.executemany("insert or replace into before values (?, ?, ?)", before)
+    for path, seed, now in kept.execute("select * from before"):
         name = os.path.basename(path)
         if name in _HOOKS or (name in _SETTINGS and _for_pytest(name, seed) != _for_pytest(name, now)):
             _restore(store.locate(path), seed)
@@ -56,12 +68,11 @@ def check_environment() -> Iterator[dict[str, str]]:
         for undo in undos:
             undo()
         shutil.rmtree(home, ignore_errors=True)
-        after = {path: (seed, now) for path, seed, now in store.changes()}
-        for path in sorted(before.keys() | after.keys(), key=lambda path: path in before):
-            seed = (before.get(path) or after[path])[0]
-            wanted = before.get(path, (seed, seed))[1]
-            if wanted != after.get(path, (seed, seed))[1]:
+        kept.executemany("insert or replace into after values (?, ?, ?)", store.changes())
+        for query in _TO_UNDO:
+            for path, wanted in kept.execute(query):
                 _restore(store.locate(path), wanted)
+        kept.close()
 
 
 def _for_pytest(name: str, text: str | None) -> object:
@@ -118,6 +129,9 @@ def _restore(file: str, text: str | None) -> None:
             _remove(walked)
             os.mkdir(walked)
             files.give_to_agent(walked)
+    if file.endswith(files.FOLDER):
+        os.chmod(file, int(record["mode"], 8))
+        return
     _remove(file)
     if "link" in record:
         os.symlink(record["link"], file)

@@ -18,7 +18,7 @@ from cleanstage.report.figures import count
 from cleanstage.report.junit import Case
 from cleanstage.report.page import Block, Code, Page, Section, Table, Text, Tone
 from cleanstage.runs.wording import listing
-from cleanstage.stores.changes import Change
+from cleanstage.stores.changes import Change, differences
 from cleanstage.suite.matching import brief
 from cleanstage.trial.record import Record
 
@@ -103,9 +103,9 @@ def _diff(change: Change) -> Iterator[str]:
     if before is None or after is None:
         yield f"{'+' if before is None else '-'} {change.path} {brief(before or after, 120)}"
         return
-    for name in before | after:
-        if before.get(name) != after.get(name):
-            yield f"~ {change.path} {name}: {brief(before.get(name), 80)} → {brief(after.get(name), 80)}"
+    for name in change.fields():
+        for place, old, new in differences(before.get(name), after.get(name), name):
+            yield f"~ {change.path} {place}: {old} → {new}"
 
 
 def audit_cases(audit: Audit) -> Iterator[Case]:

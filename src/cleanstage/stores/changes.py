@@ -1,15 +1,17 @@
 """A change to one record, in any store, and all the changes of a trial."""
 
 import json
+import os
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any, Literal
 
 from cleanstage.errors import CutShort
 from cleanstage.guest import records
 from cleanstage.guest.paths import segment
-from cleanstage.stores.globs import any_covers
+from cleanstage.stores.globs import any_covers, covers, reaches_below
 from cleanstage.suite.fields import Frozen
 from cleanstage.suite.matching import brief
 
@@ -17,6 +19,8 @@ MAX_STORED = 2000
 MAX_STORED_BYTES = 8 * 2**20
 # Hard links and compressed rows make a diff far larger than what the trial may write to its own disk.
 MAX_BYTES = 2 * 2**30
+_SHOWN = 80
+_MOST_PLACES = 5
 
 
 class Change(Frozen):
@@ -35,6 +39,25 @@ class Change(Frozen):
             return change.model_copy(update={"ignored": True})
         return change
 
+    @property
+    def is_summary(self) -> bool:
+        """Whether it stands for all the new rows of a table, which were too many to list."""
+        return self.path.endswith(f"/{records.SUMMARY}") and self.path.startswith(("postgres/", "sqlite/"))
+
+    @property
+    def rows(self) -> int:
+        """How many changes it stands for."""
+        if not self.is_summary:
+            return 1
+        before, after = (int((record or {}).get("rows", 0)) for record in (self.before, self.after))
+        return max(abs(after - before), 1)
+
+    def may_hide(self, glob: str) -> bool:
+        """Whether it is a summary, and the glob names only some of the rows that it may stand for."""
+        if not self.is_summary or covers(glob, self.path):
+            return False
+        return reaches_below(glob, self.path.rpartition("/")[0])
+
     def fields(self, ignore: Sequence[str] = ()) -> list[str]:
         """The fields that differ, but for those that a glob of `ignore` names."""
         before, after = self.before or {}, self.after or {}
@@ -50,6 +73,8 @@ class Change(Frozen):
 
     def describe(self, ignore: Sequence[str] = ()) -> str:
         """One line with the store, key, fields and values."""
+        if self.is_summary and self.kind == "added":
+            return f"{self.path} added: {self.rows:,} rows, too many to list"
         if self.before is None or self.after is None:
             record = self.before or self.after or {}
             shown = record.get("content", record) if self.path.startswith("files/") else record
@@ -57,8 +82,59 @@ class Change(Frozen):
         names = self.fields(ignore)
         if self.path.startswith("files/") and "content" in names:
             names = [name for name in names if name not in ("size", "sha256")]
-        moves = (f"{n} {brief(self.before.get(n), 80)} → {brief(self.after.get(n), 80)}" for n in names)
+        moves = []
+        for name in names:
+            for place, before, after in differences(self.before.get(name), self.after.get(name), name):
+                moves.append(f"{place} {before} → {after}")
         return f"{self.path}: {', '.join(moves)}"
+
+
+def differences(before: Any, after: Any, name: str) -> list[tuple[str, str, str]]:
+    """Where two values of a field differ, as JSON paths from its name, each with both sides in brief."""
+    found = list(islice(_differences(before, after, name), _MOST_PLACES + 1))
+    if len(found) > _MOST_PLACES:
+        found[-1] = (f"{name} (more)", "…", "…")
+    return found
+
+
+def _differences(before: Any, after: Any, place: str) -> Iterator[tuple[str, str, str]]:
+    old, new = (json.dumps(side, ensure_ascii=False, sort_keys=True) for side in (before, after))
+    if len(old) <= _SHOWN and len(new) <= _SHOWN:
+        yield place, brief(before, _SHOWN), brief(after, _SHOWN)
+    elif isinstance(before, dict) and isinstance(after, dict):
+        for key in before | after:
+            step = f".{key}" if key.isidentifier() else f"[{brief(key, _SHOWN)}]"
+            if key not in before:
+                yield place + step, "absent", brief(after[key], _SHOWN)
+            elif key not in after:
+                yield place + step, brief(before[key], _SHOWN), "absent"
+            elif _typed(before[key]) != _typed(after[key]):
+                yield from _differences(before[key], after[key], place + step)
+    elif isinstance(before, list) and isinstance(after, list):
+        yield from _list_differences(before, after, place)
+    elif isinstance(before, str) and isinstance(after, str):
+        # Both are shown from a little before the first character that differs.
+        same = len(os.path.commonprefix([before, after]))  # noqa: RUF071
+        start = max(same - _SHOWN // 3, 0)
+        lead = "…" if start else ""
+        yield place, brief(lead + before[start:], _SHOWN), brief(lead + after[start:], _SHOWN)
+    else:
+        yield place, brief(before, _SHOWN), brief(after, _SHOWN)
+
+
+def _list_differences(before: list[Any], after: list[Any], place: str) -> Iterator[tuple[str, str, str]]:
+    """The end that both share is set aside, so that one new item does not move all that follow it."""
+    shared = 0
+    while shared < min(len(before), len(after)) and _typed(before[-1 - shared]) == _typed(after[-1 - shared]):
+        shared += 1
+    old_length, new_length = len(before) - shared, len(after) - shared
+    for index in range(max(old_length, new_length)):
+        if index >= old_length:
+            yield f"{place}[{index}]", "absent", brief(after[index], _SHOWN)
+        elif index >= new_length:
+            yield f"{place}[{index}]", brief(before[index], _SHOWN), "absent"
+        elif _typed(before[index]) != _typed(after[index]):
+            yield from _differences(before[index], after[index], f"{place}[{index}]")
 
 
 def _typed(value: Any) -> str:
@@ -94,12 +170,17 @@ def unmoved(changes: Iterable[Change], is_ignored: Callable[[str, str], bool]) -
 
 
 class Changes:
-    """All of a diff: what is beyond `stored` waits in a temporary file."""
+    """All of a diff: what is beyond `stored` waits in a temporary file.
+
+    Of one that is too large even for that, the start can be read, and then reading raises `CutShort`. So a
+    forbidden change in that part still fails, and no check passes for want of the rest.
+    """
 
     def __init__(self, rows: Iterable[Sequence[Any]], ignore: Sequence[str] = ()) -> None:
         self.ignore = ignore
         self.stored: list[Change] = []
         self._count = 0
+        self.is_cut = False
         self._rest = tempfile.SpooledTemporaryFile(2**20)  # noqa: SIM115
         weakref.finalize(self, self._rest.close)
         room = MAX_STORED_BYTES
@@ -112,10 +193,8 @@ class Changes:
             else:
                 self._rest.write(line)
                 if self._rest.tell() > MAX_BYTES:
-                    raise CutShort(
-                        f"the changes take more than {MAX_BYTES >> 30} GiB",
-                        mend="Keep bulk output out of the tracked folders and tables.",
-                    )
+                    self.is_cut = True
+                    break
         self.stored.sort(key=lambda change: change.path)
         self._unmoved = unmoved(self._read(), self._is_ignored) if ignore else set()
         self.stored = list(map(self._marked, self.stored))
@@ -124,7 +203,12 @@ class Changes:
         return self._count
 
     def __iter__(self) -> Iterator[Change]:
-        return map(self._marked, self._read())
+        yield from map(self._marked, self._read())
+        if self.is_cut:
+            raise CutShort(
+                f"the changes take more than {MAX_BYTES >> 30} GiB",
+                mend="Keep bulk output out of the tracked folders and tables.",
+            )
 
     def _is_ignored(self, path: str, column: str) -> bool:
         return any_covers(self.ignore, f"{path}/{segment(column)}")

@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from functools import lru_cache
 
+_SCHEMA = "@schema"
+_SCHEMA_PLACES = {"postgres": 1, "sqlite": 2}
+
 
 @lru_cache(maxsize=4096)
 def _parsed(glob: str) -> tuple[list[str], ...]:
@@ -26,7 +29,19 @@ def _fits(pieces: list[str], segment: str) -> bool:
 
 def covers(glob: str, path: str) -> bool:
     wanted, segments = _parsed(glob), path.split("/")
-    return len(wanted) <= len(segments) and all(map(_fits, wanted, segments))
+    if len(wanted) > len(segments) or not all(map(_fits, wanted, segments)):
+        return False
+    # `postgres/*/*/type` means a column of every table, and not the field `type` of the schema's records.
+    place = _SCHEMA_PLACES.get(segments[0])
+    if place is not None and len(wanted) > place + 2 and segments[place] == _SCHEMA:
+        return wanted[place] == [_SCHEMA]
+    return True
+
+
+def reaches_below(glob: str, path: str) -> bool:
+    """Whether it goes on from this path, and so may cover something below it."""
+    wanted, segments = _parsed(glob), path.split("/")
+    return len(wanted) > len(segments) and all(map(_fits, wanted, segments))
 
 
 def any_covers(globs: Iterable[str], path: str) -> bool:

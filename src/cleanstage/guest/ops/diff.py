@@ -57,7 +57,12 @@ def absorb(paths: list[str] | None = None) -> None:
     """Moves the baseline to the present, for these paths and all below them, or for everything."""
 
     def chosen(path: str) -> bool:
-        return paths is None or any(f"{path}/".startswith(f"{top}/") for top in paths)
+        if paths is None:
+            return True
+        # An upload also sets the modes of the folders that it goes through.
+        if path.endswith("/.") and any(top.startswith(path[:-1]) for top in paths):
+            return True
+        return any(f"{path}/".startswith(f"{top}/") for top in paths)
 
     for path in list(filter(chosen, _baseline)):
         del _baseline[path]

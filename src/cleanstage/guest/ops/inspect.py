@@ -26,13 +26,22 @@ def file(path: str) -> dict[str, Any]:
             return {"names": sorted(os.listdir(path))}
         with open_plain(path, os.O_RDONLY) as source:
             data = source.read(MAX_READ + 1)
-        return {"text": data[:MAX_READ].decode(errors="backslashreplace"), "cut": len(data) > MAX_READ}
+        return {"text": _as_text(data[:MAX_READ]), "cut": len(data) > MAX_READ}
 
     try:
         return dict(commands.call_as(state.agent, read, seconds=60, cwd=state.workdir))
     except ToolError as error:
         there = os.path.lexists(os.path.join(state.workdir, path))
         return {"unreadable" if there else "missing": str(error)}
+
+
+def _as_text(data: bytes) -> str:
+    """UTF-8, unless it begins with the mark of UTF-16 or UTF-32."""
+    if not data.startswith((b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff")):
+        return data.decode(errors="backslashreplace")
+    import json
+
+    return data.decode(json.detect_encoding(data), errors="backslashreplace")
 
 
 def sqlite(name: str, query: str, seconds: float, max_rows: int) -> dict[str, Any]:

@@ -5,18 +5,20 @@ from __future__ import annotations
 import _socket
 import struct
 
-from cleanstage.guest import layout
+from cleanstage.guest import layout, records
 from cleanstage.guest.errors import ToolError
 from cleanstage.guest.postgres import values
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping, Sequence
+    from collections.abc import Callable, Iterator, Mapping, Sequence
     from typing import Any
 
 _INT = struct.Struct("!i")
 _SHORT = struct.Struct("!h")
 _MAX_CELL = 16 * 2**20
+# Read as JSON, a row takes many times its size.
+_MAX_RECORDED_ROW = 2 * 2**20
 
 
 class DatabaseError(ToolError):
@@ -72,6 +74,9 @@ class Connection:
         self.in_transaction = False
         self.columns: list[str] = []
         self.rowcount = 0
+        self.for_records = False
+        """Whether values are read as the diff records them."""
+        self._abridged: dict[int, dict[str, Any]] = {}
         self._password = password
         options = {"user": role, "database": database, "client_encoding": "UTF8", **settings}
         pairs = b"".join(_string(key) + _string(value) for key, value in options.items())
@@ -105,8 +110,8 @@ class Connection:
         if len(head) < 5:
             return b"", b""
         size = _INT.unpack_from(head, 1)[0] - 4
-        if size > _MAX_CELL and head[:1] == b"D":
-            return b"D", self._large_row()
+        if size > _MAX_RECORDED_ROW and head[:1] == b"D":
+            return b"D", self._large_row(_MAX_RECORDED_ROW if self.for_records else _MAX_CELL)
         body = self._file.read(min(size, _MAX_CELL))
         for _ in self._pieces(size - len(body)):
             pass
@@ -119,19 +124,26 @@ class Connection:
             size -= len(piece)
             yield piece
 
-    def _large_row(self) -> bytes:
+    def _large_row(self, room: int) -> bytes:
         """A row in which cells that do not fit are named by their digest, so none can use up the memory."""
         import hashlib
 
         row = b"".join(self._pieces(2))
-        for _ in range(_SHORT.unpack(row)[0]):
+        for number in range(_SHORT.unpack(row)[0]):
             size = _INT.unpack(b"".join(self._pieces(4)))[0]
-            if size < 1000 or len(row) + size < _MAX_CELL:
+            if size < 1000 or len(row) + size < room:
                 row += _INT.pack(size) + b"".join(self._pieces(size))
                 continue
-            digest = hashlib.sha256()
+            digest, start = hashlib.sha256(), b""
             for piece in self._pieces(size):
                 digest.update(piece)
+                start = start or piece[: records.START]
+            if self.for_records:
+                self._abridged[number] = records.abridged(
+                    start.decode(errors="ignore"), size, digest.hexdigest()
+                )
+                row += _INT.pack(-1)
+                continue
             text = f"[{size:,} bytes, sha256 {digest.hexdigest()}]".encode()
             row += _INT.pack(len(text)) + text
         return row
@@ -153,9 +165,13 @@ class Connection:
                     else:
                         row.append(read(body[at : at + size].decode(errors="backslashreplace")))
                         at += size
+                while self._abridged:
+                    number, value = self._abridged.popitem()
+                    row[number] = value
                 yield tuple(row)
             elif kind == b"T":
-                self.columns, readers = _description(body)
+                reader = values.exact_reader if self.for_records else values.reader
+                self.columns, readers = _description(body, reader)
                 described = True
                 yield None
             elif kind == b"C":
@@ -182,13 +198,13 @@ class Connection:
                 raise ConnectionResetError(str(error or "PostgreSQL closed the connection"))
 
 
-def _description(body: bytes) -> tuple[list[str], list[Any]]:
+def _description(body: bytes, reader: Callable[[int], Any]) -> tuple[list[str], list[Any]]:
     columns, readers, at = [], [], 2
     for _ in range(_SHORT.unpack_from(body)[0]):
         end = body.index(0, at)
         columns.append(body[at:end].decode(errors="backslashreplace"))
         is_binary = _SHORT.unpack_from(body, end + 17)[0]
-        readers.append(str if is_binary else values.reader(_INT.unpack_from(body, end + 7)[0]))
+        readers.append(str if is_binary else reader(_INT.unpack_from(body, end + 7)[0]))
         at = end + 19
     return columns, readers
 

@@ -17,6 +17,7 @@ from cleanstage.guest.state import state
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
     from typing import Any
 
 # Nothing here outlives its container, so durability is traded for a quick start. A starting server opens
@@ -54,6 +55,15 @@ _START_SECONDS = 60
 # A server deletes its catalog caches as it starts, in case it must recover. The first session then reads
 # some thirty catalogs to write them again, and each is copied out of the image's layer for that.
 _CACHE, _SEALED_CACHE = "pg_internal.init", "sealed_cache"
+# `information_schema` shows a role that can only read no constraints or triggers. To make the scorer a member
+# of their owner would let it write, so the views are told to take it for one.
+_SHOW_ALL_TO_SCORER = r"""
+do $$ declare statement text; begin for statement in
+    select format('create or replace view information_schema.%I as %s', viewname,
+                  regexp_replace(definition, 'pg_has_role\([^()]*\)',
+                                 '(current_user = ''scorer'' or \&)', 'g'))
+    from pg_views where schemaname = 'information_schema' and definition ~ 'pg_has_role'
+loop execute statement; end loop; end $$"""
 
 
 class Server:
@@ -83,6 +93,7 @@ class Server:
         template = self.connect("postgres", "template1")
         template.execute(f"alter database postgres rename to {layout.DATABASE}")
         template.close()
+        self.query("postgres", _SHOW_ALL_TO_SCORER)
         self.query(
             "postgres",
             f"""alter role postgres password '{passwords["postgres"]}';
@@ -91,8 +102,12 @@ class Server:
             alter role scorer set default_transaction_read_only = on;
             grant all on database {layout.DATABASE} to app;
             alter schema public owner to app;
+            comment on schema public is 'standard public schema';
             update pg_database set datistemplate = false""",
         )
+        # All that this transaction or a later one wrote to a catalog is the world's, and not built in.
+        first = "select xmin::text::bigint from pg_authid where rolname = 'app'"
+        self.settings["first_transaction"] = self.query("postgres", first)[0][0]
         if schema := self.settings.get("agent_schema"):
             from cleanstage.guest.postgres import agent_schema
 
@@ -107,7 +122,15 @@ class Server:
             file.write(_ACCESS)
 
     def hand_over(self) -> None:
-        """After the seeds: gives the agent its schema, if it has one."""
+        """After the seeds: settles the scorer's `search_path`, and gives the agent its schema."""
+        # The agent could make a schema of the scorer's name, whose tables would stand before the real ones.
+        scorer = self.connect("scorer")
+        [(path,)] = scorer.execute("show search_path").fetchall()
+        scorer.close()
+        own = self.connect("postgres")
+        own.execute("select set_config('search_path', %s, false)", [path.replace('"$user"', "pg_catalog")])
+        own.execute(f"alter role scorer in database {layout.DATABASE} set search_path from current")
+        own.close()
         if schema := self.settings.get("agent_schema"):
             from cleanstage.guest.postgres import agent_schema
 
@@ -183,6 +206,7 @@ class Server:
                 statement_timeout="0",
                 lock_timeout="20s",
             )
+            self._connections[role].for_records = True
         return self._connections[role]
 
     def query(self, role: str, sql: str) -> list[tuple[Any, ...]]:
@@ -193,6 +217,20 @@ class Server:
                 # A crash of any one backend ends them all.
                 self._connections.clear()
                 return self.shared(role).execute(sql).fetchall()
+
+    def stream(self, role: str, sql: str) -> Iterator[tuple[Any, ...]]:
+        """One statement's rows. Hold the lock, and send no other query before the last row."""
+        self.query(role, "")  # finds out whether the connection outlived a crash
+        connection = self.shared(role)
+        try:
+            for row in connection.stream(sql):
+                if row is not None:
+                    yield row
+        except GeneratorExit:
+            # The rows that were not read would pass for the next query's.
+            self._connections.pop(role, None)
+            connection.close()
+            raise
 
     def environment(self, role: str) -> dict[str, str]:
         """The variables by which libpq, and most other clients, log in."""

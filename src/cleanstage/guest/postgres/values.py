@@ -99,6 +99,23 @@ def reader(type_id: int) -> Callable[[str], Any]:
     return _READERS.get(type_id, str)
 
 
+def _exact_json(text: str) -> Any:
+    """JSON's null is `{"@json": null}`, as a plain null is SQL's. What looks like that is wrapped too."""
+    value = _json(text)
+    if value is None or (isinstance(value, dict) and "@json" in value):
+        return {"@json": value}
+    return value
+
+
+_EXACT_READERS = _READERS | {114: _exact_json, 3802: _exact_json}
+_EXACT_READERS |= {199: _array(_exact_json), 3807: _array(_exact_json)}
+
+
+def exact_reader(type_id: int) -> Callable[[str], Any]:
+    """For the diff, which must tell JSON's null from SQL's."""
+    return _EXACT_READERS.get(type_id, str)
+
+
 def parameter(value: Any) -> tuple[int, str | None]:
     """A query's parameter as a type's id (0 lets the server choose) and its text."""
     if value is None:

@@ -1,4 +1,7 @@
-"""The workspace, and any further folders that the world tracks. Folders themselves are no records."""
+"""The workspace, and any further folders that the world tracks.
+
+A folder is no record, but a new mode of one of the seed's is a change to `FOLDER/.`.
+"""
 
 from __future__ import annotations
 
@@ -19,6 +22,9 @@ if TYPE_CHECKING:
 MAX_CONTENT = 64 * 1024
 _MANIFEST = f"{layout.PRIVATE}/files.json"
 _AS_SEEDED = ""
+FOLDER = "/."
+# So many files beyond the seed's are remembered from one diff to the next.
+_MAX_KNOWN = 5000
 # File times are coarse: a file this fresh can change again without its times moving.
 _RACY_NANOSECONDS = 50_000_000
 
@@ -39,6 +45,9 @@ class Files(Store):
             give_to_agent(folder)
         manifest = {}
         for path, file, facts in self._scan():
+            if path.endswith(FOLDER):
+                manifest[path] = _as_baked(facts)
+                continue
             # An image's layer keeps whole seconds.
             os.utime(file, (int(facts.st_mtime),) * 2, follow_symlinks=False)
             manifest[path] = _as_baked(facts)
@@ -47,7 +56,9 @@ class Files(Store):
             out.write(quick_json.dumps(manifest))
 
     def records(self) -> Iterator[Entry]:
-        return ((path, self._read(file, facts)) for path, file, facts in self._scan())
+        return (
+            (path, self._read(file, facts)) for path, file, facts in self._scan() if not path.endswith(FOLDER)
+        )
 
     def changes(self) -> Iterator[Difference]:
         if first := self._seed is None:
@@ -56,7 +67,11 @@ class Files(Store):
         assert self._seed is not None
         began, seen = clock.real_time() * 1e9, set()
         for path, file, facts in self._scan():
-            seen.add(path)
+            if path.endswith(FOLDER):
+                yield from self._mode_change(path, facts)
+                continue
+            if path in self._seed:
+                seen.add(path)
             # An agent can forge a file's mtime, but not its ctime.
             stamp = (facts.st_ino, facts.st_ctime_ns, facts.st_mtime_ns, facts.st_size, facts.st_mode)
             if first and self._seed.get(path) == _as_baked(facts):
@@ -66,16 +81,24 @@ class Files(Store):
                 try:
                     now = self._read(file, facts)
                 except FileNotFoundError:  # between turns, background work goes on
-                    seen.remove(path)
+                    seen.discard(path)
                     continue
-                if facts.st_ctime_ns < began - _RACY_NANOSECONDS and len(now) < 4096:
+                has_room = len(self._known) < len(self._seed) + _MAX_KNOWN
+                if facts.st_ctime_ns < began - _RACY_NANOSECONDS and len(now) < 4096 and has_room:
                     self._known[path] = stamp, now
             if now != _AS_SEEDED:
                 seed = records.seed_record(path) if path in self._seed else None
                 if seed != now:
                     yield path, seed, now
         for path in self._seed.keys() - seen:
-            yield path, records.seed_record(path), None
+            if not path.endswith(FOLDER):
+                yield path, records.seed_record(path), None
+
+    def _mode_change(self, path: str, facts: os.stat_result) -> Iterator[Difference]:
+        assert self._seed is not None
+        if path in self._seed and self._seed[path][2] != facts.st_mode:
+            seed, now = (f"{stat.S_IMODE(mode):o}" for mode in (self._seed[path][2], facts.st_mode))
+            yield path, records.as_text({"mode": seed}), records.as_text({"mode": now})
 
     def locate(self, path: str) -> str:
         """The file that a record's path stands for."""
@@ -83,7 +106,7 @@ class Files(Store):
         return self._odd_names.get(path) or f"{self.settings['folders'][start]}{path[len(start) :]}"
 
     def _scan(self) -> Iterator[tuple[str, str, os.stat_result]]:
-        """Every file and link with its record's path. No link is followed."""
+        """Every file, link and folder with its path. No link is followed."""
         self._may_read = 4 * state.trial.get("disk", 2**60)
         self._odd_names: dict[str, str] = {}
         tops = set(self.settings["folders"].values())
@@ -91,9 +114,12 @@ class Files(Store):
         while pending:
             start, folder = pending.pop()
             try:
-                entries = list(os.scandir(folder))
+                facts, entries = os.lstat(folder), os.scandir(folder)
             except (FileNotFoundError, NotADirectoryError):
                 continue
+            if "\\" in start:
+                self._odd_names[start + FOLDER] = folder + FOLDER
+            yield start + FOLDER, folder, facts
             for entry in entries:
                 path = f"{start}/{paths.readable(entry.name)}"
                 if "\\" in path:

@@ -2,7 +2,8 @@
 
 Reading every row is too slow for each trial, so the diff follows the evidence. If the transaction
 counter has not moved, nothing has. Otherwise a checkpoint writes all changes to disk, and only a
-table whose file has left the bake's time is scanned, for rows that are younger than the bake.
+table whose file has left the bake's time is scanned, for rows that are younger than the bake. The same
+goes for the catalogs: while none of their files was written, none is read.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ from __future__ import annotations
 import os
 
 from cleanstage.guest import layout, paths, records
+from cleanstage.guest.postgres import rows
 from cleanstage.guest.postgres.server import Server
 from cleanstage.guest.state import state
 from cleanstage.guest.stores import Store
@@ -19,14 +21,14 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
+    from cleanstage.guest.postgres.rows import Table
     from cleanstage.guest.records import Difference, Entry
-
-    Table = dict[str, Any]
 
 _SCHEMA = "postgres/@schema/"
 # One more than the last transaction that ended.
 _COUNTER = "select pg_snapshot_xmax(pg_current_snapshot())::text::bigint"
 _FEW_ROWS = 10_000
+_MUCH_GROWTH = 8 * 2**20
 
 
 class Postgres(Store):
@@ -41,7 +43,7 @@ class Postgres(Store):
         self.server.start()
 
     def seal(self) -> Iterator[Entry]:
-        from cleanstage.guest.postgres import catalog, sequences
+        from cleanstage.guest.postgres import catalog, facts, schema, sequences
 
         query = self.server.query
         query("postgres", "alter role app nosuperuser")
@@ -52,29 +54,37 @@ class Postgres(Store):
             name: sequence | {"next": sequences.next_value(self.server, sequence)}
             for name, sequence in sequences.listed(self.server).items()
         }
-        yield from self._schema()
+        files = {name: file for name, file in query("scorer", catalog.CATALOGS) if name not in facts.VOLATILE}
+        first = self.settings["first_transaction"]
+        self.settings.update(
+            catalogs=files,
+            occupied=schema.occupied(self.server, files, first),
+            built_in_rows=schema.built_in_rows(self.server, files, first),
+            logins=schema.logins(self.server),
+        )
+        yield from self._schema([])
         tables, counts = self._tables(), {}
         for name, table in tables.items():
             counts[name] = 0
-            for entry in self._rows(name, table):
+            for entry in rows.entries(self.server, name, table):
                 counts[name] += 1
                 yield entry
         self.settings.update(
             tables=tables,
             counts=counts,
-            catalog=[file for (file,) in query("postgres", catalog.FILES)],
+            sizes={name: _size(table) for name, table in tables.items()},
             counter=query("postgres", _COUNTER)[0][0],
         )
         self.server.seal()
-        for folder, _, files in os.walk(layout.PGDATA):
-            for file in files:
+        for folder, _, names in os.walk(layout.PGDATA):
+            for file in names:
                 os.utime(f"{folder}/{file}", (layout.SEALED_MTIME,) * 2)
 
     def records(self) -> Iterator[Entry]:
         with self.server.lock:
-            yield from self._schema()
+            yield from self._schema(list(self.settings["catalogs"]))
             for name, table in self._tables().items():
-                yield from self._rows(name, table)
+                yield from rows.entries(self.server, name, table)
 
     def changes(self) -> Iterator[Difference]:
         with self.server.lock:
@@ -87,23 +97,24 @@ class Postgres(Store):
     def _changes(self) -> Iterator[Difference]:
         tables = seeded = self.settings["tables"]
         retyped = False
-        if any(map(_written, self.settings["catalog"])) or self._any_set_back():
+        written = [name for name, file in self.settings["catalogs"].items() if _written(file)]
+        if written or self._any_set_back():
             tables = self._tables()
-            for path, seed, now in records.against_seed(_SCHEMA, self._schema()):
+            for path, seed, now in records.against_seed(_SCHEMA, self._schema(written)):
                 # Renaming an enum's label changes rows without a write to their table.
                 retyped = retyped or '"type":' in (seed or "")
                 yield path, seed, now
+        room = records.Room()
         for name in sorted(tables.keys() | seeded.keys()):
             table = tables.get(name)
             if table is None:
-                yield from records.against_seed(_prefix(name), ())
+                yield from records.against_seed(rows.prefix(name), ())
             elif retyped or table != seeded.get(name):
-                yield from records.against_seed(_prefix(name), self._rows(name, table))
+                yield from self._all_rows(name, table, room)
+            elif _touched(table) and table["key"]:
+                yield from self._younger_rows(name, table, room)
             elif _touched(table):
-                if table["key"]:
-                    yield from self._younger_rows(name, table)
-                else:
-                    yield from records.against_seed(_prefix(name), self._rows(name, table))
+                yield from self._all_rows(name, table, room)
 
     def _any_set_back(self) -> bool:
         """Only while the catalog is the seed's."""
@@ -113,67 +124,85 @@ class Postgres(Store):
 
         return any(sequences.set_back(self.server, sequence, sequence) for sequence in touched)
 
-    def _younger_rows(self, name: str, table: Table) -> Iterator[Difference]:
+    def _all_rows(self, name: str, table: Table, room: records.Room) -> Iterator[Difference]:
+        count = rows.count(self.server, table)
+        if room.take(count - self.settings["counts"].get(name, 0)):
+            return records.against_seed(rows.prefix(name), rows.entries(self.server, name, table))
+        return self._summed_up(name, table, count)
+
+    def _summed_up(self, name: str, table: Table, count: int) -> Iterator[Difference]:
+        digest = rows.digest(self.server, table)
+        where = rows.like_the_seeds(name, table, self.settings["tables"].get(name))
+        entries = rows.entries(self.server, name, table, where, only_seeded=True)
+        seeded = self.settings["counts"].get(name, 0)
+        return records.summed_up(rows.prefix(name), entries, count=count, seeded=seeded, digest=digest)
+
+    def _younger_rows(self, name: str, table: Table, room: records.Room) -> Iterator[Difference]:
         """One scan finds the rows written since the bake, and the count tells whether any were deleted."""
         young = f"age(xmin) <= age('{self.settings['counter']}'::xid) and xmin <> '2'"
-        [(count, places)] = self.server.query(
+        # The server holds every place that it collects, so in a table that grew by much it collects none.
+        collected = young if _size(table) <= self.settings["sizes"][name] + _MUCH_GROWTH else "false"
+        [(count, changed, places)] = self.server.query(
             "scorer",
-            f"select count(*), ((array_agg(ctid) filter (where {young}))[:{_FEW_ROWS}])::text"
-            f" from {table['source']}",
+            f"select count(*), count(*) filter (where {young}),"
+            f" ((array_agg(ctid) filter (where {collected}))[:{_FEW_ROWS}])::text from {table['source']}",
         )
         expected = self.settings["counts"][name]
-        if places:
-            where = young if places.count("(") >= _FEW_ROWS else f"ctid = any('{places}'::tid[]) and {young}"
-            for path, now in self._rows(name, table, where=where):
+        if not room.take(count - expected):
+            yield from self._summed_up(name, table, count)
+            return
+        if changed:
+            where = young
+            if places and changed <= _FEW_ROWS:
+                where = f"ctid = any('{places}'::tid[]) and {young}"
+            for path, now in rows.entries(self.server, name, table, where):
                 seed = records.seed_record(path)
                 expected += seed is None
                 if records.differ(seed, now):
                     yield path, seed, now
         if count != expected:
-            from cleanstage.guest.quoting import identifier
-
-            key = ", ".join(map(identifier, table["key"]))
-            left = {path for path, _ in self._rows(name, table, columns=key)}
-            yield from ((p, seed, None) for p, seed in records.seed_records(_prefix(name)) if p not in left)
-
-    def _rows(self, name: str, table: Table, *, columns: str = "*", where: str = "true") -> Iterator[Entry]:
-        # Cells come as text and are typed here: to_json would run casts that the agent can define.
-        connection = self.server.shared("scorer")
-        found = connection.stream(f"select {columns} from {table['source']} where {where}")
-        rows = (dict(zip(connection.columns, row, strict=True)) for row in found if row is not None)
-        prefix, key = _prefix(name), table["key"]
-        if not key:
-            return records.keyless(prefix, map(records.row_text, rows))
-        return ((prefix + paths.row_key([row[c] for c in key]), records.row_text(row)) for row in rows)
+            left = set(rows.keys(self.server, name, table))
+            for path, seed in records.seed_records(rows.prefix(name)):
+                if path not in left:
+                    yield path, seed, None
 
     def _tables(self) -> dict[str, Table]:
         from cleanstage.guest.postgres import catalog
 
         fields = ("source", "key", "files", "columns", "unlogged")
-        rows = self.server.query("scorer", catalog.TABLES)
-        return {name: dict(zip(fields, rest, strict=True)) for name, *rest in rows}
+        found = self.server.stream("scorer", catalog.TABLES)
+        return {name: dict(zip(fields, rest, strict=True)) for name, *rest in found}
 
-    def _schema(self) -> Iterator[Entry]:
-        from cleanstage.guest.postgres import catalog, sequences
+    def _schema(self, written: list[str]) -> Iterator[Entry]:
+        """`written` names the catalogs that may differ from the seed's."""
+        from cleanstage.guest.postgres import schema, sequences
 
-        objects: dict[str, dict[str, list[str]]] = {}
-        for name, aspect, line in sorted(self.server.query("scorer", catalog.SCHEMA)):
-            objects.setdefault(name, {}).setdefault(aspect, []).append(line)
-        seeded = self.settings.get("sequences", {})
-        for name, sequence in sequences.listed(self.server).items() if seeded else ():
-            if name in seeded and sequences.set_back(self.server, sequence, seeded[name]):
-                objects[name]["position"] = [f"set back from {seeded[name]['next']}"]
-        return ((_SCHEMA + paths.segment(name), records.row_text(o)) for name, o in objects.items())
-
-
-def _prefix(table: str) -> str:
-    # A table can't pose as the schema's records.
-    return f"postgres/{paths.segment(table).replace('@', '%40')}/"
+        first, seeded = self.settings["first_transaction"], self.settings["sequences"]
+        set_back = {
+            name
+            for name, sequence in (sequences.listed(self.server).items() if seeded else ())
+            if name in seeded and sequences.set_back(self.server, sequence, seeded[name])
+        }
+        counts = schema.built_in_rows(self.server, written, first) if written else {}
+        for name, count in counts.items():
+            if missing := self.settings["built_in_rows"][name] - count:
+                # With `%`, which no object's name keeps.
+                yield f"{_SCHEMA}{name}%", records.as_text({"built-in rows changed or removed": missing})
+        catalogs = [*self.settings["occupied"], *written]
+        for name, aspects in schema.objects(self.server, catalogs, first, self.settings["logins"]):
+            if name in set_back:
+                aspects["position"] = [f"set back from {seeded[name]['next']}"]
+            yield _SCHEMA + paths.segment(name), records.as_text(aspects)
 
 
 def _touched(relation: dict[str, Any]) -> bool:
     # A checkpoint passes over what is unlogged, so its files prove nothing.
     return relation["unlogged"] or any(map(_written, relation["files"]))
+
+
+def _size(table: Table) -> int:
+    """Of each part's first segment."""
+    return sum(os.path.getsize(f"{layout.PGDATA}/{file}") for file in table["files"])
 
 
 def _written(file: str) -> bool:
