@@ -371,8 +371,13 @@ def test_every_form_is_a_change_to_the_record_of_its_object(stage):
 def test_each_command_that_postgres_knows_is_among_the_forms_or_is_refused(stage):
     for statement in REFUSED.values():
         assert re.search("permission denied|must be", stage.attempt("sql", query=statement)["content"])
-    listing = stage.container.call("inspect.command", command=r"psql -c '\h'", seconds=60)["output"]
-    kinds = set(re.findall(r"(?:CREATE|ALTER) ((?:[A-Z]+ )*[A-Z]+)", listing))
+    listing = stage.container.call("inspect.command", command=r"COLUMNS=80 psql -c '\h'", seconds=60)[
+        "output"
+    ]
+    # In two columns, the second of which begins where the longest name ends.
+    width = 2 + len("CREATE TEXT SEARCH CONFIGURATION")
+    names = "\n".join(f"{line[:width]}\n{line[width:]}" for line in listing.splitlines())
+    kinds = set(re.findall(r"(?:CREATE|ALTER) ((?:[A-Z]+ )*[A-Z]+)", names))
     assert len(kinds) > 40
     tried = FORMS.upper().replace("CREATE TABLE COPY AS", "CREATE TABLE AS")
     untried = {kind for kind in kinds - REFUSED.keys() if not re.search(f"(CREATE|ALTER|ON) {kind}", tried)}

@@ -180,7 +180,7 @@ def test_a_flood_of_new_rows_is_summed_up_and_hides_no_other_change(suite):
 
 def in_psql(stage, query):
     done = stage.container.call("inspect.command", command=f'psql -Atc "{query}"', seconds=60)
-    return done["output"].strip() or done["errors"]
+    return (done["output"] + done["errors"]).strip()
 
 
 def test_a_check_sees_constraints_and_triggers_but_no_table_that_poses_as_another(suite):

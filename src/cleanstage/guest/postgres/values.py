@@ -8,7 +8,6 @@ if TYPE_CHECKING:
     from typing import Any
 
 NUMERIC = 1700
-MOMENTS = (1082, 1114, 1184)  # date, timestamp, timestamptz
 
 
 def _numeric(text: str) -> Any:
