@@ -20,10 +20,9 @@ from cleanstage.report.markdown import write_markdown
 from cleanstage.report.output import check_outputs
 from cleanstage.report.run import run_cases, run_page
 from cleanstage.report.text import visible
-from cleanstage.runs.execute import Interrupted, Watcher
+from cleanstage.runs.execute import Interrupted, Watcher, unfinished
 from cleanstage.runs.folder import Run
 from cleanstage.runs.manifest import FORMAT
-from cleanstage.runs.policy import RULES
 from cleanstage.runs.summary import Summary, summarise
 from cleanstage.trial.record import Record
 
@@ -102,8 +101,8 @@ def _say(*lines: str | None) -> None:
 
 
 def _next(summary: Summary) -> str:
-    run, counts = summary.run, summary.counts
-    if run.manifest.resumable and any(rule.resumed and counts[status] for status, rule in RULES.items()):
+    run = summary.run
+    if run.manifest.resumable and unfinished(run):
         return _resume_hint(run.dir)
     return f"Read it with: cleanstage show {shlex.quote(str(run.dir))} [TRIAL]"
 

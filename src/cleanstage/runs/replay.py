@@ -155,7 +155,8 @@ def _recording(run: Run, trial: Planned) -> Record:
 
 
 def _was_played(record: Record) -> bool:
-    return record.stop_reason is not None
+    # One that had failed for certain before an outage has no stop reason.
+    return record.stop_reason is not None or record.scored
 
 
 def _spec(preparer: Preparer, players: Cast, task: Task, recording: Record) -> TrialSpec:
