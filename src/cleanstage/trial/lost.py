@@ -1,6 +1,7 @@
 """Who ended a container that was lost in the middle of a trial."""
 
 import time
+from datetime import datetime
 
 from cleanstage.errors import EnvironmentFailure
 from cleanstage.sandbox.daemon import client
@@ -15,7 +16,9 @@ def ended_from_outside(container_id: str, *, root: bool) -> bool:
         if not _has_stopped(container_id):
             return False
         own = {"container": container_id, "event": ["oom", "kill"]}
-        events = docker.events(since=1, until=int(time.time()) + 1, filters=own, decode=True)
+        # By Docker's own clock: it would wait for a moment that is still to come there.
+        now = datetime.fromisoformat(docker.info()["SystemTime"]).timestamp()
+        events = docker.events(since=1, until=int(now) + 1, filters=own, decode=True)
         actions = {event.get("Action") for event in events}
     except (OSError, EnvironmentFailure):
         return True  # Docker itself is down
