@@ -69,3 +69,8 @@ def test_what_is_stored_gives_the_text_back_and_holds_no_secret(text):
     assert ODD not in stored
     assert "hunter2-and-more" not in stored
     assert unescape(redactor.restore(stored)) == text
+
+
+def test_deeply_nested_data_is_searched_too():
+    nested = json.loads("[" * 600 + '"hunter2"' + "]" * 600)
+    assert "[secret:pw]" in json.dumps(Redactor(SECRETS).redact(nested))

@@ -20,7 +20,7 @@ Private = Literal["credentials", "results", "tasks"]
 """What a file holds that an agent may not see."""
 
 NOT_SECRET_FOLDER = ".cleanstage-not-secret"
-"""A file of this name says that all in its folder is made up, also files that can hold no comment."""
+"""A file of this name says that the secrets in its folder are made up. Some files can hold no comment."""
 
 # What tools leave beside the code. A virtual environment and a run folder are known by a file in them.
 _LITTER = frozenset({"__pycache__", ".DS_Store", ".pytest_cache", ".mypy_cache", ".ruff_cache"})
@@ -90,7 +90,7 @@ def classify(
         if path.name == NOT_SECRET_FOLDER:
             continue
         private = _private(path, redirected) if is_folder else None
-        if private and _is_marked(path, name):
+        if private == "credentials" and _is_marked(path, name):
             private = None
         yield name, path, private
 

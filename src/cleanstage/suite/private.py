@@ -76,10 +76,11 @@ def _mentions(text: str, name: str) -> bool:
 
 def _read_by_programs(suite: Suite, written: str) -> set[Path]:
     """What tools, services and programs need, though a check uses it too."""
-    owners = [*suite.agents.values(), *(tool.server for tool in suite.tools if tool.server)]
-    services = [service for world in _worlds(suite, suite.tasks) for service in world.own_services]
+    folders = {agent.files for agent in suite.agents.values()}
+    folders |= {tool.server.files for tool in suite.tools if tool.server}
+    folders |= {service.files for world in _worlds(suite, suite.tasks) for service in world.own_services}
     starts = [tool.file for tool in suite.tools if tool.file]
-    for folder in {owner.files for owner in (*owners, *services) if owner.files}:
+    for folder in filter(None, folders):
         modules = (path for _, path in content.list_all(folder, hide=suite.sources) if path.suffix == ".py")
         # `uvicorn app:app` and `python -m app` name a module without its suffix.
         starts += [

@@ -161,25 +161,31 @@ def _spellings(value: str) -> Iterator[tuple[str, str]]:
 
 
 def map_texts(value: Value, change: Callable[[str], str]) -> Value:
-    """Changes every text in it, also the keys of mappings."""
+    """Changes every text in it, also the keys of mappings. It is copied only where something changes."""
     changed: Any = value
+    # These are loops, as a comprehension would halve the depth of JSON that fits on the stack.
     if isinstance(value, str):
         changed = change(value)
     elif isinstance(value, BaseModel):
-        fields = {name: map_texts(field, change) for name, field in value if name not in _NEVER_SECRET}
-        update = {name: field for name, field in fields.items() if field is not getattr(value, name)}
+        update = {}
+        for name, field in value:
+            new_field = field if name in _NEVER_SECRET else map_texts(field, change)
+            if new_field is not field:
+                update[name] = new_field
         if update:
             changed = value.model_copy(update=update)
     elif isinstance(value, dict):
-        pairs = [(map_texts(key, change), map_texts(item, change)) for key, item in value.items()]
-        if any(
-            new[0] is not old[0] or new[1] is not old[1]
-            for new, old in zip(pairs, value.items(), strict=True)
-        ):
-            changed = dict(pairs)
+        mapping = {}
+        for key, item in value.items():
+            new_key, new_item = map_texts(key, change), map_texts(item, change)
+            mapping[new_key] = new_item
+            if new_key is not key or new_item is not item:
+                changed = mapping
     elif isinstance(value, list):
-        items = [map_texts(item, change) for item in value]
-        if any(new is not old for new, old in zip(items, value, strict=True)):
-            changed = items
+        items = []
+        for item in value:
+            items.append(map_texts(item, change))
+            if items[-1] is not item:
+                changed = items
     result: Value = changed
     return result
