@@ -16,7 +16,7 @@ from cleanstage.models.gateway import Gateway
 from cleanstage.runs import drift, plan
 from cleanstage.runs.capacity import Demand, default_jobs, hardware
 from cleanstage.runs.cast import Cast, as_written, cast, suite_of, supporting
-from cleanstage.runs.execute import Interrupted, SpecFor, Watcher, execute, unfinished
+from cleanstage.runs.execute import Interrupted, SpecFor, Watcher, execute, spent, unfinished
 from cleanstage.runs.folder import MANIFEST, MARK, Location, Run, as_run, open_run
 from cleanstage.runs.gate import check_plan, missing_tasks, not_judged
 from cleanstage.runs.holdout import log_use
@@ -165,9 +165,8 @@ def resume(
         _check_resumable(opened)
         players, chosen, now = _recast(opened, suite, watcher)
         players = players._replace(agents={name: players.agents[name] for name in part.manifest.agents})
-        spent = sum(c.cost or 0 for t in manifest.trials for r in opened.attempts(t) for c in r.model_calls)
         budget = manifest.budget if budget is None else budget
-        with _resumable(folder), Gateway(budget, spent, on_wait=watcher.waiting) as gateway:
+        with _resumable(folder), Gateway(budget, spent(opened), on_wait=watcher.waiting) as gateway:
             preparer = _prepare(players, chosen, manifest, gateway, None if ray else jobs, watcher)
             worlds = describe_worlds(players.suite, chosen, now, preparer.baked)
             _refuse(opened, list(drift.of_images(manifest, now.model_copy(update={"worlds": worlds}))))

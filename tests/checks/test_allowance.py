@@ -7,6 +7,8 @@ import pytest
 
 from cleanstage.checks import changed
 from cleanstage.checks.allowance import derive, may_change, written
+from cleanstage.errors import CutShort
+from cleanstage.guest.records import SUMMARY
 from cleanstage.stores.changes import Change, Changes
 from cleanstage.suite.checks import Check
 
@@ -112,6 +114,22 @@ def test_a_failure_stays_short_however_much_was_changed():
     detail = may_change(derive([], "transcript"), wreck, []).detail
     assert len(detail) < 3000
     assert all(map(written(json.loads(detail.rpartition("may_change: ")[2])).allows, wreck))
+
+
+def test_rows_too_many_to_list_are_counted_and_never_guessed_at():
+    flood = add(f"postgres/log/{SUMMARY}", rows=900_000)
+    assert may_change(written(["postgres/log"]), [flood], []).passed
+    assert may_change(derive([add("postgres/log/1")], "reference"), [flood], []).passed
+    assert may_change(written([]), [flood], []).detail.startswith("900,000 changes")
+    with pytest.raises(CutShort):
+        may_change(written(["postgres/log/a*"]), [flood], [])
+    assert not may_change(written(["postgres/log/a*"]), [flood, remove("mail/1")], []).passed
+
+    scene = SimpleNamespace(changes=[flood], ignore=[])
+    assert len(changed.subject(Check(changed="postgres/log", count=0), scene)) == 900_000
+    for check in (Check(changed="postgres/log/7", count=0), Check(changed="postgres", not_contains="x")):
+        with pytest.raises(CutShort):
+            changed.subject(check, scene)
 
 
 def test_a_star_allows_everything_and_an_empty_list_nothing():

@@ -2,10 +2,11 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from cleanstage.checks.result import CheckResult
+from cleanstage.errors import CutShort
 from cleanstage.stores.changes import Change
 from cleanstage.stores.globs import any_covers
 from cleanstage.suite.fields import Frozen
@@ -126,7 +127,9 @@ def _home(path: str) -> str:
 def _schema_kind(added: Change) -> str:
     definition = added.after or {}
     # PostgreSQL gives lines for each aspect, and a function has no `kind` but an aspect of that name.
-    kind = definition.get("kind") or sorted(definition.keys() - {"comments", "grants"})
+    aspects = sorted(definition.keys() - {"comments", "grants"})
+    # Those named after a catalogue add details, unless nothing else is known of the object.
+    kind = definition.get("kind") or [name for name in aspects if not name.startswith("pg_")] or aspects
     if isinstance(kind, list):
         kind = " ".join(kind)
     # What follows a comma are options, and a table with a serial column brings a sequence.
@@ -164,21 +167,41 @@ class _Line:
         return globs
 
 
+def _forbidden(allowance: Allowance, changes: Iterable[Change]) -> Iterator[Change]:
+    """Raises `CutShort` if there is none, but a part of the diff could not be judged."""
+    found = False
+    unjudged = None
+    try:
+        for change in changes:
+            if allowance.allows(change):
+                continue
+            if isinstance(allowance, Written) and any(map(change.may_hide, allowance.globs)):
+                cause = f"{change.path} stands for too many new rows to hold against `may_change`"
+                unjudged = CutShort(cause, mend="Allow the whole table, or none of it.")
+                continue
+            found = True
+            yield change
+    except CutShort as error:
+        unjudged = error
+    if unjudged and not found:
+        raise unjudged
+
+
 def may_change(allowance: Allowance, changes: Iterable[Change], ignore: Sequence[str]) -> CheckResult:
     """`changes` are those that are judged."""
     lines: list[str] = []
     counts: Counter[str] = Counter()
+    shown = 0
     wider = _Line()
-    for change in changes:
-        if allowance.allows(change):
-            continue
+    for change in _forbidden(allowance, changes):
         place = change.path.rpartition("/")[0]
         if place not in counts and len(counts) >= _NAMED:
             place = "elsewhere"
-        counts[place] += 1
         # Each table or folder is named, however many changes the first one has.
-        if len(lines) < _NAMED or (place != "elsewhere" and counts[place] == 1):
+        if len(lines) < _NAMED or (place != "elsewhere" and place not in counts):
             lines.append(change.describe(ignore))
+            shown += change.rows
+        counts[place] += change.rows
         if isinstance(allowance, Derived):
             wider.add(change)
     if not counts:
@@ -188,9 +211,9 @@ def may_change(allowance: Allowance, changes: Iterable[Change], ignore: Sequence
     head = f"{total:,} change{'s' * (total > 1)} outside may_change"
     if isinstance(allowance, Derived):
         head += _ORIGINS[allowance.source]
-    if total > len(lines):
+    if total > shown:
         head += f" ({', '.join(f'{place}: {count:,}' for place, count in counts.items())})"
-        lines.append(f"and {total - len(lines):,} more")
+        lines.append(f"and {total - shown:,} more")
     if isinstance(allowance, Derived):
         globs = list(dict.fromkeys([*allowance.globs, *wider.globs()]))
         lines.append(f"To allow this too, give the task may_change: {json.dumps(globs, ensure_ascii=False)}")

@@ -28,7 +28,9 @@ def subject(check: Check, scene: Scene) -> list[Any]:
     large = None
     for change in _covered(check.changed, scene):
         if counts_only:
-            found.append(change.path if len(found) < 100 else "")
+            found += [change.path if len(found) < 100 else ""] * change.rows
+        elif change.is_summary:
+            raise _not_listed(change)
         elif len(found) < MAX_READ:
             found.append(change.model_dump(exclude={"ignored"}))
         else:
@@ -49,8 +51,14 @@ def _covered(glob: str, scene: Scene) -> Iterator[Change]:
     for change in scene.changes:
         if change.ignored and not sees_ignored:
             continue
+        if change.may_hide(glob):
+            raise _not_listed(change)
         if covers(glob, change.path) or _names_a_column(glob, change, () if sees_ignored else scene.ignore):
             yield change
+
+
+def _not_listed(summary: Change) -> CutShort:
+    return CutShort(f"{summary.path} stands for too many new rows to list", mend="Check them with `sql`.")
 
 
 def _names_a_column(glob: str, change: Change, ignore: Sequence[str]) -> bool:

@@ -3,15 +3,16 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from cleanstage.checks.scene import Scene
 from cleanstage.errors import ScorerError
 from cleanstage.guest.paths import segment
-from cleanstage.stores.changes import Change, is_keyless, unmoved
+from cleanstage.stores.changes import Change, differences, is_keyless, unmoved
 from cleanstage.stores.globs import any_covers
 from cleanstage.suite.checks import Check, SameAsReference
-from cleanstage.suite.matching import Match, brief
+from cleanstage.suite.matching import Match, canonical
 from cleanstage.suite.world import STORES
 
 # A new record in these is known by what it holds, as its key is among its fields or is a mere count.
@@ -91,7 +92,10 @@ def kept_fields(path: str, record: dict[str, Any] | None, ignore: Sequence[str])
 
 def _is_ignored(path: str, column: str, ignore: Sequence[str]) -> bool:
     """A bare name stands for that column in every table, unless it is the path of a whole store."""
-    return any_covers(ignore, f"{path}/{segment(column)}") or (column in ignore and column not in STORES)
+    if any_covers(ignore, f"{path}/{segment(column)}"):
+        return True
+    # The fields of a schema's record, such as `kind` and `comments`, are no columns.
+    return column in ignore and column not in STORES and "/@schema/" not in path
 
 
 def _place(change: Change) -> str:
@@ -101,15 +105,7 @@ def _place(change: Change) -> str:
 
 def _text(value: Any) -> str:
     """130 and 130.0 are one number, but 1 and true are not."""
-
-    def plain(item: Any) -> Any:
-        if isinstance(item, dict):
-            return {key: plain(field) for key, field in item.items()}
-        if isinstance(item, list):
-            return [plain(field) for field in item]
-        return int(item) if isinstance(item, float) and item.is_integer() else item
-
-    return json.dumps(plain(value), sort_keys=True)
+    return json.dumps(canonical(value), sort_keys=True, default=str)
 
 
 def _against(wanted: Change, extra: list[Change]) -> str:
@@ -123,10 +119,9 @@ def _against(wanted: Change, extra: list[Change]) -> str:
     names = _differing(wanted, found)
     if "content" in names:
         names = [name for name in names if name not in ("size", "sha256", "md5")]
-    return f"{found.path}: " + ", ".join(
-        f"{name} expected {brief(wanted.after.get(name), 80)}, got {brief(found.after.get(name), 80)}"
-        for name in names
-    )
+    places = (differences(wanted.after.get(name), found.after.get(name), name) for name in names)
+    moves = (f"{place} expected {ours}, got {theirs}" for place, ours, theirs in chain.from_iterable(places))
+    return f"{found.path}: {', '.join(moves)}"
 
 
 def _differing(one: Change, other: Change) -> list[str]:

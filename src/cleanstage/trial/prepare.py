@@ -25,7 +25,6 @@ from cleanstage.suite.model import Suite
 from cleanstage.suite.refusals import refuse_unsound
 from cleanstage.suite.steps import Step
 from cleanstage.suite.tasks import Task
-from cleanstage.suite.world import World
 from cleanstage.trial import external, mcp_servers, stage
 from cleanstage.trial.spec import TrialSpec, trial_id
 from cleanstage.trial.tool_files import ToolFiles
@@ -131,8 +130,7 @@ class Preparer:
             tool_files=self._tool_files,
             servers=[tool.server for tool in suite.tools if tool.server],
             assets={
-                path: self._pack(path, credentials=path in tests)
-                for path in _assets_of(suite, task, world, agent)
+                path: self._pack(path, credentials=path in tests) for path in _assets_of(suite, task, agent)
             },
             service_files={
                 service.name: self._pack(service.files, credentials=True)
@@ -287,8 +285,8 @@ def _models_of(task: Task, agent: Agent) -> Iterator[str]:
         yield task.user.model
 
 
-def _assets_of(suite: Suite, task: Task, world: World, agent: Agent) -> Iterator[Path]:
-    owners: list[object] = [agent, *world.services, *(tool.server for tool in suite.tools)]
+def _assets_of(suite: Suite, task: Task, agent: Agent) -> Iterator[Path]:
+    owners: list[object] = [agent, *(tool.server for tool in suite.tools)]
     owners += [check.tests for check in task.all_checks]
     yield from (files for owner in owners if (files := getattr(owner, "files", None)))
     yield from (check.python.file for check in task.all_checks if check.python)

@@ -13,6 +13,7 @@ from cleanstage.interop.harbor.solution import MAX_BYTES, solution_steps
 from cleanstage.interop.harbor.source import SourceTask
 from cleanstage.interop.output import Note
 from cleanstage.sandbox.dockerfile import Stage, read_dockerfile
+from cleanstage.suite.content import NOT_SECRET_FOLDER
 from cleanstage.suite.document import read_text
 
 # Without these a verdict would mean something else, so a task that has one is skipped.
@@ -156,6 +157,8 @@ class Conversion:
             if local and not added:
                 return local
         target.mkdir(exist_ok=True)
+        # Keys and .env files in a task are part of it.
+        (target / NOT_SECRET_FOLDER).touch()
         (target / "Dockerfile").unlink(missing_ok=True)
         (target / "Dockerfile").write_text("\n".join([start, *added]) + "\n", "utf-8")
         return {"build": f"{place.as_posix()}/environment"}

@@ -167,6 +167,4 @@ def _path(row: ChangedRow) -> str:
 def _fact_check(fact: str) -> dict[str, Any]:
     """An amount counts with or without its thousands separator."""
     check = {"name": f"says {fact}", "reply": "all"}
-    if amount := re.fullmatch(r"(\d{1,3}),?(\d{3})(\.\d+)?", fact):
-        return check | {"matches": f"{amount[1]},?{amount[2]}{re.escape(amount[3] or '')}"}
     return check | {"contains": fact, **({"ignore_case": True} if fact.lower() != fact.upper() else {})}
