@@ -135,3 +135,9 @@ def test_the_time_of_a_function_is_a_multiple_of_a_commands(checked, monkeypatch
     monkeypatch.setattr(python, "LEAST_SECONDS", 0)
     with pytest.raises(CutShort, match="did not return in 1 seconds"):
         checked("import time; time.sleep(9999)", seconds=0.2)
+
+
+def test_a_summary_of_many_rows_does_not_pass_for_the_changes():
+    changes = SimpleNamespace(judged=lambda: [SimpleNamespace(is_summary=True)])
+    answer = python._answer(python.Read("changes", ()), SimpleNamespace(changes=changes))
+    assert isinstance(answer, CutShort)

@@ -44,7 +44,7 @@ def persist(
 ) -> tuple[bool, str]:
     """Asks until the judge gives a verdict, or its attempts are used up."""
     changes = list(islice(judged, _MOST_CHANGES + 1))
-    if len(changes) > _MOST_CHANGES:
+    if len(changes) > _MOST_CHANGES or any(change.is_summary for change in changes):
         raise CutShort(
             f"there are more than {_MOST_CHANGES} changes, too many for a judge to read",
             mend="List those that do not matter under `ignore`.",

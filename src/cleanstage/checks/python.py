@@ -9,6 +9,7 @@ from cleanstage.checks.python_worker import Broken, Call, Reached, Read, ReadFai
 from cleanstage.checks.result import Failure
 from cleanstage.checks.scene import Scene
 from cleanstage.errors import CleanstageError, CutShort, ScorerError
+from cleanstage.stores.changes import Change
 from cleanstage.suite import content
 from cleanstage.suite.checks import Check
 from cleanstage.suite.matching import Match, Missing, Output
@@ -90,5 +91,12 @@ def _value(read: Read, scene: Scene) -> Any:
         case Read("reply", ()):
             return reply.subject(Check(reply="last", equals=None), scene)
         case Read("changes", ()):
-            return list(scene.changes.judged())
+            return _changes(scene)
     return list(scene.transcript)
+
+
+def _changes(scene: Scene) -> list[Change]:
+    changes = list(scene.changes.judged())
+    if any(change.is_summary for change in changes):
+        raise CutShort("there are too many new rows to list in `changes`", mend="Read them with `trial.sql`.")
+    return changes

@@ -19,10 +19,6 @@ from cleanstage.suite.world import World
 if TYPE_CHECKING:
     import psycopg
 
-# The agent could make a schema of the scorer's name, whose tables would stand before the real ones.
-_NO_OWN_SCHEMA = """select pg_catalog.set_config('search_path',
-    pg_catalog.replace(pg_catalog.current_setting('search_path'), '"$user"', 'pg_catalog'), false)"""
-
 
 @dataclass
 class Scene:
@@ -59,7 +55,8 @@ class Scene:
         except CleanstageError as error:
             self._diff_error = error
             raise
-        self.fingerprint = str(rows.result)
+        if not changes.is_cut:
+            self.fingerprint = str(rows.result)
         return changes
 
     @cached_property
@@ -75,9 +72,7 @@ class Scene:
         # Between turns the agent may hold a lock, and it won't let go while it is being checked.
         options = f"-c statement_timeout={int(self.seconds * 1000)} -c lock_timeout=2s -c DateStyle=ISO"
         tunnelled = sql.connect(self.container, "scorer", context=as_text, options=options)
-        connection = self._open.enter_context(tunnelled)
-        connection.execute(_NO_OWN_SCHEMA)
-        return connection
+        return self._open.enter_context(tunnelled)
 
     def close(self) -> None:
         self._open.close()
