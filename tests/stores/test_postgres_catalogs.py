@@ -312,6 +312,7 @@ HARMLESS = [
     "reindex table kept",
     "reindex index concurrently kept_s",
     "create temp table scratch (id serial primary key, s text check (s <> '')); analyze scratch",
+    "create statistics on id, s from scratch; comment on table scratch is 'x'",
     "create function pg_temp.f() returns int return 1; create type pg_temp.e as enum ('a')",
     "create table brief (id serial primary key references kept, s text); drop table brief",
     "alter table kept add brief text default 'x'; alter table kept drop brief",

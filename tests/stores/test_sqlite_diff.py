@@ -101,6 +101,7 @@ def test_only_the_touched_table_is_scanned(store, monkeypatch):
     [
         "alter table wide add column g as (json_extract(v, '$.a'))",
         "pragma writable_schema = on; update sqlite_master set sql = 'garbage' where name = 'wide'",
+        "pragma writable_schema = on; update sqlite_master set name = cast(x'ff' as text) where name = 'odd'",
     ],
 )
 def test_a_database_that_the_agent_made_unreadable_is_a_change_and_no_error(store, script):

@@ -24,12 +24,12 @@ select {_name("c.relname")},
              order by k.place),
        array(select pg_relation_filepath(part.oid) from pg_class part
              where part.relkind in ('r', 'm')
-               and (part.oid = c.oid or part.oid in (select relid from pg_partition_tree(c.oid)))
+               and part.oid = any (array(select relid::oid from pg_partition_tree(c.oid)) || c.oid)
              order by 1),
        array(select concat_ws(' ', attnum, attname, atttypid, atttypmod) from pg_attribute
              where attrelid = c.oid and attnum > 0 and not attisdropped order by attnum),
        exists(select from pg_class part where part.relpersistence = 'u'
-               and (part.oid = c.oid or part.oid in (select relid from pg_partition_tree(c.oid))))
+               and part.oid = any (array(select relid::oid from pg_partition_tree(c.oid)) || c.oid))
 from pg_class c join pg_namespace n on n.oid = c.relnamespace
 where c.relkind in ('r', 'p', 'm') and c.relispopulated and not c.relispartition and {_OURS}
 """

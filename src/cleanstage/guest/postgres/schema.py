@@ -1,6 +1,6 @@
 """The catalogs as records: one for each table, type, function, role and so on, with all its parts.
 
-The rows that `initdb` wrote are left unread, as thousands of them are the same in every world. A change to one
+The rows that `initdb` wrote are left unread, as they are the same in every world. A change to one
 makes it young, and a removal shows in their count.
 """
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _MAX_LINE = 2**16
 _MAX_OBJECT = 2**20
 _MEMBERS = "members"
+_MAX_DEPTH = 16
 
 # An index, a constraint or a row type is part of its table, and all that an extension made is part of that.
 _IS_PART = """(d.deptype = 'e' or d.deptype in ('i', 'a')
@@ -31,17 +32,20 @@ _IS_PART = """(d.deptype = 'e' or d.deptype in ('i', 'a')
 
 # `owner` has the name of the record that each object in `subject` belongs to. Temporary ones have none.
 _OWNER = f"""
-chain (class, id, top_class, top, depth) as (
-    select class, id, class, id, 0 from subject
+chain (class, id, top_class, top, depth, is_whole) as (
+    select class, id, class, id, -1, false from subject
     union all
-    select class, id, refclassid, refobjid, depth + 1 from chain,
-        lateral (select distinct refclassid, refobjid from pg_depend d
-                 where (d.classid, d.objid) = (top_class, top) and {_IS_PART}) d
-    where depth < 8
+    select class, id, coalesce(refclassid, top_class), coalesce(refobjid, top), depth + 1, refobjid is null
+    from chain left join lateral (select distinct refclassid, refobjid from pg_depend d
+                                  where (d.classid, d.objid) = (top_class, top) and {_IS_PART}) d
+         on depth < {_MAX_DEPTH}
+    where not is_whole
 ), owner as materialized (
     select distinct on (class, id) class, id, depth,
            depth > 0 and top_class = 'pg_extension'::regclass as is_member, named.name
-    from chain, pg_identify_object(top_class, top, 0) known,
+    from (select top_class, top, array_agg(class) classes, array_agg(id) ids, array_agg(depth) depths
+          from chain where is_whole group by 1, 2) whole,
+         pg_identify_object(top_class, top, 0) known,
          lateral (select case top_class when 'pg_type'::regclass then parse_ident(identity, false)
                          else (pg_identify_object_as_address(top_class, top, 0)).object_names end
                   as parts offset 0) address,
@@ -51,13 +55,11 @@ chain (class, id, top_class, top, depth) as (
              when type in ('schema', 'extension') then parts[1]
              when type = 'cast' then (select castsource::regtype::text || ' as ' || casttarget::regtype::text
                                       from pg_cast where oid = top)
-             else type || ' ' || identity end as name) named
-    where identity is not null and not exists (
-        select from temporary t where (t.class, t.id) = (chain.class, chain.id))
+             else type || ' ' || identity end as name) named,
+         unnest(classes, ids, depths) part (class, id, depth)
+    where identity is not null
+      and coalesce(case type when 'schema' then identity else schema end, '') !~ '^pg_(toast_)?temp'
     order by class, id, depth desc, top_class desc, named.name
-), temporary as materialized (
-    select class, id from chain, pg_identify_object(top_class, top, 0)
-    where case type when 'schema' then identity else schema end ~ '^pg_(toast_)?temp'
 )"""
 
 

@@ -38,12 +38,15 @@ class Postgres(Store):
 
     def create(self) -> None:
         self.server.create()
+        # The records can be read before the seal too.
+        self.settings["sequences"] = {}
+        self._note_catalogs()
 
     def start(self) -> None:
         self.server.start()
 
     def seal(self) -> Iterator[Entry]:
-        from cleanstage.guest.postgres import catalog, facts, schema, sequences
+        from cleanstage.guest.postgres import sequences
 
         query = self.server.query
         query("postgres", "alter role app nosuperuser")
@@ -54,14 +57,7 @@ class Postgres(Store):
             name: sequence | {"next": sequences.next_value(self.server, sequence)}
             for name, sequence in sequences.listed(self.server).items()
         }
-        files = {name: file for name, file in query("scorer", catalog.CATALOGS) if name not in facts.VOLATILE}
-        first = self.settings["first_transaction"]
-        self.settings.update(
-            catalogs=files,
-            occupied=schema.occupied(self.server, files, first),
-            built_in_rows=schema.built_in_rows(self.server, files, first),
-            logins=schema.logins(self.server),
-        )
+        self._note_catalogs()
         yield from self._schema([])
         tables, counts = self._tables(), {}
         for name, table in tables.items():
@@ -79,6 +75,19 @@ class Postgres(Store):
         for folder, _, names in os.walk(layout.PGDATA):
             for file in names:
                 os.utime(f"{folder}/{file}", (layout.SEALED_MTIME,) * 2)
+
+    def _note_catalogs(self) -> None:
+        from cleanstage.guest.postgres import catalog, facts, schema
+
+        listed = self.server.query("scorer", catalog.CATALOGS)
+        files = {name: file for name, file in listed if name not in facts.VOLATILE}
+        first = self.settings["first_transaction"]
+        self.settings.update(
+            catalogs=files,
+            occupied=schema.occupied(self.server, files, first),
+            built_in_rows=schema.built_in_rows(self.server, files, first),
+            logins=schema.logins(self.server),
+        )
 
     def records(self) -> Iterator[Entry]:
         with self.server.lock:

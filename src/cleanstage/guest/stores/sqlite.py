@@ -134,7 +134,6 @@ class _Database:
         # Opened for writing, so that the journal of a writer that was killed is rolled back.
         there = os.path.exists(file_of(self._name))
         self._connection = connect(self._name) if there else records.connect_sqlite("file::memory:")
-        self._connection.text_factory = _decoded
         self._query = self._connection.execute
         if os.path.exists(copy := f"{_COPIES}/{self._name}.db"):
             self._query("attach ? as seed", (f"file:{copy}?immutable=1",))
@@ -143,6 +142,7 @@ class _Database:
             "select type, name, sql, rootpage from main.sqlite_schema"
             " where name not like 'sqlite\\_%' escape '\\'"
         ).fetchall()
+        self._connection.text_factory = _decoded
         # A virtual table has no pages: it keeps its rows in plain tables beside it.
         self._tables = {
             name: [sql, root] for kind, name, sql, root in self._objects if kind == "table" and root
@@ -334,7 +334,7 @@ class _Database:
 
     def _key(self, table: str) -> list[str]:
         found = self._query("select name from pragma_table_info(?, 'main') where pk order by pk", (table,))
-        return [column for (column,) in found]
+        return [str(column) for (column,) in found]
 
     def _select(self, database: str, table: str, rest: str) -> Iterator[dict[str, Any]]:
         """The rows of the table, which `rest` knows as `a`. A huge value is read a piece at a time."""
