@@ -3,6 +3,7 @@ import pytest
 from cleanstage.errors import InputError
 from cleanstage.sandbox import images, origin
 from cleanstage.sandbox.dockerfile import read_dockerfile
+from cleanstage.sandbox.origin import context_of
 from cleanstage.sandbox.workshop import workshop
 from cleanstage.suite.backend import Build
 
@@ -64,3 +65,11 @@ RUN echo $TARGETOS $TARGETARCH $BUILDARCH "[$TARGETPLATFORM]" > /platform
     with pytest.raises(InputError) as caught:
         origin.resolve(build_of(tmp_path, f"{recipe}RUN false\nUSER root\n"), [], print)
     assert caught.value.line == 10
+
+
+def test_a_context_brings_its_history_unless_that_holds_the_suite(tmp_path):
+    (tmp_path / ".git").mkdir()
+    (tmp_path / "Dockerfile").write_text("FROM base")
+    build = Build.model_construct(build=tmp_path)
+    assert ".git" in dict(context_of(build, [tmp_path.parent / "suite.yaml"]))
+    assert ".git" not in dict(context_of(build, [tmp_path / "evals/suite.yaml"]))

@@ -56,7 +56,9 @@ def _pull(image: str, progress: Progress) -> None:
 
 def context_of(build: Build, hide: Collection[Path]) -> list[tuple[str, Path]]:
     """What a build may see: its folder, less the suite's answers and what .dockerignore lists."""
-    entries = list(walk(build.build, hide=hide, git=True))
+    # A build may need its repository, as for a version. But the history of a suite holds its answers.
+    holds_suite = any(path.resolve().is_relative_to(build.build.resolve()) for path in hide)
+    entries = list(walk(build.build, hide=hide, git=not holds_suite))
     if not (ignore := build.build / ".dockerignore").exists():
         return entries
     lines = (line.strip() for line in read_text(ignore).splitlines())

@@ -9,8 +9,7 @@ from cleanstage.sandbox import images, layers
 from cleanstage.sandbox.blame import installing
 from cleanstage.sandbox.daemon import docker_errors
 from cleanstage.sandbox.images import Progress, silent
-from cleanstage.sandbox.requirements import SITES
-from cleanstage.sandbox.requirements import site_of as site_of
+from cleanstage.sandbox.requirements import SITES, site_of
 from cleanstage.sandbox.workshop import network_script, tar_of, workshop
 from cleanstage.suite.digests import digest
 from cleanstage.suite.packages import Local
