@@ -7,7 +7,7 @@ from cleanstage.checks import allowance
 from cleanstage.checks.result import CheckResult
 from cleanstage.checks.scene import Scene
 from cleanstage.models.messages import Message
-from cleanstage.suite.references import meant_to_fail
+from cleanstage.suite.references import calls_of, meant_to_fail
 from cleanstage.suite.steps import Step
 from cleanstage.suite.tasks import Task
 from cleanstage.trial.spec import TrialSpec
@@ -27,11 +27,13 @@ class BrokenCall(NamedTuple):
 def implied_checks(spec: TrialSpec, scene: Scene) -> Iterator[CheckResult]:
     if spec.allowance is not None:
         yield allowance.may_change(spec.allowance, scene.changes.judged(), scene.ignore)
-    steps = spec.agent.script
-    if spec.agent_name == "reference" and isinstance(steps, list) and steps in spec.task.solutions:
-        broken = broken_call(spec.task, steps, scene.transcript)
-        if broken:
-            yield CheckResult(name=EXPECT_ERRORS, passed=False, detail=f"{broken.cause}\n{broken.mend}")
+    if spec.agent_name != "reference" or not isinstance(spec.agent.script, list):
+        return
+    # A swap plays the same calls again, with other words around them.
+    calls = calls_of(spec.agent.script)
+    steps = next((steps for steps in spec.task.solutions if calls_of(steps) == calls), None)
+    if steps and (broken := broken_call(spec.task, steps, scene.transcript)):
+        yield CheckResult(name=EXPECT_ERRORS, passed=False, detail=f"{broken.cause}\n{broken.mend}")
 
 
 def broken_call(task: Task, steps: list[Step], transcript: Sequence[Message]) -> BrokenCall | None:

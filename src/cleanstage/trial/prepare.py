@@ -65,17 +65,13 @@ class Preparer:
 
             for agent in named.values():
                 check(tasks, agent)
-        restricted = set()
         for task in tasks:
             for name, agent in named.items():
-                spec = self._shared(task, name, agent)
-                self._check_steps(spec)
-                if not _is_within_reference(spec):
-                    restricted.add(task.id)
+                self._check_steps(self._shared(task, name, agent))
 
         def solve(task: Task) -> None:
             self._reference_changes(task)
-            if task.id in restricted:
+            if not all(self._is_within_reference(task, name) for name in named):
                 self.allowance(task)
 
         # Trials that share an external service take turns.
@@ -100,8 +96,9 @@ class Preparer:
         spec = self._shared(task, agent_name, agent)
         own: dict[str, Any] = {"id": trial_id(agent_name, task.id, repeat), "repeat": repeat}
         own["reference_changes"] = self._reference_changes(task)
-        # A replay makes the recorded calls, whatever the script is.
-        if "allowance" not in overrides and (overrides.get("recording") or not _is_within_reference(spec)):
+        # A replay makes the recorded calls, which need not be those of today's reference.
+        is_exempt = self._is_within_reference(task, agent_name) and not overrides.get("recording")
+        if "allowance" not in overrides and not is_exempt:
             own["allowance"] = self.allowance(task)
         if task.haystack:
             from cleanstage.longcontext.build import prepare
@@ -211,6 +208,10 @@ class Preparer:
                     mend=suggest(step.tool, known),
                 )
 
+    def _is_within_reference(self, task: Task, name: str) -> bool:
+        """Whether a derived allowance holds by its definition, so that no trial need be spent on it."""
+        return task.may_change is None and name in BUILT_IN and name not in self.suite.agents
+
     def allowance(self, task: Task) -> Allowance | None:
         """None where all is allowed, or where nothing is known and so only a script may write."""
         if task.may_change is not None:
@@ -271,12 +272,6 @@ class Preparer:
                 self._made[key] = make()
             made: Made = self._made[key]
             return made
-
-
-def _is_within_reference(spec: TrialSpec) -> bool:
-    """Whether a derived allowance holds by its definition, so that no trial need be spent on deriving it."""
-    is_control = spec.agent_name in BUILT_IN and spec.agent.script in ([], *spec.task.solutions)
-    return is_control and spec.task.may_change is None
 
 
 def _models_of(task: Task, agent: Agent) -> Iterator[str]:
