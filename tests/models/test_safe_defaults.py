@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from cleanstage.errors import FatalFailure
+from cleanstage.errors import FatalFailure, InputError
 from cleanstage.models.apis import PROVIDERS
 from cleanstage.models.endpoint import Endpoint
 from cleanstage.models.gateway import Gateway
@@ -44,6 +44,21 @@ def completion(**fields):
 def test_a_providers_key_is_for_its_own_address_unless_the_suite_names_it(settings, key):
     environ = KEYS | {"OPENAI_BASE_URL": "http://127.0.0.1:81/v1"}
     assert Endpoint.of(Agent(model="openai/m", **settings), "openai", environ).key == key
+
+
+@pytest.mark.parametrize("key_env", KEYS)
+def test_a_program_without_a_model_sends_each_provider_only_its_own_key(key_env):
+    program = Agent(command="true", key_env=key_env)
+    assert Endpoint.of(program, "openai", KEYS).key == "openai-key"
+    assert Endpoint.of(program, "anthropic", KEYS).key == "anthropic-key"
+
+
+def test_a_key_that_is_for_no_named_server_is_refused():
+    with Gateway(environ=KEYS) as gateway:
+        gateway.verify("mine", Agent(command="true", key_env="MINE", model="anthropic/m"))
+        gateway.verify("mine", Agent(command="true", key_env="MINE", base_url="http://127.0.0.1:82"))
+        with pytest.raises(InputError, match="which server that key is for"):
+            gateway.verify("mine", Agent(command="true", key_env="MINE", model="m"))
 
 
 @pytest.mark.parametrize("provider", ["openai", "anthropic"])

@@ -22,6 +22,12 @@ def base_url_of(agent: Agent) -> str | None:
     return Endpoint.of(agent, agent.provider).base_url if agent.provider else agent.base_url
 
 
+def owner_of_key(agent: Agent) -> str | None:
+    """The provider that the agent's `key_env` and `key_header` are meant for, if the agent tells."""
+    by_variable = {f"{provider.upper()}_API_KEY": provider for provider in HOSTED}
+    return agent.provider or by_variable.get(agent.key_env or "")
+
+
 def variables_of(agent: Agent) -> list[str]:
     """The variables of the environment that the agent's calls may read."""
     if agent.kind == "script":
@@ -49,10 +55,11 @@ class Endpoint:
         if problem := url_problem(base_url):
             raise InputError(f"{url_env}: {problem}")
         # A key goes only to the endpoint that it was set for, whichever API a program speaks.
-        owner = agent.provider or provider
+        owner = owner_of_key(agent) or provider
         key_env = f"{(owner if agent.base_url else provider).upper()}_API_KEY"
         header = "x-api-key" if provider == "anthropic" else "Authorization"
-        if agent.base_url or owner == provider:
+        has_no_owner = agent.key_env and not owner_of_key(agent)
+        if agent.base_url or (owner == provider and not has_no_owner):
             key_env, header = agent.key_env or key_env, agent.key_header or header
         if agent.base_url and not agent.key_env and not _is_providers(base_url, owner, environ):
             return cls(provider, base_url, key_env, header, "", is_key_withheld=True)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 from cleanstage.errors import EnvironmentFailure, FatalFailure, InputError
 from cleanstage.models.adaptations import Adaptations
 from cleanstage.models.allowance import Allowance
-from cleanstage.models.endpoint import Endpoint
+from cleanstage.models.endpoint import Endpoint, owner_of_key
 from cleanstage.models.faults import Failure
 from cleanstage.models.messages import Model
 from cleanstage.models.meter import AGENTS_OWN, Meter, ModelCall, Recording, Role
@@ -74,6 +74,11 @@ class Gateway:
             raise InputError(
                 f"a limit on cost cannot hold for {name}, which has no prices",
                 mend="Give the agent `prices: {input: …, output: …}` in the suite, for a million tokens.",
+            )
+        if agent.key_env and not agent.base_url and not owner_of_key(agent):
+            raise InputError(
+                f"{name} has `key_env: {agent.key_env}`, but does not say which server that key is for",
+                mend="Give the agent a `base_url`, or a `model` that begins with openai/ or anthropic/.",
             )
         if agent.kind == "model" and agent.provider:
             Endpoint.of(agent, agent.provider, self.environ).headers()

@@ -14,6 +14,7 @@ from cleanstage.errors import InputError
 from cleanstage.suite import outputs
 from cleanstage.suite.backend import Migration, Service
 from cleanstage.suite.credentials import NOT_SECRET, is_credential_file, model_keys, without_model_keys
+from cleanstage.suite.pipeline import piped_files
 from cleanstage.suite.tests import Tests
 
 Private = Literal["credentials", "results", "tasks"]
@@ -35,7 +36,8 @@ _TASK_KEYS = (
         r"""(sql|reply|file|called|changed|command|python|judge|tests|memory|same_as_reference)\b"""
     ),
 )
-_LARGEST_SETTINGS = 2**20
+LARGEST_BLANKED = 2**20
+"""Bytes. A larger file is not searched for a model's key."""
 # Seconds. A file that is younger may change again without its times moving.
 _COARSEST_CLOCK = 2
 
@@ -85,7 +87,7 @@ def classify(
 ) -> Iterator[tuple[str, Path, Private | None]]:
     """The entries of `list_all`, each with the reason to leave it out if there is one."""
     is_folder = root.is_dir()
-    redirected = outputs.redirected_files()
+    redirected = outputs.redirected_files() | piped_files()
     for name, path in list_all(root, hide=hide, git=git):
         if path.name == NOT_SECRET_FOLDER:
             continue
@@ -183,7 +185,7 @@ def write_tar(
             else:
                 facts = path.stat()
                 entry.size, entry.mode = facts.st_size, file_mode(facts)
-                if entry.size > _LARGEST_SETTINGS:
+                if entry.size > LARGEST_BLANKED:
                     with path.open("rb") as file:
                         archive.addfile(entry, file)
                     continue

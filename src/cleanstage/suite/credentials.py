@@ -45,6 +45,9 @@ _URL_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s/]+)@")
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?=.*[A-Za-z0-9]{16})[\w+=-][\w+/=.-]{19,}")
 _SCHEME = re.compile(r"^(bearer|basic|token) +", re.IGNORECASE)
 
+# Like the environment that they name, these belong to the process: a run may borrow another suite's agent.
+_key_variables = {"OPENAI_API_KEY", "ANTHROPIC_API_KEY"}
+
 
 @functools.lru_cache(maxsize=4096)
 def is_credential_name(name: str) -> bool:
@@ -53,9 +56,14 @@ def is_credential_name(name: str) -> bool:
     return bool(_CREDENTIAL.search(words)) and not _CURSOR.search(words)
 
 
+def note_key_variables(names: Iterable[str]) -> None:
+    """These hold models' keys too, which then stay out of every world, whichever suite it is of."""
+    _key_variables.update(names)
+
+
 def model_keys(environ: Mapping[str, str] = os.environ) -> set[str]:
-    """The providers' keys that are set in the environment."""
-    keys = {environ.get(name, "").strip() for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY")}
+    """The models' keys that are set in the environment."""
+    keys = {environ.get(name, "").strip() for name in tuple(_key_variables)}
     return {key for key in keys if len(key) >= SHORTEST_KEY}
 
 

@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 
 from cleanstage.errors import InputError
+from cleanstage.suite.credentials import note_key_variables
 from cleanstage.suite.crosscheck import crosscheck
 from cleanstage.suite.document import Document, read_text, read_yaml
 from cleanstage.suite.doubts import doubts
@@ -36,6 +37,7 @@ def load_with_doubts(path: str | os.PathLike[str]) -> tuple[Suite, Iterator[Inpu
     """Also gives what looks like a mistake, but does not stop the suite. It is looked for on demand."""
     document = _read(_locate(Path(os.path.abspath(path))))
     head = _head(document)
+    note_key_variables(agent.key_env for agent in head.agents.values() if agent.key_env)
     sources = {document.file: None}
     written = _limited(document, sources)
     tasks = [validate(Task, each) for each in written]

@@ -32,12 +32,16 @@ _OPENINGS: dict[Kind, re.Pattern[str]] = {
     ),
 }
 # The headline of a run, an audit or a swap, and the title of a trial or a comparison. They are the same in
-# Markdown and in the terminal.
+# Markdown and in the terminal. A command that ended before its summary is known by what it said on the way.
 _SUMMARY_LINE = re.compile(
     r"^(\*\*|\x1b\[[\d;]*m)?("
     r"[\d,]+ trials?: [\d,]+ passed, [\d,]+ failed, [\d,]+ unscored\."
     r"|The audit [a-z ]+: .{,100} in [\d,]+ tasks? \("
     r"|Read it with: cleanstage show "
+    r"|Finish it with: cleanstage resume "
+    r"|Error: the controls failed, so no agent was started"
+    r"|Kept from the agent, as they hold "
+    r"|Baking a world$"
     r")"
     r"|^.{,200}: .{,200} → .{,200}\n\n(?s:.{,2000})^(### )?Paired difference$"
     r"|\A(## )?(Audit of .*\n\n(?s:.*)^(### )?Checklist$|Swap of .{,200} and .{,200} on .*\n\n)"
@@ -48,6 +52,10 @@ _SUMMARY_WORDS = (
     " unscored.",
     "The audit ",
     "cleanstage show",
+    "cleanstage resume",
+    "the controls failed",
+    "Kept from the agent",
+    "Baking a world",
     "Paired diff",
     "Audit of",
     "Swap of",

@@ -1,0 +1,63 @@
+"""Models' keys and a command's own log, when they lie in a seed."""
+
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from cleanstage.suite.content import pack, walk
+from cleanstage.suite.digests import digest
+from cleanstage.suite.load import load
+from tests.support.commands import write_files
+
+KEY = "hub4made7up9value2xyz"
+TASK = {"id": "a", "prompt": "Add.", "checks": [{"reply": "last", "equals": 7}]}
+
+# It waits until the file is open, as the start of a real command takes far longer than that of `tee`.
+LIST = """
+import os, pathlib, time
+from cleanstage.suite.content import walk
+print("started", flush=True)
+while not (os.path.exists("log") and os.path.getsize("log")):
+    time.sleep(0.05)
+print(*dict(walk(pathlib.Path())))
+"""
+
+
+def test_a_key_under_key_env_is_blanked(tmp_path, monkeypatch):
+    monkeypatch.setenv("BLANKED_HUB", KEY)
+    agents = {"hub": {"model": "openai/m", "key_env": "BLANKED_HUB"}}
+    suite = {"name": "s", "agents": agents, "tasks": [TASK]}
+    load(write_files(tmp_path, {"suite.yaml": suite, "seed/notes.md": f"Use {KEY}."}))
+    assert f"Use {'x' * len(KEY)}.".encode() in pack(tmp_path / "seed")
+
+
+def test_a_world_that_was_baked_with_the_key_in_it_is_not_used_once_the_key_is_set(tmp_path, monkeypatch):
+    write_files(tmp_path, {"with/notes.md": f"Use {KEY}.", "without/notes.md": "Use your key."})
+    before = digest(tmp_path / "with"), digest(tmp_path / "without")
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    assert digest(tmp_path / "with") != before[0]
+    assert digest(tmp_path / "without") == before[1]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells where a pipe leads")
+@pytest.mark.parametrize("rest", ["tee log", "cat | tee -a log copy 3<>notes.txt", "cat > log"])
+def test_a_file_that_a_pipe_leads_to_stays_out(tmp_path, rest):
+    write_files(tmp_path, {"notes.txt": ""})
+    line = f"{shlex.join([sys.executable, '-c', LIST])} 2>&1 | {rest}"
+    subprocess.run(line, shell=True, cwd=tmp_path, capture_output=True, check=True, timeout=300)
+    assert (tmp_path / "log").read_text() == "started\nnotes.txt\n"
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "Baking a world\nSeeding files\n",
+        "Error: the controls failed, so no agent was started:\n  a (reference): expected 7\n",
+        "Finish it with: cleanstage resume runs/a\n",
+    ],
+)
+def test_the_log_of_a_command_that_ended_early_stays_out(tmp_path, log):
+    write_files(tmp_path, {"log": log, "notes.txt": "Baking a world-class loaf"})
+    assert list(dict(walk(tmp_path))) == ["notes.txt"]
