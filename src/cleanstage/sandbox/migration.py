@@ -9,9 +9,10 @@ from cleanstage.sandbox.blame import blamed
 from cleanstage.sandbox.container import Container
 from cleanstage.sandbox.images import Progress
 from cleanstage.sandbox.packages import PackageList, site_of, tar_for
-from cleanstage.suite import content
+from cleanstage.suite import content, secrets
 from cleanstage.suite.backend import Migration, Service
 from cleanstage.suite.explain import suggest
+from cleanstage.suite.redaction import Redactor
 from cleanstage.suite.world import World
 
 _SECONDS = 3600
@@ -85,9 +86,6 @@ def _without_secrets(
     error: InputError, env: dict[str, str], files: Path | None, hide: Collection[Path]
 ) -> InputError:
     """The error quotes the migration's log."""
-    from cleanstage.trial import secrets
-    from cleanstage.trial.redaction import Redactor
-
     found = list(secrets.of_variables(env))
     if files:
         found += secrets.of_files(content.pack(files, hide=hide, credentials=True))

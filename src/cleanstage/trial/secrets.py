@@ -6,15 +6,10 @@ Checks and the agent see the true values. The record, an error and a judge see l
 from __future__ import annotations
 
 import contextlib
-import functools
-import io
 import json
 import os
-import re
-import tarfile
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 from cleanstage.errors import CleanstageError
@@ -22,8 +17,8 @@ from cleanstage.models.apis import APIS
 from cleanstage.models.messages import Message, Model, Reply, ToolSchema
 from cleanstage.models.meter import ModelCall
 from cleanstage.suite import credentials
-from cleanstage.suite.outputs import text_of
-from cleanstage.trial.redaction import Redactor, Secret, Value, escape, unescape
+from cleanstage.suite.redaction import Redactor, Secret, Value, escape, unescape
+from cleanstage.suite.secrets import of_files, of_variables
 
 if TYPE_CHECKING:
     from cleanstage.sandbox.container import Container
@@ -31,8 +26,6 @@ if TYPE_CHECKING:
     from cleanstage.trial.spec import TrialSpec
     from cleanstage.trial.trial import Trial
 
-_SETTINGS_SUFFIXES = (".yaml", ".yml", ".json", ".toml", ".ini", ".cfg", ".conf", ".properties")
-_LARGEST_SETTINGS = 2**20
 # The first rows of a table show whether it has credentials, also inside JSON or as rows of names and values.
 _SAMPLED_ROWS = 200
 _DATABASES = ("postgres", "sqlite")
@@ -190,34 +183,6 @@ def _of_suite(spec: TrialSpec) -> Iterator[Secret]:
         yield from of_variables(variables)
     for packed in spec.service_files.values():
         yield from of_files(packed)
-
-
-def of_variables(variables: Mapping[str, str]) -> Iterator[Secret]:
-    for name, text in variables.items():
-        yield from (Secret(value, name) for value in credentials.secrets_in_setting(name, text))
-
-
-@functools.lru_cache(maxsize=16)
-def of_files(packed: bytes) -> tuple[Secret, ...]:
-    """Those in the credential files and the settings of a packed folder."""
-    found: list[Secret] = []
-    with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
-        for entry in archive:
-            file = archive.extractfile(entry) if entry.isfile() and entry.size <= _LARGEST_SETTINGS else None
-            if file is None:
-                continue
-            path, text = PurePosixPath(entry.name), text_of(file.read())
-            if credentials.is_credential_file(path.parent.name, path.name, text):
-                found += [Secret(value, name) for name, value in credentials.secrets_in_file(path.name, text)]
-            elif path.suffix in _SETTINGS_SUFFIXES and credentials.NOT_SECRET not in text:
-                # Here a name such as `token` may as well be that of a package or a label.
-                settings = credentials.named_secrets(text)
-                found += [
-                    Secret(value, name)
-                    for name, value in settings
-                    if re.search(r"[A-Za-z]\d|\d[A-Za-z]", value)
-                ]
-    return tuple(found)
 
 
 def _of_database(container: Container, store: str) -> Iterator[Secret]:

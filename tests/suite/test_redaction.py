@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cleanstage.models.messages import Message, ToolCall
-from cleanstage.trial.redaction import Redactor, Secret, escape, unescape
+from cleanstage.suite.redaction import Redactor, Secret, escape, unescape
 
 ODD = 'pa"ss/wörd 42'
 SECRETS = [Secret("hunter2", "pw"), Secret("hunter2-and-more", "pw"), Secret(ODD, "odd")]
