@@ -33,6 +33,12 @@ def test_a_key_under_key_env_is_blanked(tmp_path, monkeypatch):
     assert f"Use {'x' * len(KEY)}.".encode() in pack(tmp_path / "seed")
 
 
+def test_a_mark_does_not_spare_a_real_key(tmp_path, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    write_files(tmp_path, {".env": f"# cleanstage: not secret\nPORT=1\nKEY={KEY}"})
+    assert b"PORT=1\nKEY=xxxx" in pack(tmp_path)
+
+
 def test_a_world_that_was_baked_with_the_key_in_it_is_not_used_once_the_key_is_set(tmp_path, monkeypatch):
     write_files(tmp_path, {"with/notes.md": f"Use {KEY}.", "without/notes.md": "Use your key."})
     before = digest(tmp_path / "with"), digest(tmp_path / "without")
@@ -55,6 +61,7 @@ def test_a_file_that_a_pipe_leads_to_stays_out(tmp_path, rest):
     [
         "Baking a world\nSeeding files\n",
         "Error: the controls failed, so no agent was started:\n  a (reference): expected 7\n",
+        "Kept from the agent, as they hold tasks: a.bak. To let a file in, put `cleanstage: not secret`.\n",
         "Finish it with: cleanstage resume runs/a\n",
     ],
 )

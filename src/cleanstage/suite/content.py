@@ -121,10 +121,11 @@ def _private(path: Path, redirected: set[tuple[int, int]]) -> Private | None:
 @lru_cache(maxsize=65536)
 def _by_content(path: Path, _changed: int) -> Private | None:
     ends = outputs.read_ends(path)
-    if NOT_SECRET in ends.head:
-        return None
+    # This comes first, as a log may quote the mark.
     if outputs.kind_of(path.name, ends):
         return "results"
+    if NOT_SECRET in ends.head:
+        return None
     if _TASK_FILE.search(path.name) and all(keys.search(ends.head) for keys in _TASK_KEYS):
         return "tasks"
     if is_credential_file(path.parent.name, path.name, ends.head):

@@ -70,8 +70,7 @@ def model_keys(environ: Mapping[str, str] = os.environ) -> set[str]:
 def without_model_keys(content: bytes, keys: Iterable[str]) -> bytes:
     """The length stays, so that a file of any format can still be read."""
     for key in map(os.fsencode, keys):
-        if key in content and NOT_SECRET.encode() not in content:
-            content = content.replace(key, b"x" * len(key))
+        content = content.replace(key, b"x" * len(key))
     return content
 
 
