@@ -120,7 +120,7 @@ def test_a_command_that_crashes_fails_and_one_at_a_limit_is_scored_on_its_work(c
     [
         ("def reply(messages): raise KeyError('mine')", "KeyError: 'mine'"),
         ("def reply(messages): pass", "must return a text"),
-        ("import not_installed", "No module named 'not_installed'. Add its package"),
+        ("import not_installed\nreply = str", "No module named 'not_installed'. Add its package"),
     ],
 )
 def test_a_function_that_fails_keeps_its_traceback(code, detail):
