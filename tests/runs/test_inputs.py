@@ -3,7 +3,9 @@
 import pytest
 
 from cleanstage.controls.cache import Cache
+from cleanstage.errors import InputError
 from cleanstage.runs.provenance import describe
+from cleanstage.suite.input_limits import MAX_SUITE_FILE
 from cleanstage.suite.load import load
 from tests.support.commands import write_files
 
@@ -78,6 +80,13 @@ def test_an_input_moves_its_own_digest(tmp_path, file, old, new, moved):
     after, new_key = identity(write_files(tmp_path, {file: FILES[file].replace(old, new)}))
     assert [part for part in before if before[part] != after[part]] == moved
     assert (key != new_key) == bool(moved)
+
+
+def test_a_module_that_a_check_imports_is_held_to_the_limit_on_size(tmp_path):
+    with (write_files(tmp_path, FILES) / "checks/deep.py").open("wb") as file:
+        file.truncate(MAX_SUITE_FILE + 1)
+    with pytest.raises(InputError, match=r"deep\.py: .*limit of 64 MB"):
+        identity(tmp_path)
 
 
 def test_the_reference_is_no_input_of_a_task_with_its_own_may_change(tmp_path):

@@ -103,7 +103,9 @@ def test_the_commit_is_recorded_with_whether_the_suite_differs_from_it(tmp_path)
 
 def test_no_secret_of_an_agent_reaches_the_manifest(tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1?code=opaque-query")
-    suite = SUITE.replace("timeout: 5", "extra_body: {api_key: opaque-body}")
+    suite = SUITE.replace(
+        "timeout: 5", "extra_body: {api_key: opaque-1, accessToken: opaque-2, pwd: opaque-3}"
+    )
     suite = suite.replace("command: run", 'command: "run postgres://u:opaque-word@db/x"')
     written = files.encode(manifest_of(write_files(tmp_path, FILES | {"s/suite.yaml": suite})))
     assert b"TOKEN" in written

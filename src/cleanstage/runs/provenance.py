@@ -28,6 +28,7 @@ from cleanstage.runs.manifest import (
 from cleanstage.runs.policy import OPERATIONAL, SCORING
 from cleanstage.sandbox.bake import Baked
 from cleanstage.suite.agents import Agent
+from cleanstage.suite.credentials import is_credential_name
 from cleanstage.suite.digests import digest
 from cleanstage.suite.input_limits import check_trial_count
 from cleanstage.suite.model import Suite
@@ -50,9 +51,8 @@ _NOT_PROMPT = {
     "expect_errors",
     "turns",
 }
-_SECRET = re.compile(
-    r"(^|[_-])(key|apikey|token|secret|password|authorization|headers)$|^env$", re.IGNORECASE
-)
+# These may hold a credential too, though their names do not say so.
+_MAY_HOLD_SECRETS = re.compile(r"(^|[_-])(key|token|headers)$|^env$", re.IGNORECASE)
 _MOVING = re.compile(r"(^|[-:@/_])(latest|preview|nightly|main)$")
 
 
@@ -257,7 +257,7 @@ def _public(value: Any, hide: Sequence[Path]) -> Any:
         value = {key: field for key, field in value if field != _default(value, key)}
     if isinstance(value, dict):
         return {
-            str(key): _hidden(field) if _SECRET.search(str(key)) else _public(field, hide)
+            str(key): _hidden(field) if _is_secret(str(key)) else _public(field, hide)
             for key, field in value.items()
         }
     if isinstance(value, list | tuple):
@@ -267,6 +267,10 @@ def _public(value: Any, hide: Sequence[Path]) -> Any:
     if isinstance(value, str):
         return re.sub(r"\b[a-z][a-z0-9+]*://\S+", lambda url: without_secrets(url[0]), value)
     return value if value is None or isinstance(value, int | float) else str(value)
+
+
+def _is_secret(name: str) -> bool:
+    return is_credential_name(name) or bool(_MAY_HOLD_SECRETS.search(name))
 
 
 def _hidden(value: Any) -> Any:

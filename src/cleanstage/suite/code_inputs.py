@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cleanstage.suite.content import unreadable
+from cleanstage.suite.document import check_size
 
 _TAKE_A_PATH = frozenset(
     {
@@ -52,6 +53,7 @@ def imported(file: Path, top: Path) -> Iterator[Path]:
 
 
 def _parsed(file: Path) -> ast.Module:
+    check_size(file)
     try:
         return ast.parse(file.read_bytes())
     except OSError as error:
