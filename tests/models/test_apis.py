@@ -65,6 +65,28 @@ def test_calls_count_whatever_the_finish_reason(finish):
     assert (reply.finish, len(reply.message.calls)) == ("done", 1)
 
 
+@pytest.mark.parametrize(
+    ("provider", "answer"),
+    [
+        ("openai", completion("insufficient_system_resource", content="")),
+        ("openai", completion("network_error", content="The refund is")),
+        ("anthropic", Http(200, {"content": [], "stop_reason": "interrupted"})),
+    ],
+)
+def test_a_reply_that_ended_for_an_unknown_reason_is_no_answer(provider, answer):
+    with (
+        talking(answer, provider, retries=0) as talk,
+        pytest.raises(EnvironmentFailure, match="unknown reason"),
+    ):
+        talk.reply()
+
+
+@pytest.mark.parametrize("finish", ["stop", "STOP", "eos_token", "", None])
+def test_servers_have_several_words_for_an_ordinary_end(finish):
+    with talking(completion(finish, content="Done.")) as talk:
+        assert talk.reply().finish == "done"
+
+
 @pytest.mark.parametrize("function", [{"arguments": a} for a in ("", " ", None, "null", {})] + [{}])
 def test_blank_null_or_absent_arguments_are_an_empty_object(function):
     with talking(completion(tool_calls=[written(**function)])) as talk:

@@ -71,7 +71,9 @@ def attempt(
                 text = endpoint.redact(reading.text(), error=False)
                 whole = endpoint.redact(json.dumps(well_formed(body)), error=False)
                 body = json.loads(whole)
-                api.reply(body)
+                reply = api.reply(body)
+                if reply and not reply.message.calls and (reason := api.unknown_finish(body)):
+                    raise Garbled(f"a reply that ended for the unknown reason {quoted(str(reason))}")
                 if "[key]" in whole and reread(api, text).body != body:
                     # The key came in pieces, which only the assembled body shows.
                     text = whole

@@ -27,6 +27,8 @@ _FINISHES: dict[str, Finish] = {
     "model_context_window_exceeded": "output_limit",
     "refusal": "content_filter",
 }
+# After `pause_turn`, a program sends the reply back, and the provider's own tools go on.
+_ENDS = {"", "end_turn", "stop_sequence", "tool_use", "pause_turn", "compaction"}
 
 
 class AnthropicMessages(ChatApi):
@@ -65,6 +67,10 @@ class AnthropicMessages(ChatApi):
         message = _read(body["content"], taken)
         finish = _FINISHES.get(body.get("stop_reason") or "", "done")
         return Reply(message=message, finish="done" if message.calls else finish)
+
+    def unknown_finish(self, body: Json) -> object:
+        reason = body.get("stop_reason") or ""
+        return None if reason in _FINISHES or reason in _ENDS else reason
 
     def usage(self, body: Json) -> Usage:
         usage = body.get("usage")

@@ -23,6 +23,18 @@ from cleanstage.models.meter import Usage
 from cleanstage.suite.agents import Agent
 
 _FINISHES: dict[str, Finish] = {"length": "output_limit", "content_filter": "content_filter"}
+# How servers say that the model itself ended its reply. Some give no reason.
+_ENDS = {
+    "",
+    "stop",
+    "tool_calls",
+    "function_call",
+    "eos",
+    "eos_token",
+    "end_turn",
+    "stop_sequence",
+    "complete",
+}
 # All other fields of a message, such as reasoning_content, go back as they came.
 _KNOWN = {"role", "content", "tool_calls", "refusal", "annotations", "audio", "function_call"}
 _KNOWN_OF_CALL = {"id", "type", "function", "index"}
@@ -64,6 +76,10 @@ class ChatCompletions(ChatApi):
         if choice.get("finish_reason") == "tool_calls" and not message.calls and not message.content:
             raise Garbled("a reply that announces tool calls and holds none")
         return Reply(message=message, finish="done" if message.calls else finish)
+
+    def unknown_finish(self, body: Json) -> object:
+        reason = body["choices"][0].get("finish_reason") or ""
+        return None if reason in _FINISHES or str(reason).lower() in _ENDS else reason
 
     def usage(self, body: Json) -> Usage:
         usage = body.get("usage")

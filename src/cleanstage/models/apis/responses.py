@@ -24,6 +24,10 @@ class Responses(Api):
         finish = _FINISHES.get((body.get("incomplete_details") or {}).get("reason"), "done")
         return Reply(message=message, finish="done" if message.calls else finish)
 
+    def unknown_finish(self, body: Json) -> object:
+        reason = (body.get("incomplete_details") or {}).get("reason")
+        return None if reason in _FINISHES else reason
+
     def usage(self, body: Json) -> Usage:
         return Usage(
             input_tokens=count(body, "usage", "input_tokens"),
