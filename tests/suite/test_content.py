@@ -19,5 +19,5 @@ def test_an_edit_within_one_tick_of_the_clock_changes_the_digest(tmp_path, monke
     before, facts, stat = digest(seed), seed.stat(), Path.stat
     seed.write_text("select 2")
     monkeypatch.setattr(Path, "stat", lambda path, **how: facts if path == seed else stat(path, **how))
-    monkeypatch.setattr("cleanstage.suite.digests.time", SimpleNamespace(time=lambda: facts.st_ctime + 0.001))
+    monkeypatch.setattr("cleanstage.suite.content.time", SimpleNamespace(time=lambda: facts.st_ctime + 0.001))
     assert digest(seed) != before

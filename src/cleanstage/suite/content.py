@@ -110,7 +110,7 @@ def _private(path: Path, redirected: set[tuple[int, int]]) -> Private | None:
             return None
         if (facts.st_dev, facts.st_ino) in redirected:
             return "results"
-        if time.time() - facts.st_ctime > _COARSEST_CLOCK:
+        if is_settled(facts):
             return _by_content(path, facts.st_ctime_ns)
         return _by_content.__wrapped__(path, facts.st_ctime_ns)
     except OSError:
@@ -149,7 +149,7 @@ def list_all(root: Path, *, hide: Collection[Path] = (), git: bool = False) -> I
                 continue
             if path.is_symlink() or path.is_file():
                 yield prefix + path.name, path
-            elif path.is_dir() and not any((path / mark).exists() for mark in _FOLDER_MARKS):
+            elif path.is_dir() and not is_set_apart(path):
                 yield prefix + path.name, path
                 yield from below(path, f"{prefix}{path.name}/")
 
@@ -161,6 +161,16 @@ def list_all(root: Path, *, hide: Collection[Path] = (), git: bool = False) -> I
 
 def unreadable(error: OSError) -> InputError:
     return InputError(f"cannot read it: {error.strerror}", file=error.filename, mend="Check its permissions.")
+
+
+def is_settled(facts: os.stat_result) -> bool:
+    """Whether any further edit will move the file's times, so that what was read of it may be kept."""
+    return time.time() - facts.st_ctime > _COARSEST_CLOCK
+
+
+def is_set_apart(folder: Path) -> bool:
+    """A run and a virtual environment hold neither seeds nor tasks."""
+    return any((folder / mark).exists() for mark in _FOLDER_MARKS)
 
 
 def file_mode(facts: os.stat_result) -> int:

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import time
 from collections.abc import Collection
 from functools import lru_cache
 from pathlib import Path
@@ -11,11 +10,15 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from cleanstage.suite.content import LARGEST_BLANKED, file_mode, keeps_credentials, unreadable, walk
+from cleanstage.suite.content import (
+    LARGEST_BLANKED,
+    file_mode,
+    is_settled,
+    keeps_credentials,
+    unreadable,
+    walk,
+)
 from cleanstage.suite.credentials import model_keys, without_model_keys
-
-# Seconds. A file that is younger may change again without its times moving, so its digest is not kept.
-_COARSEST_CLOCK = 2
 
 
 def digest(value: Any, *, hide: Collection[Path] = (), git: bool = False, credentials: bool = False) -> str:
@@ -62,8 +65,7 @@ def _digest_entry(path: Path, root: Path, keys: frozenset[str]) -> str:
         if path.is_dir():
             return "folder"
         facts = path.stat()
-        settled = time.time() - facts.st_ctime > _COARSEST_CLOCK
-        read = _digest_file if settled else _digest_file.__wrapped__
+        read = _digest_file if is_settled(facts) else _digest_file.__wrapped__
         return f"{file_mode(facts):o} {read(path, facts.st_size, facts.st_ctime_ns, keys)}"
     except OSError as error:
         raise unreadable(error) from None

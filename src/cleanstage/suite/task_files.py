@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from cleanstage.suite.content import is_set_apart
 from cleanstage.suite.document import Document, read_json_lines, read_yaml
 from cleanstage.suite.explain import validate
 from cleanstage.suite.template import TaskTable, fill
@@ -13,8 +14,6 @@ from cleanstage.suite.text import read_lines, suffix
 
 _YAML = (".yaml", ".yml", ".json")
 _LINES = (".jsonl", ".ndjson")
-# A run and a virtual environment hold no tasks.
-_MARKS_OF_OTHER_FOLDERS = (".cleanstage-output", "pyvenv.cfg")
 _KEY_OF_A_TASK = re.compile(r"""(?<![\w-])(prompt|turns|checks|template)["']?\s*:""")
 
 
@@ -90,7 +89,7 @@ def _files(entry: Document) -> tuple[list[Path], list[Path]]:
 
 def _below(folder: Path, seen: set[Path]) -> Iterator[Path]:
     """`seen` keeps links from leading round in a circle."""
-    if folder.resolve() in seen or any((folder / mark).exists() for mark in _MARKS_OF_OTHER_FOLDERS):
+    if folder.resolve() in seen or is_set_apart(folder):
         return
     seen.add(folder.resolve())
     for path in sorted(folder.glob("[!.]*")):
