@@ -115,7 +115,9 @@ def _query(catalogs: list[facts.Catalog], first: int, seeded_logins: list[str]) 
                       where {rows} offset 0) facts
                 where pairs <> ''"""
             )
+    # The catalogs' statistics are the seed's. After many new tables, a plan that trusts them is quadratic.
     return f"""
+        set local enable_nestloop = off;
         with recursive seeded_login as (select unnest('{{{",".join(seeded_logins)}}}'::text[])),
         subject (class, id) as ({" union ".join(subjects)}),
         {_OWNER},

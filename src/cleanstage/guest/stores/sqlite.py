@@ -114,7 +114,8 @@ class Sqlite(Store):
         try:
             with _Database(name, self.settings["counters"][name]) as database:
                 yield from database.changes(self.settings["tables"][name])
-        except DatabaseError as error:
+        # The second is from a complaint of SQLite's that quotes a name which is not UTF-8.
+        except (DatabaseError, UnicodeDecodeError) as error:
             if getattr(error, "sqlite_errorname", "").startswith(_NOT_THE_AGENTS):
                 raise
             # Outside @schema, so that leave to change the schema does not cover what this hides.
