@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from cleanstage.guest.postgres.rows import Table
-    from cleanstage.guest.records import Difference, Entry
+    from cleanstage.guest.records import Difference, Entry, Room
 
 _SCHEMA = "postgres/@schema/"
 # One more than the last transaction that ended.
@@ -133,7 +133,7 @@ class Postgres(Store):
 
         return any(sequences.set_back(self.server, sequence, sequence) for sequence in touched)
 
-    def _all_rows(self, name: str, table: Table, room: records.Room) -> Iterator[Difference]:
+    def _all_rows(self, name: str, table: Table, room: Room) -> Iterator[Difference]:
         count = rows.count(self.server, table)
         if room.take(count - self.settings["counts"].get(name, 0)):
             return records.against_seed(rows.prefix(name), rows.entries(self.server, name, table))
@@ -146,7 +146,7 @@ class Postgres(Store):
         seeded = self.settings["counts"].get(name, 0)
         return records.summed_up(rows.prefix(name), entries, count=count, seeded=seeded, digest=digest)
 
-    def _younger_rows(self, name: str, table: Table, room: records.Room) -> Iterator[Difference]:
+    def _younger_rows(self, name: str, table: Table, room: Room) -> Iterator[Difference]:
         """One scan finds the rows written since the bake, and the count tells whether any were deleted."""
         young = f"age(xmin) <= age('{self.settings['counter']}'::xid) and xmin <> '2'"
         # The server holds every place that it collects, so in a table that grew by much it collects none.

@@ -442,8 +442,8 @@ def _abridged(data: bytes | Blob, *, is_text: bool) -> dict[str, Any]:
 
     digest = hashlib.sha256()
     for at in range(0, len(data), _BLOCK):
-        digest.update(data[at : at + _BLOCK])
-    start = data[: records.START]
+        digest.update(bytes(data[at : at + _BLOCK]))
+    start = bytes(data[: records.START])
     shown = start.decode(errors="ignore") if is_text else plain(start)
     return records.abridged(shown, len(data), digest.hexdigest())
 
