@@ -3,6 +3,7 @@ import uuid
 
 import pytest
 
+from cleanstage import launch
 from cleanstage.errors import InputError
 from cleanstage.sandbox import aging
 from cleanstage.sandbox.bake import bake
@@ -83,6 +84,18 @@ def test_a_world_that_must_keep_the_real_time_is_baked_anew_by_each_process(tmp_
     assert bake(suite.world, hide=suite.sources).cached
     aging.this_process.cache_clear()
     assert not bake(suite.world, hide=suite.sources).cached
+
+
+@pytest.mark.docker
+def test_a_run_in_such_a_world_can_be_resumed(tmp_path):
+    suite = suite_in(tmp_path / "suite", {"network": True, "setup": "date +%s%N > now.txt"}, {})
+    run = launch.run(suite, "reference", out=tmp_path / "run")
+    [first] = run.trials
+    next(run.dir.glob("trials/*.json")).unlink()
+    aging.this_process.cache_clear()
+    [again] = launch.resume(run.dir).trials
+    assert again.status == "pass"
+    assert again.seed_fingerprint != first.seed_fingerprint
 
 
 @pytest.mark.docker

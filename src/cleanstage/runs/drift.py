@@ -61,6 +61,9 @@ def of_images(old: Manifest, new: Manifest) -> Iterator[str]:
     """Of worlds that have the same files."""
     for seed in sorted(old.worlds.keys() & new.worlds.keys()):
         was, now = old.worlds[seed], new.worlds[seed]
+        if was.dated and now.dated:
+            # No later bake can equal the first, and each gives its trials the same start in their own time.
+            continue
         if was.image != now.image:
             yield f"the image ({was.image} → {now.image})"
         elif was.fingerprint != now.fingerprint:

@@ -78,6 +78,8 @@ class WorldFacts(Frozen):
     network: list[str] = Field(default_factory=list)
     """The addresses that a trial can reach."""
     root: bool = False
+    dated: bool = False
+    """Each command bakes it anew, so its image and fingerprint are only those of the run's start."""
 
 
 class Selection(Frozen):

@@ -122,6 +122,7 @@ def describe_worlds(
             cache="warm" if baked.cached else "cold",
             network=["any"] if world.network else [service.address for service in world.external.values()],
             root=world.root,
+            dated=baked.is_dated,
         )
     return worlds
 

@@ -49,6 +49,8 @@ class Baked(Frozen):
     """Where each service's packages are, by its name."""
     cached: bool = True
     """Whether the seeds were in an image already."""
+    is_dated: bool = False
+    """Its records depend on the time and its clock can't be held, so each command bakes it anew."""
 
 
 def bake(world: World, *, hide: Collection[Path] = (), progress: Progress = images.silent) -> Baked:
@@ -60,9 +62,10 @@ def bake(world: World, *, hide: Collection[Path] = (), progress: Progress = imag
             lists = [service.pip for service in world.own_services]
             tag = with_packages(seeded, *lists, shared=world.pip, progress=progress)
         found = images.details(tag)
+        is_dated = images.details(seeded)["Config"]["Labels"][_GOOD_FOR] == aging.this_process()
     sites = {service.name: site_of(service.pip) for service in world.own_services if service.pip}
     facts = json.loads(found["Config"]["Labels"][_FACTS])
-    return Baked(image=tag, id=found["Id"], sites=sites, cached=not oven.seeded, **facts)
+    return Baked(image=tag, id=found["Id"], sites=sites, cached=not oven.seeded, is_dated=is_dated, **facts)
 
 
 def seed_key(world: World, hide: Collection[Path]) -> str:
