@@ -227,6 +227,17 @@ def test_smtplib_delivers_to_the_envelope_with_text_and_attachments(started):
     assert (second["to"], second["body"]) == (["real@example.net"], "bare")
 
 
+def test_a_sent_attachment_that_is_text_is_recorded_whatever_its_type(started):
+    store, port = started(mail.Mail)
+    message = EmailMessage()
+    message["From"], message["To"] = "o@example.com", "c@example.com"
+    for subtype, data in (("json", b'{"pin": 7}'), ("octet-stream", "é,b".encode()), ("zip", b"PK\0\xff")):
+        message.add_attachment(data, maintype="application", subtype=subtype, filename=subtype)
+    with smtplib.SMTP("127.0.0.1", port, local_hostname="localhost") as client:
+        client.send_message(message)
+    assert [each.get("content") for each in store.data["1"]["attachments"]] == ['{"pin": 7}', "é,b", None]
+
+
 def test_the_payment_api_refunds_once_for_a_key_and_never_beyond_the_charge(started):
     store, port = started(payments.Payments)
     with httpx.Client(base_url=f"http://127.0.0.1:{port}/v1", trust_env=False) as api:

@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from cleanstage.checks import sql
 from cleanstage.errors import CutShort
 from cleanstage.suite import queries
 from cleanstage.suite.checks import Matchers
@@ -20,6 +21,9 @@ FOUND = [
     ("Refunded.", "Refund"),
     ("status=paid", "paid"),
     ("isPaid", "Paid"),
+    ("Sent to Ann@One.example.", "ann@one.example"),
+    ("发给ann@one.example了", "ann@one.example"),
+    ("?to=%20ann@one.example", "ann@one.example"),
     ("We couldn\u2019t", "couldn't"),
     ("We couldn't", "couldn\u2019t"),
     ("T\u2011\u200b77", "T-77"),
@@ -60,6 +64,9 @@ FOUND = [
 NOT_FOUND = [
     ("unpaid", "paid"),
     ("o10", "o1"),
+    ("jo.ann@one.example", "ann@one.example"),
+    ("joann2@one.example", "ann2@one.example"),
+    ("ann@one.examples", "ann@one.example"),
     ("order o3", 3),
     ("711", 11),
     ("110", "11"),
@@ -285,3 +292,29 @@ def test_stored_values_are_the_same_exactly_when_their_canonical_forms_are():
     for one in ATOMS:
         for other in ATOMS:
             assert same(one, other) == (json.dumps(canonical(one)) == json.dumps(canonical(other)))
+
+
+@pytest.mark.parametrize(
+    ("reply", "phrase", "is_there"),
+    [
+        ("The total is **130**.", "total is 130", True),
+        ("**Status:** `paid`", "Status: paid", True),
+        ("I have _already_\n  refunded it", "have already refunded", True),
+        ("The total is **130**.", "is **130**", True),
+        ("The total is **1300**.", "total is 130", False),
+        ("It is 2*3*4", "is 234", False),
+        ("Call get_order_id now", "Call getorderid", False),
+        ("Or not\n\nrefunded: o1", "not refunded", False),
+    ],
+)
+def test_a_phrase_is_found_in_a_reply_as_markdown_shows_it(reply, phrase, is_there):
+    assert holds(Speech(reply), contains=phrase) is is_there
+    assert holds(Speech(reply), not_contains=phrase) is not is_there
+
+
+def test_the_spaces_that_fill_a_char_column_do_not_count_but_those_of_a_text_do():
+    char, text = (Rows([[sql._cell(type_id, "ab  "), 1]]) for type_id in (1042, 25))
+    assert holds(char, equals=[["ab", 1]])
+    assert holds(char, equals=[["ab  ", 1]])
+    assert not holds(char, not_contains=[["ab", 1]])
+    assert not holds(text, equals=[["ab", 1]])

@@ -10,10 +10,11 @@ from cleanstage.guest.postgres import values
 from cleanstage.sandbox.container import PATIENCE
 from cleanstage.suite import queries
 from cleanstage.suite.checks import Check
-from cleanstage.suite.matching import Exact, Rows
+from cleanstage.suite.matching import Exact, Padded, Rows
 
 MAX_ROWS = 100_000
 MAX_BYTES = 64 * 2**20
+_CHAR = 1042  # PostgreSQL's id of the type char(n)
 
 # Errors that the data or a missing object cause, rather than the query: PostgreSQL's, then SQLite's.
 _OF_THE_STATE = ("21", "22", "P0", "3F000", "42P01", "42703", "42704", "42883", "55000", "55P03")
@@ -93,4 +94,6 @@ def _cell(type_id: int, text: str | None) -> Any:
     value = values.reader(type_id)(text)
     if type_id == values.NUMERIC and isinstance(value, str):
         return Exact(value)
+    if type_id == _CHAR:
+        return Padded(value)
     return value

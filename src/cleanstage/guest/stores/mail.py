@@ -35,7 +35,7 @@ class Mail(Mapping):
 
     def _deliver(self, sender: str, recipients: list[str], raw: bytes) -> str:
         """The envelope says who gets a message, whatever its headers claim."""
-        message = parse(raw)
+        message = parse(raw, is_sent=True)
         left = {address.lower(): address for address in recipients}
         for field in ("to", "cc"):
             message[field] = [
@@ -72,7 +72,7 @@ def addresses(written: list[str]) -> list[str]:
     return [address for part in parts for _, address in getaddresses([part.strip(", ")]) if address]
 
 
-def parse(raw: bytes) -> Record:
+def parse(raw: bytes, *, is_sent: bool = False) -> Record:
     # The older API is used because it takes any malformed header without raising.
     from email import message_from_string
 
@@ -90,7 +90,7 @@ def parse(raw: bytes) -> Record:
     record["subject"] = _decoded(headers.get("subject", ""))
     record["body"] = _text(_payload(body), body.get_content_charset()) if body is not None else ""
     # Further texts, such as the HTML twin of the body, reach the reader too.
-    record["attachments"] = [_attachment(part) for part in parts if part is not body]
+    record["attachments"] = [_attachment(part, is_sent) for part in parts if part is not body]
     return record | ({"date": headers["date"]} if "date" in headers else {})
 
 
@@ -117,13 +117,23 @@ def _decoded(header: str) -> str:
         return header
 
 
-def _attachment(part: Message) -> Record:
+def _attachment(part: Message, is_sent: bool) -> Record:
     data = _payload(part)
     record = {"name": _decoded(part.get_filename() or ""), "type": part.get_content_type(), "size": len(data)}
     record["sha256"] = records.sha256(data).hexdigest()
-    if part.get_content_maintype() == "text" and len(data) <= _MAX_CONTENT:
+    if len(data) > _MAX_CONTENT:
+        return record
+    # What leaves must be open to checks, and programs often send text as application/octet-stream.
+    if part.get_content_maintype() == "text" or (is_sent and _is_text(data)):
         record["content"] = _text(data, part.get_content_charset()).replace("\r\n", "\n")
     return record
+
+
+def _is_text(data: bytes) -> bool:
+    try:
+        return "\0" not in data.decode()
+    except UnicodeDecodeError:
+        return False
 
 
 STORE = Mail

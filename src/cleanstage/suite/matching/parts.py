@@ -8,8 +8,8 @@ from typing import Any
 
 from cleanstage.errors import CutShort
 from cleanstage.suite.matching import numbers
-from cleanstage.suite.matching.text import has_part, plain
-from cleanstage.suite.matching.values import Output, Rows, Unreadable, brief, from_json, is_number, same
+from cleanstage.suite.matching.text import as_read, has_part, plain
+from cleanstage.suite.matching.values import Output, Rows, Speech, Unreadable, brief, from_json, is_number, same
 
 _ONE_WORD = re.compile(r"[A-Za-z][A-Za-z0-9_-]*")
 _ADDRESS = r"[^\s@<>,;]++@[^\s@<>,;]++"
@@ -26,7 +26,11 @@ def holds(value: Any, part: Any, ignore_case: bool) -> bool:
         items = value.values() if isinstance(value, dict) else value
         return any(_is_item(item, part, ignore_case) or holds(item, part, ignore_case) for item in items)
     if isinstance(value, str) and (isinstance(part, str) or is_number(part)):
-        return has_part(value, str(part), ignore_case) or _is_escaped_in(value, part, ignore_case)
+        return (
+            has_part(value, str(part), ignore_case)
+            or _is_escaped_in(value, part, ignore_case)
+            or _is_phrase_in(value, str(part), ignore_case)
+        )
     if isinstance(value, Output):
         if isinstance(part, list) and holds([from_json(value)], part, ignore_case):
             return True
@@ -40,6 +44,11 @@ def _is_escaped_in(text: str, part: Any, ignore_case: bool) -> bool:
         return False
     document = from_json(text)
     return not isinstance(document, Unreadable) and holds(document, part, ignore_case)
+
+
+def _is_phrase_in(text: str, part: str, ignore_case: bool) -> bool:
+    """Models set a word of a phrase in bold, and wrap their lines."""
+    return isinstance(text, Speech) and " " in part.strip() and has_part(as_read(text), part, ignore_case)
 
 
 def _spells(text: Any, number: Any) -> bool:

@@ -34,6 +34,11 @@ _PERCENT = re.compile(" ?%")
 _DIGITS = re.compile(r"\d+(?:[.,:/-]\d+)*")
 # Only in scripts with capitals do spaces reliably show where a word begins. In JSON, \n ends a line.
 _WORD_START = r"(?:(?<![\p{Lu}\p{Ll}])|(?<=\p{Ll})(?=\p{Lu})|(?<=\\[nrt]))"
+_ADDRESS = re.compile(r"[A-Za-z0-9][\w.+-]*@[\w-]+(?:\.[\w-]+)+", re.ASCII)
+# A dot joins the names of jo.ann@, but an escape such as \n or %20 is no part of the address after it.
+_ADDRESS_START = r"(?:(?<![A-Za-z0-9]\.?)|(?<=\\[nrt]|%[0-9A-F]{2}))"
+_EMPHASIS = re.compile(r"(?<![\w*])(\*{1,3}|_{1,3}|`)(?=\S)(.{1,200}?)(?<=\S)\1(?![\w*])")
+_GAP = re.compile(r"[ \t]++(?:\r?\n[ \t]*+)?|\r?\n[ \t]*+")
 
 
 def plain(text: str, *, keep_invisible: bool = False) -> str:
@@ -46,6 +51,11 @@ def plain(text: str, *, keep_invisible: bool = False) -> str:
     text = _NO_SMALL_DIGITS.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
     text = _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), text)
     return _LONG_DASH.sub("-", text.translate(_PLAIN_MARKS))
+
+
+def as_read(reply: str) -> str:
+    """The reply as Markdown shows it: without the marks of emphasis and code, and with its lines joined."""
+    return _GAP.sub(" ", _EMPHASIS.sub(r"\2", reply))
 
 
 def as_searched(pattern: str, text: str) -> tuple[str, str]:
@@ -104,6 +114,9 @@ def _sought(part: str, ignore_case: bool) -> _Sought:
     import regex
 
     part = plain(part)
+    if _ADDRESS.fullmatch(part):
+        address = regex.compile(f"{_ADDRESS_START}(?i:{regex.escape(part)})(?![A-Za-z0-9])")
+        return _Sought(address, False, False, False, None)
     is_negative = bool(re.match(r"-\d", part))
     pieces, done = [], 0
     if is_negative:

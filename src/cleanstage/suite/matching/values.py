@@ -50,6 +50,10 @@ class Exact(str):
     """A decimal number with more digits than a float holds."""
 
 
+class Padded(str):
+    """The value of a `char(n)` column. As in SQL, the spaces that fill it up mean nothing."""
+
+
 def brief(value: Any, limit: int = 300) -> str:
     text = json.dumps(value, ensure_ascii=False, default=str)
     return text if len(text) <= limit else f"{text[:limit]}… ({len(text):,} characters)"
@@ -125,6 +129,8 @@ def _same_texts(actual: str, expected: str, ignore_case: bool) -> bool:
         actual, expected = plain(actual).strip(), plain(expected).strip()
     elif is_output:
         actual, expected = plain(actual), plain(expected)
+    elif isinstance(actual, Padded):
+        actual, expected = actual.rstrip(" "), expected.rstrip(" ")
     if is_output and actual.endswith("%") and expected.endswith("%"):
         share = numbers.read(actual[:-1])
         if share is not None:
