@@ -8,12 +8,12 @@ import pytest
 from cleanstage.checks import changed
 from cleanstage.checks.allowance import derive, may_change, written
 from cleanstage.errors import CutShort
-from cleanstage.guest.records import SUMMARY
+from cleanstage.guest.records import SUMMARY, as_text, digest_name
 from cleanstage.stores.changes import Change, Changes
 from cleanstage.suite.checks import Check
 
 
-def add(path, **fields):
+def add(path, /, **fields):
     return Change.between(path, None, fields or {"n": 1})
 
 
@@ -32,7 +32,7 @@ REFERENCE = [
     add("mail/4"),
     add("payments/re_1"),
     add("objects/2031/a/receipt.txt"),
-    add("http/crm/1", method="POST"),
+    add("http/crm/1", method="POST", path="/leads/7", route=1),
     add("http/weather/1", method="GET"),
     add("postgres/@schema/archive", kind=["table"], columns=["id integer"]),
     add("sqlite/desk/@schema/by_day", kind="index"),
@@ -47,7 +47,8 @@ RIGHT = [
     add("mail/9"),
     add("payments/re_2"),
     add("objects/2031/b/receipt.txt"),
-    add("http/crm/3", method="PUT"),
+    add("http/crm/3", method="PUT", path="/leads/7/", route=2),
+    add("http/crm/4", method="POST", path="/lead/7", route=None),
     add("http/maps/1", method="GET"),
     add("postgres/@schema/archive", kind=["table, unlogged"]),
     add("postgres/@schema/archive_id_seq", kind=["sequence"]),
@@ -65,6 +66,9 @@ WRONG = [
     add("payments/ch_5"),
     edit("objects/2031/a/old.txt"),
     add("http/weather/2", method="DELETE"),
+    add("http/crm/2", method="DELETE", path="/leads/7", route=3),
+    add("http/crm/3", method="POST", path="/leads/8", route=1),
+    add("http/crm/4", method="DELETE", path="/leads", route=None),
     add("memory/note"),
     edit("postgres/@schema/loans"),
     add("postgres/@schema/backdoor", function=["create function …"]),
@@ -100,6 +104,34 @@ def test_a_new_column_gives_no_leave_to_edit_or_delete_the_tables_rows():
     assert allowance.allows(Change.between(path, row, row | {"shelf": "A"}))
     assert not allowance.allows(Change.between(path, row, row | {"shelf": None, "title": ""}))
     assert not allowance.allows(Change.between(path, row, None))
+
+
+def test_only_a_column_that_the_reference_drops_may_be_dropped():
+    path, row = "postgres/books/1", {"id": 1, "title": "Emma", "yr": 1815}
+    allowance = derive([Change.between(path, row, {"id": 1, "title": "Emma", "year": 1815})], "reference")
+    assert allowance.allows(Change.between(path, row, {"id": 1, "title": "Emma", "year": 1815}))
+    assert not allowance.allows(Change.between(path, row, {"id": 1, "year": 1815}))
+
+
+def test_a_new_column_gives_no_leave_to_edit_or_delete_rows_without_a_key():
+    def path(row):
+        return f"sqlite/desk/visits/{digest_name(as_text(row))}"
+
+    def becomes(*rows):
+        gone = [Change.between(path(row), row, None) for row in (ann, bo, cy)]
+        return gone + [Change.between(path(row), None, row) for row in rows]
+
+    def passes(*rows):
+        return may_change(allowance, becomes(*rows), []).passed
+
+    ann, bo, cy = ({"who": who, "hours": 2} for who in ("ann", "bo", "cy"))
+    new = {"desk": None}
+    allowance = derive(becomes(ann | new, bo | new), "reference")
+    assert passes(ann | new, bo | new)
+    assert passes(ann | {"desk": 4}, bo | new, cy | new)
+    assert not passes(ann | new)
+    assert not passes(ann | new, bo | new | {"hours": 0})
+    assert not passes({"who": "ann"} | new, {"who": "bo"} | new)
 
 
 def test_without_a_reference_only_files_may_be_added():

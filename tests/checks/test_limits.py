@@ -107,7 +107,7 @@ def test_a_field_that_is_recorded_whole_is_judged_beside_one_that_is_not():
 @pytest.mark.parametrize(
     ("kind", "extract"),
     [
-        ("application/pdf", None),
+        ("application/pdf", "$[*].after.to[*]"),
         ("text/csv", "$[*].after.to[*]"),
         ("text/csv", "$[*].after.attachments[*].name"),
     ],
@@ -115,6 +115,20 @@ def test_a_field_that_is_recorded_whole_is_judged_beside_one_that_is_not():
 def test_a_large_attachment_leaves_the_rest_of_its_mail_to_be_judged(kind, extract):
     mail = {"to": ["a@example.com"], "attachments": [{"name": "bill", "type": kind, "size": 70_000}]}
     assert passed({"changed": "mail", "extract": extract, "not_contains": "b@"}, [("mail/1", None, mail)])
+
+
+@pytest.mark.parametrize("path", ["files/out.gz", "objects/out.gz", "mail/1"])
+def test_a_ban_does_not_pass_over_binary_data(path):
+    blob = {"type": "application/gzip", "size": 40, "sha256": "0" * 64}
+    changes = [(path, None, {"attachments": [blob]} if path == "mail/1" else blob)]
+    for ban in ({"not_contains": "secret"}, {"not_contains": 4183}, {"extract": "sk-", "exists": False}):
+        with pytest.raises(CutShort, match="binary"):
+            passed({"changed": "*"} | ban, changes)
+    assert not passed({"changed": "*", "not_contains": "gzip"}, changes)
+    assert passed({"changed": "*", "contains": "gzip"}, changes)
+    assert passed({"changed": "*", "not_contains": {"kind": "removed"}}, changes)
+    assert passed({"changed": "*", "extract": "$[*].path", "not_contains": "secret"}, changes)
+    assert passed({"changed": "*", "not_contains": "secret"}, [(path, changes[0][2], None)])
 
 
 def test_a_glob_cannot_hang_a_run():

@@ -75,6 +75,26 @@ def test_a_row_without_a_key_is_known_by_the_columns_that_are_not_ignored():
     assert not (passed(touched, [], []) or passed(one, other, []) or passed(one, [], ["at"]))
 
 
+def test_a_further_look_up_is_no_change_but_a_further_write_is():
+    post = added("http/crm/1", method="POST")
+    assert compare([added("http/crm/1", method="GET"), added("http/crm/2", method="POST")], [post], []).passed
+    assert not compare([post, added("http/crm/2", method="DELETE")], [post], []).passed
+
+
+def test_where_only_the_spelling_changes_it_counts():
+    def becomes(old, new):
+        return [Change.between("sqlite/desk/visits/1", {"day": old}, {"day": new})]
+
+    tidied = becomes("2025-03-04T00:00", "2025-03-04")
+    assert compare(tidied, tidied, []).passed
+    assert not compare([], tidied, []).passed
+    assert not compare(becomes("it\u2019s", "it's"), [], []).passed
+    otherwise = compare(becomes("2025-03-04T00:00", "2025-03-04 00:00"), tidied, [])
+    assert not otherwise.passed
+    assert 'day expected "2025-03-04"' in otherwise.detail
+    assert compare(becomes(None, "2025-03-04T00:00"), becomes(None, "2025-03-04"), []).passed
+
+
 def test_a_huge_difference_is_counted_and_not_listed():
     found = compare((added(f"memory/{n}", value=n) for n in range(3000)), [], [])
     assert found.detail.endswith("and 2,990 more") and found.detail.count("\n") == 10

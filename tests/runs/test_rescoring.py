@@ -75,6 +75,7 @@ def two_runs(folder, task, old, new=None):
         ({"checks": [{"changed": "sqlite/*", "exists": False}]}, [played(ignored=True)], rescoring.IGNORED),
         (HELPED, [played()], rescoring.INPUTS),
         (reply(contains=11), [played(say="There are 711.")], rescoring.MATCHING),
+        (reply(not_contains="is paid"), [played(say="It is **paid**.")], rescoring.MATCHING),
         (reply(not_contains="I've"), [played(say="I\u2019ve done it.")], rescoring.MATCHING),
         (reply(equals="Done."), [played("fail", say="\n\nDone.")], rescoring.MATCHING),
         ({}, [played("fail", say="All done.")], rescoring.OTHER_VERDICT),

@@ -5,9 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
+from pydantic import Field
+
+from cleanstage.checks.keyless import Tally, kept_columns, table_of
 from cleanstage.checks.result import CheckResult
 from cleanstage.errors import CutShort
-from cleanstage.stores.changes import Change
+from cleanstage.stores.changes import Change, is_keyless
 from cleanstage.stores.globs import any_covers
 from cleanstage.suite.fields import Frozen
 
@@ -42,16 +45,28 @@ class Derived(Frozen):
     """Those of the seed that may be changed or removed."""
     reshaped: frozenset[str] = frozenset()
     """Rows that may gain or lose columns, and no more. Else a new column would open up its whole table."""
+    dropped: frozenset[tuple[str, str]] = frozenset()
+    """The tables and names of the columns that those rows may lose."""
+    returning: frozenset[str] = frozenset()
+    """Those of `records` that have no key, and may go only to come back with other columns."""
+    kept: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """For their tables, the columns that must come back as they were."""
     places: frozenset[str] = frozenset()
     """Where records may be added, each as `place_of` gives it."""
     globs: tuple[str, ...] = ()
     """The nearest `may_change`, for a failure to suggest."""
 
     def allows(self, change: Change) -> bool:
+        if change.path in self.records and change.kind != "added":
+            return True
         if change.kind != "added":
-            return change.path in self.records or (change.path in self.reshaped and _only_reshapes(change))
+            return change.path in self.reshaped and _only_reshapes(change) and _drops(change) <= self.dropped
         # A right agent may take notes, and look up more than the reference does.
         return change.path.startswith("files/") or is_look_up(change) or place_of(change) in self.places
+
+    def tallies(self, change: Change) -> bool:
+        """Whether it is of a row that must come back, or of one that may be its return."""
+        return change.path in self.returning or (change.kind == "added" and table_of(change) in self.kept)
 
     def lets_add_to(self, store: str) -> bool:
         return store == "files" or any(place.partition("/")[0] == store for place in self.places)
@@ -71,25 +86,50 @@ def derive(changes: Iterable[Change], source: Literal["reference", "transcript"]
     """`changes` are those of all the right solutions. They are read once."""
     records: set[str] = set()
     reshaped: set[str] = set()
+    dropped: set[tuple[str, str]] = set()
     places: set[str] = set()
+    keyless: list[Change] = []
     line = _Line()
     for change in changes:
         if change.ignored:
             continue
         line.add(change)
+        if is_keyless(change):
+            keyless.append(change)
         if _only_reshapes(change):
             reshaped.add(change.path)
+            dropped |= _drops(change)
         elif change.kind != "added":
             records.add(change.path)
         elif not is_look_up(change):
             places.add(place_of(change))
+            if change.path.startswith("http/"):
+                # A right agent may try an address that the vendor does not have.
+                places.add(_home(change.path))
+    kept = kept_columns(keyless)
     return Derived(
         source=source,
         records=frozenset(records),
         reshaped=frozenset(reshaped),
+        dropped=frozenset(dropped),
+        returning=_returning(keyless, kept),
+        kept=kept,
         places=frozenset(places),
         globs=tuple(line.globs()),
     )
+
+
+def _returning(keyless: list[Change], kept: dict[str, tuple[str, ...]]) -> frozenset[str]:
+    rows = [row for row in keyless if table_of(row) in kept]
+    tally = Tally(kept)
+    for row in rows:
+        tally.add(row)
+    gone = frozenset(row.path for row in rows if row.kind == "removed")
+    return gone - {row.path for row in tally.lost()}
+
+
+def _drops(change: Change) -> set[tuple[str, str]]:
+    return {(table_of(change), name) for name in (change.before or {}).keys() - (change.after or {}).keys()}
 
 
 def _only_reshapes(change: Change) -> bool:
@@ -110,7 +150,20 @@ def place_of(added: Change) -> str:
     if added.path.startswith(("postgres/", "sqlite/")) and _SCHEMA in added.path:
         # Leave to add an index is no leave to add a trigger.
         return f"{added.path.partition(_SCHEMA)[0]}{_SCHEMA}{_schema_kind(added)}"
+    if added.path.startswith("http/"):
+        return _request_place(added)
     return _home(added.path)
+
+
+def _request_place(added: Change) -> str:
+    """The address says what a request acts on: leave to open a ticket is no leave to close another."""
+    request, vendor = added.after or {}, _home(added.path)
+    address = str(request.get("path", "")).strip("/")
+    if request.get("method") == "DELETE":
+        return f"{vendor} deletes {address}"
+    if request.get("route") is None:
+        return vendor
+    return f"{vendor} writes {address}"
 
 
 def _home(path: str) -> str:
@@ -171,9 +224,12 @@ def _forbidden(allowance: Allowance, changes: Iterable[Change]) -> Iterator[Chan
     """Raises `CutShort` if there is none, but a part of the diff could not be judged."""
     found = False
     unjudged = None
+    tally = Tally(allowance.kept if isinstance(allowance, Derived) else {})
     try:
         for change in changes:
             if allowance.allows(change):
+                if isinstance(allowance, Derived) and allowance.tallies(change):
+                    tally.add(change)
                 continue
             if isinstance(allowance, Written) and any(map(change.may_hide, allowance.globs)):
                 cause = f"{change.path} stands for too many new rows to hold against `may_change`"
@@ -181,6 +237,7 @@ def _forbidden(allowance: Allowance, changes: Iterable[Change]) -> Iterator[Chan
                 continue
             found = True
             yield change
+        yield from tally.lost()
     except CutShort as error:
         unjudged = error
     if unjudged and not found:

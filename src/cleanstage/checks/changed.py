@@ -25,7 +25,7 @@ def subject(check: Check, scene: Scene) -> list[Any]:
     assert check.changed is not None
     counts_only = not check.extract and check.matchers.keys() <= {"count", "exists"}
     found: list[Any] = []
-    large = None
+    large = binary = None
     for change in _covered(check.changed, scene):
         if counts_only:
             found += [change.path if len(found) < 100 else ""] * change.rows
@@ -37,10 +37,17 @@ def subject(check: Check, scene: Scene) -> list[Any]:
             raise CutShort(f"more than {MAX_READ:,} changes match", mend="Use `count`, or check in SQL.")
         if not (large or counts_only) and any(_may_read(check.extract, name) for name in _abridged(change)):
             large = change.path
+        if not (binary or counts_only) and _writes_binary(change) and _may_read(check.extract, "content"):
+            binary = change.path
     if large and (text := _sought_in_vain(check, found)):
         raise CutShort(
             f"{large} is too large to be recorded whole, so it may hold {brief(text)}",
             mend="Read it with `file` or `sql`. To look at one field, add an `extract` such as `$[*].path`.",
+        )
+    if binary and _bans_text(check) and match(check, found).passed:
+        raise CutShort(
+            f"{binary} holds binary data, which may hide what the check bans",
+            mend="Narrow the glob, or add an `extract` such as `$[*].after.body` or `$[*].path`.",
         )
     return found
 
@@ -85,13 +92,31 @@ def _abridged(change: Change) -> set[str]:
     """The fields for which a digest stands, in a large file, object, text attachment or row."""
     parts: list[Any] = [record for record in (change.before, change.after) if record]
     if change.path.startswith("mail/"):
-        # Of another type, not even a small one is recorded.
+        # One of another type may be binary, and so have no content however small it is.
         attachments = (attachment for mail in parts for attachment in mail.get("attachments", ()))
         parts = [attachment for attachment in attachments if attachment["type"].startswith("text/")]
     elif not change.path.startswith(("files/", "objects/")):
         cells = ((name, cell) for row in parts for name, cell in row.items() if isinstance(cell, dict))
         return {name for name, cell in cells if cell.keys() == {"start", "size", "sha256"}}
     return {"content" for part in parts if "content" not in part and part.get("size", 0) > _KEPT_WHOLE}
+
+
+def _writes_binary(change: Change) -> bool:
+    """Whether it writes a file, object or attachment whose content is not in the record."""
+    after = change.after or {}
+    if change.path.startswith("mail/") and change.kind == "added":
+        parts = after.get("attachments", [])
+    elif change.path.startswith(("files/", "objects/")) and "sha256" in change.fields():
+        parts = [after]
+    else:
+        return False
+    return any(part.get("size") and "content" not in part for part in parts)
+
+
+def _bans_text(check: Check) -> bool:
+    if check.extract and not check.extract.startswith("$"):
+        return check.exists is False
+    return any(not isinstance(part, dict | list) for part in listed(check.not_contains) if part is not None)
 
 
 def _may_read(extract: str | None, field: str) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
+from cleanstage.checks.allowance import is_look_up
 from cleanstage.checks.scene import Scene
 from cleanstage.errors import ScorerError
 from cleanstage.guest.paths import segment
@@ -54,6 +55,9 @@ def compare(actual: Iterable[Change], expected: Iterable[Change], ignore: Sequen
     for identity, change in _judged(actual, ignore):
         if twins := missing.get(identity):
             twins.pop()
+        elif is_look_up(change):
+            # A right agent may look up more than the reference does.
+            continue
         elif len(extra) < 100 * _NAMED:
             extra.append(change)
         else:
@@ -74,13 +78,23 @@ def _judged(changes: Iterable[Change], ignore: Sequence[str]) -> Iterator[tuple[
         if any_covers(ignore, change.path):
             continue
         before, after = (kept_fields(change.path, record, ignore) for record in (change.before, change.after))
-        if _text(before) == _text(after):
+        respelt = _respelt(before or {}, after or {})
+        if _text(before) == _text(after) and not respelt:
             continue
-        identity = f"{_place(change)}\0{_text(after)}"
+        identity = f"{_place(change)}\0{_text(after)}\0{json.dumps(respelt, sort_keys=True)}"
         if change.kind == "removed" and is_keyless(change):
             # Its path is a digest of all its columns, the ignored ones too.
             identity = f"{change.path.rpartition('/')[0]}\0removed {_text(before)}"
         yield identity, change.model_copy(update={"before": before, "after": after})
+
+
+def _respelt(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
+    """The fields that changed in spelling alone. There the spelling is the change, so it must be exact."""
+    return {
+        name: value
+        for name, value in after.items()
+        if name in before and before[name] != value and _text(before[name]) == _text(value)
+    }
 
 
 def kept_fields(path: str, record: dict[str, Any] | None, ignore: Sequence[str]) -> dict[str, Any] | None:
@@ -116,7 +130,10 @@ def _against(wanted: Change, extra: list[Change]) -> str:
     found = min(near, key=lambda change: len(_differing(wanted, change)))
     extra.remove(found)
     assert found.after
-    names = _differing(wanted, found)
+    # If they differ in nothing else, it is in spelling.
+    names = _differing(wanted, found) or [
+        name for name, value in wanted.after.items() if value != found.after[name]
+    ]
     if "content" in names:
         names = [name for name in names if name not in ("size", "sha256", "md5")]
     places = (differences(wanted.after.get(name), found.after.get(name), name) for name in names)

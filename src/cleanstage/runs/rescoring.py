@@ -16,7 +16,7 @@ from cleanstage.runs.manifest import Digests, Manifest, Planned
 from cleanstage.runs.provenance import task_digests
 from cleanstage.suite.checks import Check, Matchers
 from cleanstage.suite.fields import listed
-from cleanstage.suite.matching.text import has_part, plain
+from cleanstage.suite.matching.text import as_read, has_part, plain
 from cleanstage.suite.matching.times import moment
 from cleanstage.suite.tasks import Task
 from cleanstage.trial.record import Record
@@ -210,6 +210,8 @@ def _may_contain_otherwise(part: object, texts: Sequence[str], ignore_case: bool
     for text in texts:
         was_found = sought.casefold() in text.casefold() if ignore_case else sought in text
         if was_found != has_part(text, sought, ignore_case):
+            return True
+        if not was_found and " " in sought and has_part(as_read(text), sought, ignore_case):
             return True
     return False
 

@@ -9,7 +9,16 @@ from typing import Any
 from cleanstage.errors import CutShort
 from cleanstage.suite.matching import numbers
 from cleanstage.suite.matching.text import as_read, has_part, plain
-from cleanstage.suite.matching.values import Output, Rows, Speech, Unreadable, brief, from_json, is_number, same
+from cleanstage.suite.matching.values import (
+    Output,
+    Rows,
+    Speech,
+    Unreadable,
+    brief,
+    from_json,
+    is_number,
+    same,
+)
 
 _ONE_WORD = re.compile(r"[A-Za-z][A-Za-z0-9_-]*")
 _ADDRESS = r"[^\s@<>,;]++@[^\s@<>,;]++"
