@@ -8,7 +8,8 @@ from cleanstage.errors import InputError
 from cleanstage.sandbox.blame import blamed
 from cleanstage.sandbox.container import Container
 from cleanstage.sandbox.images import Progress
-from cleanstage.sandbox.packages import PackageList, site_of, tar_for
+from cleanstage.sandbox.packages import PackageList, tar_for
+from cleanstage.sandbox.requirements import site_of
 from cleanstage.suite import content, secrets
 from cleanstage.suite.backend import Migration, Service
 from cleanstage.suite.explain import suggest

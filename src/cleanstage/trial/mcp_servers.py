@@ -13,7 +13,7 @@ from cleanstage.guest import layout
 from cleanstage.models.messages import ToolSchema
 from cleanstage.sandbox.container import Container
 from cleanstage.sandbox.janitor import janitor
-from cleanstage.sandbox.packages import site_of
+from cleanstage.sandbox.requirements import site_of
 from cleanstage.suite import digests
 from cleanstage.trial import stage
 from cleanstage.trial.spec import TrialSpec
