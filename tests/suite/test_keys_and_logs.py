@@ -7,7 +7,6 @@ import sys
 import pytest
 
 from cleanstage.suite.content import pack, walk
-from cleanstage.suite.digests import digest
 from cleanstage.suite.load import load
 from tests.support.commands import write_files
 
@@ -37,14 +36,6 @@ def test_a_mark_does_not_spare_a_real_key(tmp_path, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
     write_files(tmp_path, {".env": f"# cleanstage: not secret\nPORT=1\nKEY={KEY}"})
     assert b"PORT=1\nKEY=xxxx" in pack(tmp_path)
-
-
-def test_a_world_that_was_baked_with_the_key_in_it_is_not_used_once_the_key_is_set(tmp_path, monkeypatch):
-    write_files(tmp_path, {"with/notes.md": f"Use {KEY}.", "without/notes.md": "Use your key."})
-    before = digest(tmp_path / "with"), digest(tmp_path / "without")
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    assert digest(tmp_path / "with") != before[0]
-    assert digest(tmp_path / "without") == before[1]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells where a pipe leads")

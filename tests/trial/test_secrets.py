@@ -16,7 +16,9 @@ TOKEN = "made-up-desk-token-27182818"
 IN_CODE = "made-up-signature-14142135"
 PASSWORD = "made-up/Pa55word-16180339"
 IN_SQLITE = "made-up-mail-pass-17320508"
-PLANTED = (KEY, TOKEN, IN_CODE, PASSWORD, IN_SQLITE)
+IN_SEED = "made-up-shop-key-22360679x"
+IN_PROGRAM = "made-up-chat-key-24494897x"
+PLANTED = (KEY, TOKEN, IN_CODE, PASSWORD, IN_SQLITE, IN_SEED, IN_PROGRAM)
 
 SERVICE = f"""
     import http.server, os, urllib.request
@@ -62,6 +64,7 @@ FILES = {
     "backend/api.py": SERVICE,
     "backend/.env": f"DESK_TOKEN={TOKEN}\nOPENAI_API_KEY={KEY}\n",
     "notes.txt": f"The key is {KEY}.",
+    "shop/config.json": json.dumps({"port": 80, "api_key": IN_SEED}),
     "dump.sql": f"""
         create table users (name text primary key, password text);
         create table notes (body text);
@@ -79,7 +82,7 @@ def brain(request):
         return '{"reason": "It is polite.", "verdict": "pass"}'
     if request.step == 0:
         return [
-            call("shell", command="cat notes.txt backend/.env"),
+            call("shell", command="cat notes.txt shop/config.json backend/.env"),
             call("sql", query="select password from users"),
             call("sql", query="select * from settings", db="app"),
             call("http", method="POST", url="http://127.0.0.1:8000/"),
@@ -122,11 +125,25 @@ def test_no_secret_is_stored_printed_or_judged_and_a_replay_gives_the_same_verdi
     sent = {
         name: json.dumps([r.body for r in server.requests if r.model == name]) for name in ("it", "judge")
     }
-    assert planted_in(sent["it"]) == [PASSWORD, IN_SQLITE]
+    assert planted_in(sent["it"]) == [PASSWORD, IN_SQLITE, IN_SEED]
     assert not planted_in(sent["judge"])
     for label in ("DESK_TOKEN", "sent.x-api-key", "users.password", "settings.smtp_password"):
         assert f"[secret:{label}]" in sent["judge"]
         assert f"[secret:{label}]" in done[2].stdout
+
+
+def test_a_key_in_a_programs_settings_is_not_stored(tmp_path):
+    agents = {"it": {"command": "cat /agent/settings.yaml", "files": "program"}}
+    checks = [{"reply": "last", "matches": "chat-key-[0-9]+"}]
+    suite = {"name": "s", "agents": agents, "tasks": [{"id": "a", "prompt": "Go.", "checks": checks}]}
+    write_files(tmp_path, {"suite.yaml": suite, "program/settings.yaml": f"chat_token: {IN_PROGRAM}"})
+    done = cleanstage("run", tmp_path, "--agent", "it", "--skip-controls", "--out", tmp_path / "run")
+    assert done.returncode == 0, done.stderr
+    [trial] = open_run(tmp_path / "run").trials
+    assert trial.status == "pass"
+    stored = "".join(path.read_text() for path in (tmp_path / "run/trials").iterdir())
+    assert "[secret:chat_token]" in stored
+    assert not planted_in(stored)
 
 
 def test_a_migration_has_its_credentials_and_its_error_does_not_quote_them(tmp_path):

@@ -36,7 +36,7 @@ _TASK_KEYS = (
         r"""(sql|reply|file|called|changed|command|python|judge|tests|memory|same_as_reference)\b"""
     ),
 )
-LARGEST_BLANKED = 2**20
+_LARGEST_BLANKED = 2**20
 """Bytes. A larger file is not searched for a model's key."""
 # Seconds. A file that is younger may change again without its times moving.
 _COARSEST_CLOCK = 2
@@ -196,13 +196,34 @@ def write_tar(
             else:
                 facts = path.stat()
                 entry.size, entry.mode = facts.st_size, file_mode(facts)
-                if entry.size > LARGEST_BLANKED:
+                if entry.size > _LARGEST_BLANKED:
                     with path.open("rb") as file:
                         archive.addfile(entry, file)
                     continue
                 content = without_model_keys(path.read_bytes(), keys)
                 entry.size = len(content)
                 archive.addfile(entry, io.BytesIO(content))
+
+
+def key_places(root: Path, *, hide: Collection[Path] = (), git: bool = False) -> Iterator[str]:
+    """Where `write_tar` would blank a model's key, each as a file's name and an offset."""
+    keys = frozenset(model_keys())
+    if not keys:
+        return
+    try:
+        for name, path in walk(root, hide=hide, git=git):
+            facts = path.lstat()
+            if stat.S_ISREG(facts.st_mode) and facts.st_size <= _LARGEST_BLANKED:
+                find = _offsets if is_settled(facts) else _offsets.__wrapped__
+                yield from (f"{name}:{offset}" for offset in find(path, facts.st_ctime_ns, keys))
+    except OSError as error:
+        raise unreadable(error) from None
+
+
+@lru_cache(maxsize=65536)
+def _offsets(path: Path, _changed: int, keys: frozenset[str]) -> tuple[int, ...]:
+    content = path.read_bytes()
+    return tuple(offset for key in keys if (offset := content.find(os.fsencode(key))) >= 0)
 
 
 def pack(root: Path, *, hide: Collection[Path] = (), credentials: bool = False) -> bytes:

@@ -10,15 +10,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from cleanstage.suite.content import (
-    LARGEST_BLANKED,
-    file_mode,
-    is_settled,
-    keeps_credentials,
-    unreadable,
-    walk,
-)
-from cleanstage.suite.credentials import model_keys, without_model_keys
+from cleanstage.suite.content import file_mode, is_settled, keeps_credentials, unreadable, walk
 
 
 def digest(value: Any, *, hide: Collection[Path] = (), git: bool = False, credentials: bool = False) -> str:
@@ -26,7 +18,6 @@ def digest(value: Any, *, hide: Collection[Path] = (), git: bool = False, creden
 
     Fields at their default are left out, so a key that a later release adds moves no hash.
     """
-    keys = frozenset(model_keys())
 
     def plain(item: Any, credentials: bool) -> Any:
         if isinstance(item, BaseModel):
@@ -42,7 +33,7 @@ def digest(value: Any, *, hide: Collection[Path] = (), git: bool = False, creden
             journal = Path(f"{item.resolve()}-wal")
             beside = [(journal.name, journal)] if journal.is_file() and journal.stat().st_size else []
             entries = walk(item, hide=hide, git=git, credentials=credentials)
-            return [(name, _digest_entry(path, item, keys)) for name, path in (*entries, *beside)]
+            return [(name, _digest_entry(path, item)) for name, path in (*entries, *beside)]
         if isinstance(item, dict):
             return {str(key): plain(field, credentials) for key, field in item.items()}
         if isinstance(item, list | tuple):
@@ -53,28 +44,25 @@ def digest(value: Any, *, hide: Collection[Path] = (), git: bool = False, creden
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _digest_entry(path: Path, root: Path, keys: frozenset[str]) -> str:
+def _digest_entry(path: Path, root: Path) -> str:
     try:
         if path.is_symlink():
             # The seeds of databases, documents and mail are read through links.
             target = Path(os.path.realpath(path))
             outside = not target.is_relative_to(root.resolve()) and os.path.isfile(target)
             is_read = outside and os.access(target, os.R_OK)
-            behind = f" to {_digest_entry(target, root, keys)}" if is_read else ""
+            behind = f" to {_digest_entry(target, root)}" if is_read else ""
             return f"link {os.readlink(path)}{behind}"
         if path.is_dir():
             return "folder"
         facts = path.stat()
         read = _digest_file if is_settled(facts) else _digest_file.__wrapped__
-        return f"{file_mode(facts):o} {read(path, facts.st_size, facts.st_ctime_ns, keys)}"
+        return f"{file_mode(facts):o} {read(path, facts.st_size, facts.st_ctime_ns)}"
     except OSError as error:
         raise unreadable(error) from None
 
 
 @lru_cache(maxsize=65536)
-def _digest_file(path: Path, size: int, _changed: int, keys: frozenset[str]) -> str:
-    """Of the file as it enters a world. One that was baked before a key was set still holds that key."""
-    if keys and size <= LARGEST_BLANKED:
-        return hashlib.sha256(without_model_keys(path.read_bytes(), keys)).hexdigest()
+def _digest_file(path: Path, _size: int, _changed: int) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -33,12 +33,16 @@ def of_files(packed: bytes) -> tuple[Secret, ...]:
             path, text = PurePosixPath(entry.name), text_of(file.read())
             if credentials.is_credential_file(path.parent.name, path.name, text):
                 found += [Secret(value, name) for name, value in credentials.secrets_in_file(path.name, text)]
-            elif path.suffix in _SETTINGS_SUFFIXES and credentials.NOT_SECRET not in text:
-                # Here a name such as `token` may as well be that of a package or a label.
-                settings = credentials.named_secrets(text)
-                found += [
-                    Secret(value, name)
-                    for name, value in settings
-                    if re.search(r"[A-Za-z]\d|\d[A-Za-z]", value)
-                ]
+            else:
+                found += of_settings(path, text)
     return tuple(found)
+
+
+def of_settings(path: PurePosixPath, text: str) -> Iterator[Secret]:
+    """Those of a file such as config.json. It enters a world whole, as it holds much else."""
+    if path.suffix not in _SETTINGS_SUFFIXES or credentials.NOT_SECRET in text:
+        return
+    for name, value in credentials.named_secrets(text):
+        # Here a name such as `token` may as well be that of a package or a label.
+        if re.search(r"[A-Za-z]\d|\d[A-Za-z]", value):
+            yield Secret(value, name)

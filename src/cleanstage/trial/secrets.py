@@ -10,6 +10,7 @@ import json
 import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 from cleanstage.errors import CleanstageError
@@ -18,7 +19,7 @@ from cleanstage.models.messages import Message, Model, Reply, ToolSchema
 from cleanstage.models.meter import ModelCall
 from cleanstage.suite import credentials
 from cleanstage.suite.redaction import Redactor, Secret, Value, escape, unescape
-from cleanstage.suite.secrets import of_files, of_variables
+from cleanstage.suite.secrets import of_files, of_settings, of_variables
 
 if TYPE_CHECKING:
     from cleanstage.sandbox.container import Container
@@ -43,11 +44,14 @@ class Secrets:
 
     def read_seed(self, container: Container, spec: TrialSpec) -> None:
         stores = [store for store in _DATABASES if store in spec.world.stores]
-        if not stores:
+        if not stores and not spec.world.files:
             return
         found = _seeded.get(spec.baked.id)
         if found is None:
-            found = Redactor(secret for store in stores for secret in _of_database(container, store))
+            secrets = [secret for store in stores for secret in _of_database(container, store)]
+            if spec.world.files:
+                secrets += _of_workspace(container)
+            found = Redactor(secrets)
             with _reading:
                 if len(_seeded) >= _MOST_WORLDS_KEPT:
                     del _seeded[next(iter(_seeded))]
@@ -183,6 +187,18 @@ def _of_suite(spec: TrialSpec) -> Iterator[Secret]:
         yield from of_variables(variables)
     for packed in spec.service_files.values():
         yield from of_files(packed)
+    for folder in (spec.agent.files, *(server.files for server in spec.servers)):
+        if folder and folder in spec.assets:
+            yield from of_files(spec.assets[folder])
+
+
+def _of_workspace(container: Container) -> Iterator[Secret]:
+    for path, file, *_ in container.rows("diff.seed", prefix="files/"):
+        name = PurePosixPath(path)
+        for secret in of_settings(name, file.get("content", "")):
+            # A shorter value is more likely a fixture's, and may be what the task is about.
+            if len(secret.value) >= credentials.SHORTEST_KEY:
+                yield Secret(secret.value, f"{name.name}.{secret.name}")
 
 
 def _of_database(container: Container, store: str) -> Iterator[Secret]:
