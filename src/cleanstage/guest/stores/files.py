@@ -88,7 +88,7 @@ class Files(Store):
                     self._known[path] = stamp, now
             if now != _AS_SEEDED:
                 seed = records.seed_record(path) if path in self._seed else None
-                if seed != now:
+                if seed != now and not _is_refreshed_index(file, seed):
                     yield path, seed, now
         for path in self._seed.keys() - seen:
             if not path.endswith(FOLDER):
@@ -156,6 +156,15 @@ class Files(Store):
             return records.as_text({"content": data.decode()} | record)
         except UnicodeDecodeError:
             return records.as_text(record)
+
+
+def _is_refreshed_index(file: str, seed: str | None) -> bool:
+    """Merely looking at a repository rewrites its index."""
+    if seed is None or not file.endswith("/.git/index"):
+        return False
+    from cleanstage.guest.git_index import stages_the_same
+
+    return stages_the_same(f"{layout.BLOBS}/{quick_json.loads(seed).get('sha256')}", file)
 
 
 def _as_baked(facts: os.stat_result) -> list[int]:
