@@ -3,11 +3,14 @@
 import shlex
 import subprocess
 import sys
+import uuid
 
 import pytest
 
+from cleanstage.sandbox.bake import bake
 from cleanstage.suite.content import pack, walk
 from cleanstage.suite.load import load
+from cleanstage.suite.world import World
 from tests.support.commands import write_files
 
 KEY = "hub4made7up9value2xyz"
@@ -36,6 +39,21 @@ def test_a_mark_does_not_spare_a_real_key(tmp_path, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
     write_files(tmp_path, {".env": f"# cleanstage: not secret\nPORT=1\nKEY={KEY}"})
     assert b"PORT=1\nKEY=xxxx" in pack(tmp_path)
+
+
+@pytest.mark.docker
+def test_a_world_that_was_baked_with_the_key_in_it_is_replaced_once_the_key_is_set(tmp_path, monkeypatch):
+    # The id makes a world that no earlier run of this test has baked.
+    world = World(files=[write_files(tmp_path, {"notes.md": f"Use {KEY} in {uuid.uuid4()}."})])
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    with_key = bake(world)
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    blanked = bake(world)
+    assert blanked.fingerprint != with_key.fingerprint
+    assert bake(world).id == blanked.id
+    # A replay needs no key, and must meet the same world.
+    monkeypatch.delenv("OPENAI_API_KEY")
+    assert bake(world).id == blanked.id
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells where a pipe leads")

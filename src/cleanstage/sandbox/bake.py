@@ -28,13 +28,14 @@ from cleanstage.sandbox.images import Progress
 from cleanstage.sandbox.janitor import janitor
 from cleanstage.sandbox.packages import with_packages
 from cleanstage.sandbox.requirements import holds_code, site_of
-from cleanstage.suite import digests
+from cleanstage.suite import content, digests
 from cleanstage.suite.fields import Frozen
 from cleanstage.suite.watched_inputs import WatchedInputs
 from cleanstage.suite.world import World
 
 _FACTS = "cleanstage.facts"
 _GOOD_FOR = "cleanstage.good-for"
+_BLANKED = "cleanstage.blanked"
 # What a trial is given at its start, and what the image under the seeds stands for.
 _NOT_SEEDED = ("resources", "external", "root", "image", "apt", "pip")
 
@@ -103,12 +104,14 @@ class Oven:
             shared = world.pip if world.setup or not holds_code(world.pip) else []
             self._parent = with_packages(self._foundation.image, *lists, shared=shared, progress=progress)
         self._key = [images.details(self._parent)["Id"], seed_key(world, hide)]
+        # These are no part of the key, as a replay without the model's key must find the same image.
+        self._blanked = _key_places(world, hide)
 
     def seeded_image(self) -> str:
         tag = self._tag(self._borrowed)
-        if not _is_current(tag):
+        if not _is_current(tag, self._blanked):
             with images.exclusive(tag, self.progress):
-                if not _is_current(tag):
+                if not _is_current(tag, self._blanked):
                     self._make(tag)
         return tag
 
@@ -124,7 +127,7 @@ class Oven:
         self.progress("Baking a world")
         with self.migrated(self.world) as container:
             by_result = self._tag(container.call("bake.database_digest", 3600)) if self._borrowed else tag
-            if not _is_current(by_result):
+            if not _is_current(by_result, self._blanked):
                 facts = self.seed(container, self.world)
                 good_for = self._stop_aging(container, facts["fingerprint"])
                 inputs.check()
@@ -133,6 +136,7 @@ class Oven:
                     RUN_LABEL: "",
                     _FACTS: json.dumps(facts),
                     _GOOD_FOR: good_for,
+                    _BLANKED: json.dumps(sorted(self._blanked)),
                 }
                 repository, version = by_result.split(":")
                 client().api.commit(container.id, repository, version, conf={"Labels": labels})
@@ -207,9 +211,22 @@ class Oven:
         return dict(container.call("bake.seal", 3600))
 
 
-def _is_current(tag: str) -> bool:
+def _key_places(world: World, hide: Collection[Path]) -> set[str]:
+    sources = [*world.files, *(source for sources in world.folders.values() for source in sources)]
+    return {
+        f"{number}:{place}"
+        for number, source in enumerate(sources)
+        for place in content.key_places(source, hide=hide, git=world.git_history)
+    }
+
+
+def _is_current(tag: str, blanked: set[str]) -> bool:
+    """An image that was baked while a model's key was unset may hold that key."""
     image = images.inspect(tag)
-    return image is not None and aging.still_good(image["Config"]["Labels"][_GOOD_FOR])
+    if image is None:
+        return False
+    labels = image["Config"]["Labels"]
+    return aging.still_good(labels[_GOOD_FOR]) and blanked <= set(json.loads(labels.get(_BLANKED, "[]")))
 
 
 def differing_records(first: Container, second: Container) -> list[str]:
