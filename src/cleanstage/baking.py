@@ -80,7 +80,9 @@ def bake(
         compare = check and baked.image not in loaded
         unsteady = steadiness.unsteady(world, baked, suite.sources, progress) if compare else []
         worlds.append(
-            BakedWorld(tasks=tasks, unsteady=unsteady, **baked.model_dump(exclude={"tools", "sites"}))
+            BakedWorld(
+                tasks=tasks, unsteady=unsteady, **baked.model_dump(exclude={"tools", "sites", "is_dated"})
+            )
         )
     if paths := list(dict.fromkeys(path for world in worlds for path in world.unsteady)):
         warnings.append(
