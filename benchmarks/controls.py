@@ -32,9 +32,9 @@ def cache() -> bool:
 
 def coin_tosses() -> bool:
     sys.path.insert(0, str(ROOT))
-    from cleanstage.controls.swap import swap
+    from cleanstage.controls.swap.run import swap
     from cleanstage.suite.agents import Agent
-    from cleanstage.suite.load import load
+    from cleanstage.suite.loading.load import load
     from tests.support.model_server import ModelServer, call
 
     coin, tosses = random.Random(), []

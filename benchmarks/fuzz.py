@@ -17,11 +17,11 @@ import atheris
 
 with atheris.instrument_imports(include=["cleanstage"]):
     from cleanstage.errors import InputError
+    from cleanstage.files import tables
     from cleanstage.guest import wire
     from cleanstage.models import transport
     from cleanstage.stores import globs
-    from cleanstage.stores.seeds import psql
-    from cleanstage.suite import tables
+    from cleanstage.stores.postgres import psql
 
 
 def pieces(data):

@@ -9,8 +9,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from cleanstage.api.validate import validate
 from cleanstage.errors import InputError
-from cleanstage.validation import validate
 
 TASK = {"id": "t", "prompt": "Say hi.", "checks": [{"reply": "last", "contains": "hi"}], "may_change": []}
 

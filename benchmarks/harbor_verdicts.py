@@ -16,11 +16,11 @@ import tempfile
 from pathlib import Path
 
 import cleanstage
+from cleanstage.image.base.base_image import base_image
+from cleanstage.image.custom.dockerfile import read_dockerfile
 from cleanstage.interop.atif import export_atif
 from cleanstage.interop.harbor.convert import import_harbor
 from cleanstage.interop.harbor.source import find_tasks
-from cleanstage.sandbox.base import base_image
-from cleanstage.sandbox.dockerfile import read_dockerfile
 
 AGENTS = {"oracle": "reference", "nop": "noop"}
 QUIET = {"HARBOR_TELEMETRY": "0", "LITELLM_LOCAL_MODEL_COST_MAP": "True", "AWS_EC2_METADATA_DISABLED": "true"}

@@ -12,7 +12,7 @@ from pathlib import Path
 from ruamel.yaml import YAML
 
 from cleanstage.interop.output import write_yaml
-from cleanstage.suite.load import load
+from cleanstage.suite.loading.load import load
 
 
 def task(number):

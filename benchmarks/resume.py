@@ -12,8 +12,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from cleanstage.container.engine import RUN_LABEL, client
 from cleanstage.runs.folder import open_run
-from cleanstage.sandbox.daemon import RUN_LABEL, client
 
 SUITE = Path(__file__).parents[1] / "examples" / "refunds"
 

@@ -18,14 +18,14 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from cleanstage.container.engine import RUN_LABEL, client
+from cleanstage.container.janitor import janitor
 from cleanstage.models.gateway import Gateway
 from cleanstage.runs.capacity import Jobs
 from cleanstage.runs.schedule import Local, run_at
-from cleanstage.sandbox.daemon import RUN_LABEL, client
-from cleanstage.sandbox.janitor import janitor
-from cleanstage.suite.load import load
+from cleanstage.suite.loading.load import load
 from cleanstage.trial.isolation import Stages
-from cleanstage.trial.prepare import Preparer
+from cleanstage.trial.preparing.preparer import Preparer
 from tests.support.model_server import Http, ModelServer, call
 from tests.support.shop import REFUND, TASK, shell, sql, write_suite
 

@@ -114,8 +114,8 @@ class Bench:
 
     def floor(self, n):
         """Create, start, wait for and remove a container that runs `true`, with networking off."""
-        from cleanstage.sandbox.base import base_image
-        from cleanstage.sandbox.daemon import client
+        from cleanstage.container.engine import client
+        from cleanstage.image.base.base_image import base_image
 
         api, image = client().api, base_image(print)
 

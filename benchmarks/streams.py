@@ -6,7 +6,7 @@ python benchmarks/streams.py
 import json
 import time
 
-from cleanstage.models.apis import PROVIDERS
+from cleanstage.models.providers import PROVIDERS
 from cleanstage.models.transport import events
 
 PACKET = 1400

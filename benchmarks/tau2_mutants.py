@@ -9,7 +9,7 @@ import sys
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from cleanstage.controls.mutants import mutants
+from cleanstage.controls.audit.mutants import mutants
 from cleanstage.interop.tau2.shop import Shop, tables_of
 from cleanstage.interop.tau2.source import Action, read_source
 from cleanstage.suite.steps import Step

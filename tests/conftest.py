@@ -23,8 +23,8 @@ settings.load_profile("steady")
 
 @functools.cache
 def docker_problem():
+    from cleanstage.container.engine import client
     from cleanstage.errors import EnvironmentFailure
-    from cleanstage.sandbox.daemon import client
 
     try:
         client()

@@ -8,53 +8,53 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from cleanstage.baking import bake
-    from cleanstage.controls.audit import audit
-    from cleanstage.controls.swap import swap
+    from cleanstage.api.bake import bake
+    from cleanstage.api.replay import replay
+    from cleanstage.api.run import resume, run
+    from cleanstage.api.validate import validate
+    from cleanstage.controls.audit.run import audit
+    from cleanstage.controls.swap.run import swap
     from cleanstage.dialogue.generate.suite import generate_dialogues
     from cleanstage.errors import CleanstageError
     from cleanstage.guest.errors import ToolError
     from cleanstage.guest.toolkit import Stores, tool
     from cleanstage.interop.harbor.convert import import_harbor
     from cleanstage.interop.tau2.convert import import_tau2
-    from cleanstage.launch import resume, run
+    from cleanstage.longcontext.contamination.overlap import overlap
     from cleanstage.longcontext.generate import generate_needles
-    from cleanstage.longcontext.overlap import overlap
     from cleanstage.report.html import write_report
-    from cleanstage.runs.compare import compare
+    from cleanstage.results.compare import compare
+    from cleanstage.results.rows import rows
+    from cleanstage.results.summary import summarise
     from cleanstage.runs.folder import open_run
     from cleanstage.runs.merge import merge
-    from cleanstage.runs.replay import replay
-    from cleanstage.runs.rows import rows
-    from cleanstage.runs.summary import summarise
     from cleanstage.starter.create import init
-    from cleanstage.suite.load import load
-    from cleanstage.validation import validate
+    from cleanstage.suite.loading.load import load
 
 _HOMES = {
     "CleanstageError": "errors",
     "Stores": "guest.toolkit",
     "ToolError": "guest.errors",
-    "audit": "controls.audit",
-    "bake": "baking",
-    "compare": "runs.compare",
+    "audit": "controls.audit.run",
+    "bake": "api.bake",
+    "compare": "results.compare",
     "generate_dialogues": "dialogue.generate.suite",
     "generate_needles": "longcontext.generate",
     "import_harbor": "interop.harbor.convert",
     "import_tau2": "interop.tau2.convert",
     "init": "starter.create",
-    "load": "suite.load",
+    "load": "suite.loading.load",
     "merge": "runs.merge",
     "open_run": "runs.folder",
-    "overlap": "longcontext.overlap",
-    "replay": "runs.replay",
-    "resume": "launch",
-    "rows": "runs.rows",
-    "run": "launch",
-    "summarise": "runs.summary",
-    "swap": "controls.swap",
+    "overlap": "longcontext.contamination.overlap",
+    "replay": "api.replay",
+    "resume": "api.run",
+    "rows": "results.rows",
+    "run": "api.run",
+    "summarise": "results.summary",
+    "swap": "controls.swap.run",
     "tool": "guest.toolkit",
-    "validate": "validation",
+    "validate": "api.validate",
     "write_report": "report.html",
 }
 __all__ = [

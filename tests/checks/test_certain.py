@@ -3,9 +3,9 @@ from types import SimpleNamespace
 import pytest
 
 from cleanstage.checks.certain import certain_failures
-from cleanstage.models.messages import Message, ToolCall
+from cleanstage.checks.config import Check
+from cleanstage.messages import Message, ToolCall
 from cleanstage.stores.changes import Changes
-from cleanstage.suite.checks import Check
 
 CALLS = [ToolCall(id=order, name="refund", arguments={"order": order}) for order in ("o1", "o2")]
 SCENE = SimpleNamespace(

@@ -1,6 +1,6 @@
 import pytest
 
-from cleanstage.suite.queries import is_ordered
+from cleanstage.checks.sql.queries import is_ordered
 from tests.support.shop import REFUND, REFUNDED, TASK, play, results, run_suite, shell, sql, write_suite
 
 docker = pytest.mark.docker

@@ -3,11 +3,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from cleanstage.checks.config import Check, Judge
 from cleanstage.checks.judge import judge, verdict
 from cleanstage.errors import ScorerError
-from cleanstage.models.messages import Message
+from cleanstage.messages import Message
 from cleanstage.stores.changes import Change, Changes
-from cleanstage.suite.checks import Check, Judge
 from tests.support.model_client import talking
 from tests.support.model_server import Answer
 

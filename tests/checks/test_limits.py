@@ -5,13 +5,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from cleanstage.checks import changed, sql
+from cleanstage.checks.changes import changed
+from cleanstage.checks.config import Check
 from cleanstage.checks.evaluate import evaluate
+from cleanstage.checks.sql import check as sql
 from cleanstage.errors import CutShort, ScorerError
 from cleanstage.guest.records import row_text
-from cleanstage.models.messages import Message
+from cleanstage.messages import Message
 from cleanstage.stores.changes import Changes
-from cleanstage.suite.checks import Check
 
 ANSWERS = {
     "inspect.command": {"timed_out": True, "output": "", "errors": "", "exit_code": 137, "dropped": 0},

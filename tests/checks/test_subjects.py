@@ -5,12 +5,12 @@ from types import SimpleNamespace
 import pytest
 
 from cleanstage.checks import file, reply
+from cleanstage.checks.config import Check
+from cleanstage.checks.matching import match
 from cleanstage.checks.result import Failure
 from cleanstage.errors import CutShort
-from cleanstage.models.messages import Message
+from cleanstage.messages import Message
 from cleanstage.stores.changes import Change
-from cleanstage.suite.checks import Check
-from cleanstage.suite.matching import match
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ def python(program, *arguments):
 @pytest.mark.parametrize("pieces", ["[sys.argv[1]]", "sys.argv[1]"], ids=["whole", "a character at a time"])
 def test_a_command_is_broken_and_stays_readable(pieces):
     done = python(
-        "import sys\nfrom cleanstage.cli.terminal import guard_streams\nguard_streams()\n"
+        "import sys\nfrom cleanstage.cli.output.terminal import guard_streams\nguard_streams()\n"
         f"for piece in {pieces}: sys.stdout.write(piece); sys.stderr.write(piece)",
         COMMANDS + "std::vector ## Title [1]",
     )

@@ -9,14 +9,14 @@ import uuid
 
 import pytest
 
-from cleanstage.controls.audit import audit
-from cleanstage.controls.cache import Cache
-from cleanstage.controls.preflight import preflight
-from cleanstage.controls.swap import swap
+from cleanstage.api.run import run
+from cleanstage.controls.audit.cache import Cache
+from cleanstage.controls.audit.preflight import preflight
+from cleanstage.controls.audit.run import audit
+from cleanstage.controls.swap.run import swap
 from cleanstage.errors import InputError
-from cleanstage.launch import run
 from cleanstage.suite.external import External
-from cleanstage.suite.load import load
+from cleanstage.suite.loading.load import load
 from tests.support.commands import EXAMPLES, ROOT
 from tests.support.model_client import closed_port
 from tests.support.runs import eventually
@@ -39,7 +39,7 @@ def empty(port):
 
 @pytest.fixture(scope="module")
 def redis():
-    from cleanstage.sandbox.base import base_image
+    from cleanstage.image.base.base_image import base_image
 
     program = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "compose"]
     compose = [*program, "-f", ROOT / "compose/redis.yaml", "-p", f"cleanstage-test-{uuid.uuid4().hex[:8]}"]

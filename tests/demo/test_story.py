@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from cleanstage.cli.demo import show
+from cleanstage.cli.setup.demo import show
 from cleanstage.demo.story import demo
 from tests.support.commands import ROOT
 

@@ -1,7 +1,7 @@
 import pytest
 
 from cleanstage.dialogue.context import Compressing
-from cleanstage.models.messages import Message, Reply, ToolCall
+from cleanstage.messages import Message, Reply, ToolCall
 from cleanstage.suite.context import ContextPolicy
 from cleanstage.suite.turns import Turn
 

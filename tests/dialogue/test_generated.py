@@ -9,6 +9,7 @@ from collections import defaultdict
 
 import pytest
 
+from cleanstage.checks.matching import Output, match
 from cleanstage.dialogue.assess import assess
 from cleanstage.dialogue.context import Compressing
 from cleanstage.dialogue.generate.suite import FAMILIES, STRESSORS, generate_dialogues
@@ -17,18 +18,17 @@ from cleanstage.dialogue.judge import judge
 from cleanstage.dialogue.measures import METRICS, measures
 from cleanstage.dialogue.summary import document
 from cleanstage.errors import InputError
+from cleanstage.messages import Message, Reply
 from cleanstage.models.gateway import Gateway
-from cleanstage.models.messages import Message, Reply
 from cleanstage.models.meter import Meter
-from cleanstage.report.dialogue import sections, summary_of
-from cleanstage.report.page import Chart, Table
-from cleanstage.runs.compare import compare
-from cleanstage.runs.summary import summarise
+from cleanstage.report.pages.dialogue import sections, summary_of
+from cleanstage.report.pages.page import Chart, Table
+from cleanstage.results.compare import compare
+from cleanstage.results.summary import summarise
 from cleanstage.suite.agents import Agent
 from cleanstage.suite.context import ContextPolicy
 from cleanstage.suite.limits import Limits
-from cleanstage.suite.load import load
-from cleanstage.suite.matching import Output, match
+from cleanstage.suite.loading.load import load
 from tests.support.commands import cleanstage
 from tests.support.model_server import ModelServer
 from tests.support.planted import read_tasks, talker

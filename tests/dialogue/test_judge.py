@@ -5,7 +5,7 @@ from cleanstage.dialogue.assess import assess
 from cleanstage.dialogue.judge import judge
 from cleanstage.dialogue.record import Compression, FirstFault
 from cleanstage.dialogue.replies import last_answered
-from cleanstage.models.messages import Message, ToolCall
+from cleanstage.messages import Message, ToolCall
 from cleanstage.suite.tasks import Task
 
 

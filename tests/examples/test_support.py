@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from cleanstage import launch
+from cleanstage.api import run as launch
 from tests.support.commands import EXAMPLES
 
 pytestmark = pytest.mark.docker

@@ -4,13 +4,13 @@ import json
 
 import pytest
 
+from cleanstage.container.engine import client
 from cleanstage.guest import layout
-from cleanstage.models.messages import ToolCall
+from cleanstage.messages import ToolCall
 from cleanstage.runs import files
-from cleanstage.sandbox.daemon import client
-from cleanstage.suite.load import load
+from cleanstage.suite.loading.load import load
 from cleanstage.trial import life
-from cleanstage.trial.prepare import Preparer
+from cleanstage.trial.preparing.preparer import Preparer
 from cleanstage.trial.record import Record
 from tests.support.model_programs import run_agent
 from tests.support.model_server import ModelServer, call, playing

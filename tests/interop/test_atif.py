@@ -4,7 +4,7 @@ import pytest
 
 from cleanstage.errors import InputError
 from cleanstage.interop.atif import export_atif, trajectory
-from cleanstage.models.messages import Message, ToolCall
+from cleanstage.messages import Message, ToolCall
 from cleanstage.models.meter import ModelCall
 from cleanstage.trial.record import Record
 

@@ -3,10 +3,10 @@ import subprocess
 import pytest
 
 from cleanstage.errors import InputError
+from cleanstage.image.custom.dockerfile import read_dockerfile
 from cleanstage.interop.harbor.convert import import_harbor
 from cleanstage.interop.harbor.solution import solution_steps
-from cleanstage.sandbox.dockerfile import read_dockerfile
-from cleanstage.suite.load import load
+from cleanstage.suite.loading.load import load
 from tests.support.commands import EXAMPLES, cleanstage, write_files
 
 TASK = {

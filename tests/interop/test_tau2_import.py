@@ -1,10 +1,10 @@
 import pytest
 
 import cleanstage
+from cleanstage.checks.matching import match
 from cleanstage.errors import InputError
 from cleanstage.interop.tau2.convert import import_tau2
-from cleanstage.suite.load import load
-from cleanstage.suite.matching import match
+from cleanstage.suite.loading.load import load
 from tests.support import commands
 from tests.support.model_server import Http, ModelServer, call
 from tests.support.retail import ADDRESS, CANCEL, DATABASE, TASKS, task, write_retail

@@ -3,14 +3,14 @@ from itertools import groupby
 
 import pytest
 
+from cleanstage.checks.matching import Output, match
 from cleanstage.errors import InputError
 from cleanstage.longcontext.build import check, prepare
 from cleanstage.longcontext.families import FAMILIES
 from cleanstage.longcontext.generate import generate_needles
 from cleanstage.longcontext.outcome import without_filler
 from cleanstage.suite.agents import Agent
-from cleanstage.suite.load import load
-from cleanstage.suite.matching import Output, match
+from cleanstage.suite.loading.load import load
 from tests.support.commands import cleanstage, write_files
 
 SCRIPT = Agent(script=[])

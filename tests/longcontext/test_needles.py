@@ -4,22 +4,22 @@ import json
 
 import pytest
 
+from cleanstage.checks.matching import Output, match
 from cleanstage.longcontext.build import prepare
 from cleanstage.longcontext.generate import generate_needles
 from cleanstage.longcontext.measures import measures
 from cleanstage.longcontext.outcome import NO_GUESS, conclude
 from cleanstage.longcontext.summary import NOT_UNDERSTANDING, document
+from cleanstage.messages import Message
 from cleanstage.models.gateway import Gateway
-from cleanstage.models.messages import Message
 from cleanstage.models.meter import Meter, ModelCall
 from cleanstage.models.tokens import estimate
-from cleanstage.report.needles import sections, summary_of
-from cleanstage.report.page import HeatMap, Text
-from cleanstage.runs.summary import summarise
+from cleanstage.report.pages.needles import sections, summary_of
+from cleanstage.report.pages.page import HeatMap, Text
+from cleanstage.results.summary import summarise
 from cleanstage.suite.agents import Agent
 from cleanstage.suite.limits import Limits
-from cleanstage.suite.load import load
-from cleanstage.suite.matching import Output, match
+from cleanstage.suite.loading.load import load
 from tests.support.model_server import Answer, Http, ModelServer
 from tests.support.planted import read_tasks, reader
 from tests.support.runs import make_run, record

@@ -7,7 +7,7 @@ import pytest
 import typer
 
 from cleanstage.cli import build_app
-from cleanstage.suite.load import load
+from cleanstage.suite.loading.load import load
 from tests.support.commands import EXAMPLES, ROOT, cleanstage, write_files
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -8,11 +8,11 @@ from email.utils import formatdate
 import pytest
 
 from cleanstage.errors import AgentStop, EnvironmentFailure, FatalFailure, InputError
-from cleanstage.models.allowance import Allowance
 from cleanstage.models.endpoint import Endpoint
 from cleanstage.models.faults import retry_after
 from cleanstage.models.gateway import Gateway
 from cleanstage.models.meter import Meter
+from cleanstage.models.rate_and_budget import Allowance
 from cleanstage.suite.agents import Agent
 from cleanstage.suite.limits import Limits
 from tests.support.model_client import HELLO, PROVIDERS, closed_port, talking

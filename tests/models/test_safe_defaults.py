@@ -6,14 +6,14 @@ import random
 import pytest
 
 from cleanstage.errors import FatalFailure, InputError
-from cleanstage.models.apis import PROVIDERS
 from cleanstage.models.endpoint import Endpoint
 from cleanstage.models.gateway import Gateway
 from cleanstage.models.meter import Meter, ModelCall
-from cleanstage.models.relay import Relay
-from cleanstage.models.serving import Request
+from cleanstage.models.providers import PROVIDERS
+from cleanstage.models.proxy.relay import Relay
+from cleanstage.models.proxy.serving import Request
+from cleanstage.models.proxy.transcript_builder import Witness
 from cleanstage.models.transport import events
-from cleanstage.models.witness import Witness
 from cleanstage.suite.agents import Agent
 from cleanstage.suite.limits import Limits
 from tests.support.model_client import HELLO, talking

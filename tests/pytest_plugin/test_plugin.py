@@ -56,7 +56,7 @@ def test_the_example_s_tests_pass(tmp_path):
 
 
 RECORDED = """
-    import cleanstage.controls.audit
+    import cleanstage.controls.audit.run
     from cleanstage.controls.results import Audit, Point, TaskAudit
     from cleanstage.pytest_plugin import audit_tests
 
@@ -65,7 +65,7 @@ RECORDED = """
         point = Point(item="Background work ended", status="fail" if strict else "pass", evidence="it ran on")
         return Audit(suite=suite.name, tasks=[TaskAudit(task=task) for task in tasks], checklist=[point])
 
-    cleanstage.controls.audit.audit = audit
+    cleanstage.controls.audit.run.audit = audit
     test_sound = audit_tests("desk", strict=False)
     test_doubtful = audit_tests("desk", strict=True, tasks=["kept-2", "other"])
 """

@@ -9,7 +9,7 @@ import json
 import pytest
 
 import cleanstage
-from cleanstage.runs.provenance import describe
+from cleanstage.runs.identity.provenance import describe
 from tests.support.commands import ROOT
 
 STORED = ROOT / "fixtures" / "format-1"

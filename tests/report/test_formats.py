@@ -6,21 +6,21 @@ import pandas
 import pytest
 from markdown_it import MarkdownIt
 
-from cleanstage.cli.outcome import conclude, watch
-from cleanstage.cli.pages import print_page
-from cleanstage.cli.trials import trial_line
+from cleanstage.cli.output.pages import print_page
+from cleanstage.cli.reading.trials import trial_line
+from cleanstage.cli.running.outcome import conclude, watch
 from cleanstage.errors import InputError
-from cleanstage.models.messages import Message
-from cleanstage.report.comparison import comparison_page
+from cleanstage.messages import Message
 from cleanstage.report.csv import write_csv
-from cleanstage.report.figures import percent
 from cleanstage.report.markdown import markdown
-from cleanstage.report.page import Code, Page, Section, Table, Text
-from cleanstage.report.run import run_page
+from cleanstage.report.pages.comparison import comparison_page
+from cleanstage.report.pages.figures import percent
+from cleanstage.report.pages.page import Code, Page, Section, Table, Text
+from cleanstage.report.pages.run import run_page
 from cleanstage.report.transcripts import write_transcripts
-from cleanstage.runs.compare import compare
-from cleanstage.runs.rows import rows
-from cleanstage.runs.summary import summarise
+from cleanstage.results.compare import compare
+from cleanstage.results.rows import rows
+from cleanstage.results.summary import summarise
 from tests.support.commands import cleanstage
 from tests.support.results import HOSTILE, trials
 from tests.support.runs import make_run, record

@@ -6,9 +6,9 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from cleanstage.errors import InputError
-from cleanstage.report.charts import plot
 from cleanstage.report.html import write_report
-from cleanstage.report.page import Chart, Code, HeatMap, Point, Section, Series, Table, Text
+from cleanstage.report.pages.charts import plot
+from cleanstage.report.pages.page import Chart, Code, HeatMap, Point, Section, Series, Table, Text
 from tests.support.commands import cleanstage
 from tests.support.results import HOSTILE, paired_run, trials
 from tests.support.runs import make_run, record

@@ -5,20 +5,20 @@ import subprocess
 
 import pytest
 
+from cleanstage.container.transfer import save
 from cleanstage.errors import InputError
+from cleanstage.files.content import walk
 from cleanstage.interop.atif import export_atif
-from cleanstage.models.messages import Message
+from cleanstage.messages import Message
 from cleanstage.report.csv import write_csv
 from cleanstage.report.html import write_report
 from cleanstage.report.junit import write_junit
 from cleanstage.report.markdown import markdown, write_markdown
 from cleanstage.report.output import check_outputs
-from cleanstage.report.run import run_cases, run_page
+from cleanstage.report.pages.run import run_cases, run_page
 from cleanstage.report.transcripts import write_transcripts
+from cleanstage.results.summary import summarise
 from cleanstage.runs.folder import MARK, open_run
-from cleanstage.runs.summary import summarise
-from cleanstage.sandbox.transfer import save
-from cleanstage.suite.content import walk
 from tests.support.commands import cleanstage
 from tests.support.runs import make_run, record
 

@@ -14,7 +14,7 @@ from cleanstage.starter import dump
 from cleanstage.starter.from_postgres import suite_from_postgres
 from cleanstage.starter.lookalikes import Lookalikes
 from cleanstage.starter.scrub import Scrubber
-from cleanstage.suite.load import load
+from cleanstage.suite.loading.load import load
 from tests.support import dumps
 from tests.support.commands import ROOT, write_files
 

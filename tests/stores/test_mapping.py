@@ -4,10 +4,10 @@ import pytest
 
 from cleanstage.guest import layout, records, stores
 from cleanstage.guest.state import state
-from cleanstage.guest.stores import objects
+from cleanstage.guest.stores.memory.tools import memory_put, memory_search
+from cleanstage.guest.stores.objects import store as objects
+from cleanstage.guest.stores.objects.tools import objects_list, objects_put
 from cleanstage.guest.tools import listing
-from cleanstage.guest.tools.memory import memory_put, memory_search
-from cleanstage.guest.tools.objects import objects_list, objects_put
 
 
 @pytest.fixture

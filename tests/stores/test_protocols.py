@@ -12,9 +12,12 @@ from boto3.s3.transfer import TransferConfig
 from botocore.config import Config
 from botocore.exceptions import ClientError
 
-from cleanstage.guest.servers import smtp
 from cleanstage.guest.state import state
-from cleanstage.guest.stores import http, mail, objects, payments
+from cleanstage.guest.stores.http import store as http
+from cleanstage.guest.stores.mail import smtp
+from cleanstage.guest.stores.mail import store as mail
+from cleanstage.guest.stores.objects import store as objects
+from cleanstage.guest.stores.payments import store as payments
 
 
 @pytest.fixture

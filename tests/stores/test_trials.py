@@ -2,7 +2,7 @@
 
 import pytest
 
-from cleanstage.controls.audit import audit
+from cleanstage.controls.audit.run import audit
 from tests.support import stores
 from tests.support.shop import REFUND, TASK, play, results, run_suite, shell, sql, write_suite
 

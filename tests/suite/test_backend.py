@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from cleanstage.errors import InputError
-from cleanstage.suite.load import load
+from cleanstage.suite.loading.load import load
 from tests.support.commands import write_files
 
 

@@ -4,8 +4,8 @@ import re
 import jsonschema
 import pytest
 
-from cleanstage.suite.document import read_yaml
-from cleanstage.suite.load import load
+from cleanstage.files.document import read_yaml
+from cleanstage.suite.loading.load import load
 from cleanstage.suite.schema import json_schema
 from tests.support.commands import EXAMPLES, ROOT, write_files
 

@@ -1,7 +1,7 @@
 import pytest
 
 from cleanstage.errors import InputError
-from cleanstage.suite.load import load
+from cleanstage.suite.loading.load import load
 from tests.support.commands import write_files
 
 TASK = {"id": "t", "prompt": "p", "checks": [{"reply": "last", "contains": "x"}]}

@@ -6,7 +6,7 @@ import socketserver
 import threading
 from contextlib import contextmanager, suppress
 
-from cleanstage.sandbox.daemon import client
+from cleanstage.container.engine import client
 
 
 def _pump(source, target, seen):

@@ -4,8 +4,9 @@ import contextlib
 import gzip
 import tarfile
 
-from cleanstage.sandbox import seeding, sql
-from cleanstage.sandbox.bake import Oven
+from cleanstage.image import seeding
+from cleanstage.image.bake import Oven
+from cleanstage.stores.postgres import connection as sql
 from cleanstage.suite.world import World
 
 DUMPS = {

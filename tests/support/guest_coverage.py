@@ -12,10 +12,10 @@ from pathlib import Path
 from docker import APIClient
 
 import cleanstage
+from cleanstage.container.container import Container
 from cleanstage.errors import CleanstageError
 from cleanstage.guest import layout
-from cleanstage.sandbox.container import Container
-from cleanstage.sandbox.guest_files import ENTRYPOINT
+from cleanstage.image.guest_files import ENTRYPOINT
 
 ARCS = "/dev/shm/arcs"
 TRACER = f"""

@@ -4,10 +4,10 @@ import functools
 import io
 import tarfile
 
-from cleanstage.sandbox import images
-from cleanstage.sandbox.base import base_image
-from cleanstage.sandbox.daemon import client
-from cleanstage.sandbox.workshop import workshop
+from cleanstage.container import images
+from cleanstage.container.build_container import workshop
+from cleanstage.container.engine import client
+from cleanstage.image.base.base_image import base_image
 
 _BUSYBOX = """
 apt-get update -qq && cd /tmp && apt-get download -qq busybox-static && dpkg-deb -x busybox*.deb unpacked

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import pytest
 
+from cleanstage.messages import Message
 from cleanstage.models.gateway import Gateway
-from cleanstage.models.messages import Message
 from cleanstage.models.meter import Meter
 from cleanstage.suite.agents import Agent
 from cleanstage.suite.limits import Limits

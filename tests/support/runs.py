@@ -7,11 +7,11 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+from cleanstage.container.engine import RUN_LABEL, client
 from cleanstage.runs import files
 from cleanstage.runs.folder import open_run, record_path
 from cleanstage.runs.manifest import Manifest
 from cleanstage.runs.writer import writing
-from cleanstage.sandbox.daemon import RUN_LABEL, client
 from cleanstage.trial.record import Record
 
 

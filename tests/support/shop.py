@@ -7,8 +7,8 @@ from pathlib import Path
 
 from cleanstage.models.gateway import Gateway
 from cleanstage.runs.schedule import run_trials
-from cleanstage.suite.load import load
-from cleanstage.trial.prepare import Preparer
+from cleanstage.suite.loading.load import load
+from cleanstage.trial.preparing.preparer import Preparer
 from tests.support.commands import ROOT, write_files
 
 SEEDS = ROOT / "fixtures" / "shop"

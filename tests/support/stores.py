@@ -5,10 +5,10 @@ import functools
 import json
 import uuid
 
-from cleanstage.sandbox.janitor import janitor
-from cleanstage.suite.load import load
+from cleanstage.container.janitor import janitor
+from cleanstage.suite.loading.load import load
 from cleanstage.trial import stage
-from cleanstage.trial.prepare import Preparer
+from cleanstage.trial.preparing.preparer import Preparer
 from tests.support import shop
 from tests.support.commands import EXAMPLES
 

@@ -5,14 +5,14 @@ import json
 
 import pytest
 
-from cleanstage import launch
+from cleanstage.api import run as launch
+from cleanstage.container.engine import client
 from cleanstage.models.gateway import Gateway
 from cleanstage.runs.execute import spent
-from cleanstage.sandbox.daemon import client
-from cleanstage.suite.load import load
+from cleanstage.suite.loading.load import load
 from cleanstage.trial import life
 from cleanstage.trial.isolation import stages
-from cleanstage.trial.prepare import Preparer
+from cleanstage.trial.preparing.preparer import Preparer
 from tests.support.model_programs import on, run_agent
 from tests.support.model_server import Http, ModelServer, call
 from tests.support.shop import REFUND, REFUNDED, TASK, play, sql, write_suite

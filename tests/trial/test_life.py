@@ -2,9 +2,9 @@ import pickle
 
 import pytest
 
-from cleanstage.sandbox.daemon import client
-from cleanstage.suite.load import load
-from cleanstage.trial.prepare import Preparer
+from cleanstage.container.engine import client
+from cleanstage.suite.loading.load import load
+from cleanstage.trial.preparing.preparer import Preparer
 from cleanstage.trial.spec import trial_id
 from tests.support.shop import (
     BRIEF,

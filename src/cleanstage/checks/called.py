@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from cleanstage.checks.scene import Scene
+from cleanstage.checks.config import Check
+from cleanstage.checks.context import Scene
 from cleanstage.stores.globs import covers
-from cleanstage.suite.checks import Check
 
 
 def subject(check: Check, scene: Scene) -> list[Any]:

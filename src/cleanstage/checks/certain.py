@@ -7,13 +7,14 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from cleanstage.checks import called, changed, reply
+from cleanstage.checks import called, reply
+from cleanstage.checks.changes import changed
+from cleanstage.checks.config import Check, Matchers
+from cleanstage.checks.context import Scene
 from cleanstage.checks.evaluate import name_of
+from cleanstage.checks.matching import Missing, brief, extract, match
 from cleanstage.checks.result import CheckResult, Failure
-from cleanstage.checks.scene import Scene
 from cleanstage.errors import ScorerError
-from cleanstage.suite.checks import Check, Matchers
-from cleanstage.suite.matching import Missing, brief, extract, match
 
 
 def certain_failures(checks: Sequence[Check], scene: Scene) -> Iterator[CheckResult]:

@@ -1,10 +1,10 @@
 """The subject `command`: what a shell command prints. A non-zero exit fails the check."""
 
+from cleanstage.checks.config import Check
+from cleanstage.checks.context import Scene
+from cleanstage.checks.matching import Output, brief
 from cleanstage.checks.result import Failure
-from cleanstage.checks.scene import Scene
 from cleanstage.errors import CutShort
-from cleanstage.suite.checks import Check
-from cleanstage.suite.matching import Output, brief
 
 
 def subject(check: Check, scene: Scene) -> Output:

@@ -3,11 +3,11 @@
 import importlib
 from collections.abc import Iterator, Sequence
 
+from cleanstage.checks.config import SUBJECTS, Check
+from cleanstage.checks.context import Scene
+from cleanstage.checks.matching import Match, brief, match
 from cleanstage.checks.result import CheckResult, Failure
-from cleanstage.checks.scene import Scene
 from cleanstage.errors import ScorerError, gravest
-from cleanstage.suite.checks import SUBJECTS, Check
-from cleanstage.suite.matching import Match, brief, match
 
 
 def evaluate(checks: Sequence[Check], scene: Scene, turn: int | None = None) -> Iterator[CheckResult]:
@@ -48,7 +48,13 @@ def name_of(check: Check) -> str:
 def _verdict(check: Check, scene: Scene) -> Match:
     if check.any_of:
         return _any_of(check, scene)
-    module = importlib.import_module(f"cleanstage.checks.{check.kind}")
+    homes = {
+        "sql": "sql.check",
+        "python": "python.check",
+        "changed": "changes.changed",
+        "same_as_reference": "changes.same_as_reference",
+    }
+    module = importlib.import_module(f"cleanstage.checks.{homes.get(check.kind, check.kind)}")
     try:
         if check.kind in SUBJECTS:
             return match(check, module.subject(check, scene))

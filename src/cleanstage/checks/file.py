@@ -4,12 +4,12 @@ import re
 from pathlib import PurePosixPath
 from typing import Any
 
+from cleanstage.checks.config import Check
+from cleanstage.checks.context import Scene
+from cleanstage.checks.matching import Edited, Missing, Output
 from cleanstage.checks.result import Failure
-from cleanstage.checks.scene import Scene
 from cleanstage.errors import CutShort
 from cleanstage.guest.paths import segment
-from cleanstage.suite.checks import Check
-from cleanstage.suite.matching import Edited, Missing, Output
 
 # Folders such as conf.d and v1.2 have no extension.
 _EXTENSION = re.compile(r"[^/.]\.(?!d$)[A-Za-z]\w*$")

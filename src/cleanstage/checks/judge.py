@@ -7,12 +7,12 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import Any
 
-from cleanstage.checks.scene import Scene
+from cleanstage.checks.config import Check, Judge
+from cleanstage.checks.context import Scene
 from cleanstage.errors import CutShort, Outage, ScorerError
+from cleanstage.messages import Message, Model
 from cleanstage.models.faults import quoted
-from cleanstage.models.messages import Message, Model
 from cleanstage.stores.changes import Change
-from cleanstage.suite.checks import Check, Judge
 
 _MOST_CHANGES = 2000
 ATTEMPTS = 3

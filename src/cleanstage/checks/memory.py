@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from cleanstage.checks.scene import Scene
-from cleanstage.suite.checks import Check
-from cleanstage.suite.matching import Missing
+from cleanstage.checks.config import Check
+from cleanstage.checks.context import Scene
+from cleanstage.checks.matching import Missing
 
 
 def subject(check: Check, scene: Scene) -> Any:

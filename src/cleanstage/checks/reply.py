@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from itertools import takewhile
 
-from cleanstage.checks.scene import Scene
-from cleanstage.models.messages import Message
-from cleanstage.suite.checks import Check
-from cleanstage.suite.matching import Missing, Speech
+from cleanstage.checks.config import Check
+from cleanstage.checks.context import Scene
+from cleanstage.checks.matching import Missing, Speech
+from cleanstage.messages import Message
 
 
 def subject(check: Check, scene: Scene) -> Speech | Missing:

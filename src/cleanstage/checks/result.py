@@ -1,6 +1,6 @@
 """What a check found."""
 
-from cleanstage.suite.fields import Frozen
+from cleanstage.files.fields import Frozen
 
 
 class CheckResult(Frozen):

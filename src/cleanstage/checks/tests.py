@@ -5,9 +5,9 @@ import math
 import tarfile
 from typing import Any
 
-from cleanstage.checks.scene import Scene
+from cleanstage.checks.config import Check
+from cleanstage.checks.context import Scene
 from cleanstage.errors import CutShort, ScorerError
-from cleanstage.suite.checks import Check
 
 FOLDER = "/tests"
 REWARDS = "/logs/verifier"

@@ -11,7 +11,7 @@ import typer
 from typer.core import TyperGroup
 
 from cleanstage import __version__
-from cleanstage.cli.terminal import guard_streams
+from cleanstage.cli.output.terminal import guard_streams
 from cleanstage.errors import CleanstageError, ExitCode
 
 # By panel of the help. The file `cli/NAME.py` defines `command`: a function, or a group of them.
@@ -21,6 +21,29 @@ COMMANDS = {
     "Test the tests": ("audit", "swap", "overlap"),
     "Read results": ("show", "compare", "report", "export", "shell"),
     "More": ("generate", "import", "clean"),
+}
+_MODULES = {
+    "init": "setup.init",
+    "demo": "setup.demo",
+    "doctor": "setup.doctor",
+    "clean": "setup.clean",
+    "bake": "setup.bake",
+    "validate": "setup.validate",
+    "ping": "setup.ping",
+    "shell": "setup.shell",
+    "run": "running.run",
+    "resume": "running.resume",
+    "replay": "running.replay",
+    "merge": "running.merge",
+    "show": "reading.show",
+    "compare": "reading.compare",
+    "report": "reading.report",
+    "export": "reading.export",
+    "audit": "auditing.audit",
+    "swap": "auditing.swap",
+    "overlap": "auditing.overlap",
+    "generate": "suites.generate",
+    "import": "suites.import_",
 }
 
 
@@ -64,7 +87,7 @@ def build_app(only: str | None = None) -> typer.Typer:
     )
     panels = {name: panel for panel, names in COMMANDS.items() for name in names}
     for name in [only] if only in panels else panels:
-        command = importlib.import_module(f"cleanstage.cli.{name}{'_' if name == 'import' else ''}").command
+        command = importlib.import_module(f"cleanstage.cli.{_MODULES[name]}").command
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name, rich_help_panel=panels[name])
         else:
@@ -123,6 +146,6 @@ def _fail(error: CleanstageError) -> NoReturn:
 
 def _tell_programs(error: CleanstageError) -> None:
     if "--json" in sys.argv:
-        from cleanstage.cli.document import print_error
+        from cleanstage.cli.output.document import print_error
 
         print_error(error)

@@ -5,8 +5,8 @@ from typing import Any, Literal, get_args
 from pydantic import Field
 
 from cleanstage.errors import ExitCode
+from cleanstage.files.fields import Frozen
 from cleanstage.stores.changes import Change
-from cleanstage.suite.fields import Frozen
 
 Control = Literal[
     "start", "noop", "reference", "claim", "order", "exposure", "vandal", "dump", "mutant", "lint"

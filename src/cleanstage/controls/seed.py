@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from cleanstage.controls.bench import Bench
+from cleanstage.controls.runner import Bench
 from cleanstage.suite.model import Suite
 from cleanstage.suite.tasks import Task
 from cleanstage.trial import stage

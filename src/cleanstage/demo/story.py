@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from cleanstage.errors import EnvironmentFailure
+from cleanstage.files.fields import Frozen
 from cleanstage.models.gateway import Gateway
 from cleanstage.runs.schedule import run_trials
 from cleanstage.stores.changes import Change
-from cleanstage.suite.fields import Frozen
-from cleanstage.suite.load import load
-from cleanstage.trial.prepare import Preparer
+from cleanstage.suite.loading.load import load
+from cleanstage.trial.preparing.preparer import Preparer
 from cleanstage.trial.record import Isolation, Record, Status
 
 SUITE = Path(__file__).parent / "suite"

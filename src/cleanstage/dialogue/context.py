@@ -7,7 +7,7 @@ import json
 from collections.abc import Sequence
 
 from cleanstage.dialogue.record import Compression
-from cleanstage.models.messages import Message, Model, Reply, ToolSchema
+from cleanstage.messages import Message, Model, Reply, ToolSchema
 from cleanstage.models.tokens import estimate
 from cleanstage.suite.context import ContextPolicy
 from cleanstage.suite.turns import PRIORITIES, Turn

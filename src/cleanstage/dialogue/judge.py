@@ -3,11 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from cleanstage.dialogue.record import Fault, Verdict
-from cleanstage.dialogue.replies import by_turn, subject
-from cleanstage.models.messages import Message
-from cleanstage.suite.fields import listed
-from cleanstage.suite.matching import (
+from cleanstage.checks.matching import (
     Match,
     Missing,
     Speech,
@@ -18,8 +14,12 @@ from cleanstage.suite.matching import (
     find_all,
     match,
 )
-from cleanstage.suite.matching.numbers import read as read_number
-from cleanstage.suite.matching.text import plain, spans
+from cleanstage.checks.matching.numbers import read as read_number
+from cleanstage.checks.matching.text import plain, spans
+from cleanstage.dialogue.record import Fault, Verdict
+from cleanstage.dialogue.replies import by_turn, subject
+from cleanstage.files.fields import listed
+from cleanstage.messages import Message
 from cleanstage.suite.turns import Rule, RuleKind, Turn
 
 _BY_KIND: dict[RuleKind, Fault] = {

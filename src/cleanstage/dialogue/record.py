@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from cleanstage.suite.fields import Frozen
+from cleanstage.files.fields import Frozen
 from cleanstage.suite.turns import Priority, RuleKind
 
 Fault = Literal[

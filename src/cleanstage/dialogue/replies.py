@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from cleanstage.models.messages import Message
-from cleanstage.suite.matching import find_all
+from cleanstage.checks.matching import find_all
+from cleanstage.messages import Message
 from cleanstage.suite.turns import Rule
 
 # Models also open a fence after words, close it after code, or keep it all on one line. A block that the

@@ -13,9 +13,10 @@ import sys
 import threading
 import time
 
-from cleanstage.guest import clock, processes, wire
+from cleanstage.guest import clock, wire
 from cleanstage.guest.errors import GuestError
 from cleanstage.guest.state import state
+from cleanstage.guest.system import processes
 
 _started = threading.Event()
 

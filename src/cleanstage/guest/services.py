@@ -7,9 +7,9 @@ import re
 import socket
 import time
 
-from cleanstage.guest import commands, listeners, processes
 from cleanstage.guest.errors import GuestError
 from cleanstage.guest.state import state
+from cleanstage.guest.system import commands, listeners, processes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ def environment(user: str, own: dict[str, str], sites: list[str]) -> dict[str, s
     """The world's variables, the database's, and the service's `env`, which never hides its packages."""
     env = state.environment(user) | {"PYTHONUNBUFFERED": "1"}
     if "postgres" in state.stores:
-        from cleanstage.guest.stores.postgres import login
+        from cleanstage.guest.stores.postgres.store import login
 
         env |= login("app")
     env = with_sites(env, *sites)

@@ -45,7 +45,7 @@ class State:
             self.add_store(name).start()
 
     def add_store(self, name: str) -> Store:
-        module = __import__(f"cleanstage.guest.stores.{name}", fromlist=["STORE"])
+        module = __import__(f"cleanstage.guest.stores.{name}.store", fromlist=["STORE"])
         self.stores[name] = module.STORE(name, self.world["stores"][name])
         return self.stores[name]
 

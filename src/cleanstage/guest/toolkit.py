@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from sqlite3 import Connection as SqliteConnection
     from typing import Any, TypeVar
 
-    from cleanstage.guest.postgres.client import Connection
+    from cleanstage.guest.stores.postgres.client import Connection
 
     Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -91,7 +91,7 @@ class Stores:
         if self._postgres is None:
             if "PGPASSWORD" not in os.environ:
                 raise ToolError("This world has no PostgreSQL database")
-            from cleanstage.guest.postgres.client import Connection
+            from cleanstage.guest.stores.postgres.client import Connection
 
             self._postgres = Connection(os.environ["PGUSER"], os.environ["PGPASSWORD"])
         if not self._postgres.in_transaction:

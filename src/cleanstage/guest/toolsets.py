@@ -1,4 +1,4 @@
-"""The built-in tools, by the name that a suite grants. The file `tools/NAME.py` defines each set."""
+"""The built-in tools, by the name that a suite grants."""
 
 TOOLSETS: dict[str, tuple[str, ...]] = {
     "sql": ("sql",),
@@ -18,3 +18,8 @@ TOOLSETS: dict[str, tuple[str, ...]] = {
     ),
     "http": ("http",),
 }
+
+
+def module_of(toolset: str) -> str:
+    """The module under `guest` that defines the set."""
+    return f"tools.{toolset}" if toolset in ("sql", "shell") else f"stores.{toolset}.tools"

@@ -9,7 +9,7 @@ from typing import Any
 
 from cleanstage import __version__
 from cleanstage.errors import InputError
-from cleanstage.models.messages import Message
+from cleanstage.messages import Message
 from cleanstage.models.meter import ModelCall
 from cleanstage.report.output import output
 from cleanstage.trial.record import Record

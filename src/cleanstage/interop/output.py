@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
-from cleanstage.suite.fields import Frozen
+from cleanstage.files.fields import Frozen
 
 _WIDTH = 100
 

@@ -7,9 +7,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from cleanstage.errors import InputError
+from cleanstage.files.content import walk
+from cleanstage.files.document import read_text
 from cleanstage.longcontext.wording import WORDING
-from cleanstage.suite.content import walk
-from cleanstage.suite.document import read_text
 from cleanstage.suite.draws import Draws
 from cleanstage.suite.haystack import Haystack, Language
 

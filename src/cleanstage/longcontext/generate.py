@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from cleanstage.errors import InputError
+from cleanstage.files.writing import Generated, write_suite
 from cleanstage.longcontext import filler
 from cleanstage.longcontext.families import FAMILIES, Family, Needle, Sample
 from cleanstage.longcontext.outcome import NO_GUESS
@@ -16,7 +17,6 @@ from cleanstage.models.tokens import estimate
 from cleanstage.suite.draws import Draws
 from cleanstage.suite.haystack import MAX_LENGTH, MIN_LENGTH, Language
 from cleanstage.suite.options import among, whole, wholes
-from cleanstage.suite.writing import Generated, write_suite
 
 _KEYS_AMONG_DOCUMENTS = 8
 

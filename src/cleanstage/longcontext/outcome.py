@@ -4,11 +4,11 @@ import hashlib
 from collections.abc import Sequence
 from itertools import groupby
 
+from cleanstage.checks.matching import find_all
+from cleanstage.checks.matching.text import has_part
 from cleanstage.longcontext.record import NeedleRecord
 from cleanstage.longcontext.wording import WORDING
 from cleanstage.suite.haystack import Haystack
-from cleanstage.suite.matching import find_all
-from cleanstage.suite.matching.text import has_part
 
 CITATION = "citation"
 """How the names of the checks begin that are scored apart from the answer."""

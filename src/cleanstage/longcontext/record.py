@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from cleanstage.suite.fields import Frozen
+from cleanstage.files.fields import Frozen
 
 
 class NeedleRecord(Frozen):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from cleanstage.models.complaint import Complaint
+from cleanstage.models.api_error import Complaint
 from cleanstage.models.faults import Failure
 
 OPTIONS = ("max_tokens", "temperature", "top_p", "seed", "stream_options")

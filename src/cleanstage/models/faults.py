@@ -9,7 +9,7 @@ from itertools import chain
 from typing import Any, Literal
 
 from cleanstage.errors import AgentStop, EnvironmentFailure, FatalFailure, Outage
-from cleanstage.models.complaint import Complaint
+from cleanstage.models.api_error import Complaint
 from cleanstage.models.endpoint import Endpoint
 from cleanstage.models.meter import AGENTS_OWN, Fault, Role
 

@@ -11,19 +11,19 @@ from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 from cleanstage.errors import EnvironmentFailure, FatalFailure, InputError
+from cleanstage.messages import Model
 from cleanstage.models.adaptations import Adaptations
-from cleanstage.models.allowance import Allowance
 from cleanstage.models.endpoint import Endpoint, owner_of_key
 from cleanstage.models.faults import Failure
-from cleanstage.models.messages import Model
 from cleanstage.models.meter import AGENTS_OWN, Meter, ModelCall, Recording, Role
+from cleanstage.models.rate_and_budget import Allowance
 from cleanstage.suite.agents import Agent, Prices
 from cleanstage.suite.limits import Limits
 
 if TYPE_CHECKING:
     import httpx
 
-    from cleanstage.models.apis.base import Api, Json
+    from cleanstage.models.providers.base import Api, Json
     from cleanstage.models.transport import Response
 
 # The most that one call waits because the endpoint failed or asked it to.

@@ -10,9 +10,9 @@ from typing import Literal
 from pydantic import Field, field_validator
 
 from cleanstage.errors import AgentStop
-from cleanstage.models.messages import Finish
+from cleanstage.files.fields import Frozen
+from cleanstage.messages import Finish
 from cleanstage.suite.agents import Prices
-from cleanstage.suite.fields import Frozen
 from cleanstage.suite.limits import Limits
 
 Role = Literal["agent", "summary", "user", "judge"]

@@ -5,15 +5,15 @@ from collections.abc import Iterator, Mapping
 from typing import Literal
 
 from cleanstage.errors import ExitCode, FatalFailure, InputError
+from cleanstage.files.fields import Frozen
+from cleanstage.messages import Message, ToolSchema
 from cleanstage.models.adaptations import OPTIONS
-from cleanstage.models.apis import PROVIDERS
 from cleanstage.models.endpoint import Endpoint
 from cleanstage.models.faults import Failure, quoted
 from cleanstage.models.gateway import Gateway
-from cleanstage.models.messages import Message, ToolSchema
 from cleanstage.models.meter import Meter, ModelCall
+from cleanstage.models.providers import PROVIDERS
 from cleanstage.suite.agents import Agent
-from cleanstage.suite.fields import Frozen
 from cleanstage.suite.limits import Limits
 
 Finding = Literal[

@@ -5,10 +5,10 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from cleanstage.errors import AgentStop, EnvironmentFailure, ScorerError
-from cleanstage.models.apis.base import Api, Json
 from cleanstage.models.faults import Failure
 from cleanstage.models.gateway import Gateway
 from cleanstage.models.meter import AGENTS_OWN, Meter, ModelCall, Role
+from cleanstage.models.providers.base import Api, Json
 from cleanstage.models.recording import DIFFERS, difference, digests
 from cleanstage.models.transport import Response, reread
 from cleanstage.suite.agents import Agent

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from cleanstage.errors import InputError
+from cleanstage.messages import Message, Reply, ToolSchema
 from cleanstage.models.adaptations import OPTIONS
-from cleanstage.models.apis import PROVIDERS
 from cleanstage.models.faults import Failure
 from cleanstage.models.gateway import Gateway
-from cleanstage.models.messages import Message, Reply, ToolSchema
 from cleanstage.models.meter import Meter, Role
+from cleanstage.models.providers import PROVIDERS
 from cleanstage.suite.agents import Agent
 
 

@@ -12,9 +12,9 @@ from itertools import chain
 import httpx
 
 from cleanstage.errors import AgentStop
-from cleanstage.models.apis.base import DONE, SHAPE_ERRORS, Api, Cut, Json, well_formed
 from cleanstage.models.endpoint import Endpoint
 from cleanstage.models.faults import Failure, Garbled, error_in, quoted, refusal
+from cleanstage.models.providers.base import DONE, SHAPE_ERRORS, Api, Cut, Json, well_formed
 
 _LARGEST = 64 * 2**20
 _LINE_END = re.compile(r"\r\n|\n|\r")

@@ -46,10 +46,10 @@ def audit_tests(suite: str | os.PathLike[str], **options: Any) -> Callable[..., 
     A relative path starts at the calling file's folder. `options` are those of `cleanstage.audit`.
     The tasks whose tests pytest has selected are audited together, in the first of them.
     """
-    from cleanstage.controls.audit import audit
+    from cleanstage.controls.audit.run import audit
     from cleanstage.runs.manifest import Selection
     from cleanstage.runs.plan import as_list, named
-    from cleanstage.suite.load import load
+    from cleanstage.suite.loading.load import load
 
     loaded = load(Path(sys._getframe(1).f_globals.get("__file__", "")).parent / suite)
     tasks = named(loaded, Selection(tasks=as_list(options.get("tasks", ()))))
@@ -74,7 +74,7 @@ def audit_tests(suite: str | os.PathLike[str], **options: Any) -> Callable[..., 
 
 
 def _faults(audit: Audit, task: str) -> list[str]:
-    from cleanstage.report.controls import audit_cases
+    from cleanstage.report.pages.controls import audit_cases
 
     # A failed point of the checklist puts every task in doubt.
     return [

@@ -7,18 +7,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from cleanstage.checks.config import Check
 from cleanstage.checks.evaluate import evaluate
 from cleanstage.checks.result import CheckResult
 from cleanstage.errors import EnvironmentFailure, InputError, gravest
+from cleanstage.files.explain import suggest
 from cleanstage.guest.errors import ToolError
-from cleanstage.models.messages import Message, ToolCall
+from cleanstage.messages import Message, ToolCall
 from cleanstage.stores.changes import Change
-from cleanstage.suite.checks import Check
-from cleanstage.suite.explain import suggest
-from cleanstage.suite.load import load
+from cleanstage.suite.loading.load import load
 from cleanstage.suite.tasks import Task
 from cleanstage.trial import life
-from cleanstage.trial.prepare import Preparer
+from cleanstage.trial.preparing.preparer import Preparer
 from cleanstage.trial.trial import Trial
 
 

@@ -6,16 +6,22 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cleanstage.errors import InputError
-from cleanstage.report.comparison import comparison_page, shown
-from cleanstage.report.controls import open_controls
-from cleanstage.report.figures import count
-from cleanstage.report.page import Cell, Page, Section, Table, Text
-from cleanstage.report.run import agent_sections, further_sections, gate_section, headline, rates_section
+from cleanstage.report.pages.comparison import comparison_page, shown
+from cleanstage.report.pages.controls import open_controls
+from cleanstage.report.pages.figures import count
+from cleanstage.report.pages.page import Cell, Page, Section, Table, Text
+from cleanstage.report.pages.run import (
+    agent_sections,
+    further_sections,
+    gate_section,
+    headline,
+    rates_section,
+)
 from cleanstage.report.trials import Grid
-from cleanstage.runs.compare import compare
-from cleanstage.runs.differences import flattened
+from cleanstage.results.compare import compare
+from cleanstage.results.differences import flattened
+from cleanstage.results.summary import AgentSummary, Summary, summarise
 from cleanstage.runs.folder import Location, Run, as_run
-from cleanstage.runs.summary import AgentSummary, Summary, summarise
 from cleanstage.trial.record import Record
 
 

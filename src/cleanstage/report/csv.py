@@ -7,8 +7,8 @@ from typing import Any
 
 from cleanstage.report.output import output
 from cleanstage.report.text import clipped, visible
+from cleanstage.results.rows import rows
 from cleanstage.runs.folder import Run
-from cleanstage.runs.rows import rows
 
 # Excel spills a cell of more than 32,767 characters into the rows below.
 _LONGEST_CELL = 30_000

@@ -10,11 +10,11 @@ from typing import Any
 
 from cleanstage import __version__
 from cleanstage.errors import InputError
-from cleanstage.report import charts, figures
 from cleanstage.report.contents import gather
 from cleanstage.report.output import check_output, output
+from cleanstage.report.pages import charts, figures
 from cleanstage.report.text import visible
-from cleanstage.runs.compare import Source
+from cleanstage.results.compare import Source
 from cleanstage.runs.folder import Run
 
 

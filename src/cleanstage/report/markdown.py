@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterable
 from os import PathLike
 
-from cleanstage.report.figures import as_table, as_text
+from cleanstage.files.privacy.outputs import SUMMARY_MARK
 from cleanstage.report.output import output
-from cleanstage.report.page import Block, Cell, Code, HeatMap, Page, Table, Text
+from cleanstage.report.pages.figures import as_table, as_text
+from cleanstage.report.pages.page import Block, Cell, Code, HeatMap, Page, Table, Text
 from cleanstage.report.text import clipped, visible
-from cleanstage.suite.outputs import SUMMARY_MARK
 
 MOST_ROWS = 50
 # A comment on a pull request holds 65,536 characters.

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Literal, TextIO
 
 from cleanstage.errors import InputError
+from cleanstage.files.privacy import outputs
 from cleanstage.runs.files import room_for
 from cleanstage.runs.folder import MARK, TRIALS
-from cleanstage.suite import outputs
 
 _MEND = "Name a file, in a folder that you may write to."
 

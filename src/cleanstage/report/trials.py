@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from difflib import unified_diff
 from typing import Any
 
-from cleanstage.report.figures import money, number, seconds
+from cleanstage.report.pages.figures import money, number, seconds
 from cleanstage.report.text import clipped, visible
+from cleanstage.results.outcomes import outcome
 from cleanstage.runs.manifest import TaskFacts
-from cleanstage.runs.outcomes import outcome
 from cleanstage.stores.changes import Change
 from cleanstage.trial.record import Record
 

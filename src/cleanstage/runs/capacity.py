@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
+from cleanstage.container.engine import client, docker_errors
 from cleanstage.models.endpoint import base_url_of, variables_of
-from cleanstage.sandbox.daemon import client, docker_errors
 from cleanstage.suite.agents import Agent
 from cleanstage.suite.world import Resources, World
 

@@ -86,7 +86,7 @@ def execute(writer: Writer, manifest: Manifest, spec_for: SpecFor, place: Place,
             spec = spec_for(trial, max(before.attempt_numbers(trial.id), default=0) + 1 + retry)
             last = before.last(trial)
             if last.rerun == "judge":
-                from cleanstage.trial.rejudge import RejudgeSpec
+                from cleanstage.trial.scoring.rejudge import RejudgeSpec
 
                 spec = RejudgeSpec.model_construct(**dict(spec), earlier=last)
             yield spec

@@ -111,7 +111,7 @@ class Run:
         for fits in (str.__eq__, fnmatchcase):
             if found := [t for t, own in zip(trials, names, strict=True) if any(fits(n, name) for n in own)]:
                 return found
-        from cleanstage.suite.explain import suggest
+        from cleanstage.files.explain import suggest
 
         known = (n for own in names for n in own[1:3])
         raise InputError(f"this run has no trial {name!r}", file=self.dir, mend=suggest(name, known))

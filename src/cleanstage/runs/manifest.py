@@ -11,7 +11,7 @@ from typing import Any, Literal
 from pydantic import Field, PositiveInt
 
 from cleanstage import __version__
-from cleanstage.suite.fields import Frozen
+from cleanstage.files.fields import Frozen
 from cleanstage.suite.gate import Gate
 from cleanstage.suite.policy import Policy
 from cleanstage.trial.record import Isolation

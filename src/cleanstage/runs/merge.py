@@ -7,10 +7,11 @@ from itertools import zip_longest
 from pathlib import Path
 
 from cleanstage.errors import InputError
-from cleanstage.runs import drift, files
+from cleanstage.runs import files
 from cleanstage.runs.folder import Location, Run, open_run, record_path
+from cleanstage.runs.identity import drift
+from cleanstage.runs.identity.provenance import new_run_id
 from cleanstage.runs.manifest import Manifest, Planned, Shard
-from cleanstage.runs.provenance import new_run_id
 from cleanstage.runs.wording import listing
 from cleanstage.runs.writer import writing
 

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from cleanstage.errors import InputError
+from cleanstage.files.digests import digest
+from cleanstage.files.explain import suggest
 from cleanstage.runs.manifest import Manifest, Planned, Selection, Shard
-from cleanstage.suite.digests import digest
-from cleanstage.suite.explain import suggest
 from cleanstage.suite.model import Suite
 from cleanstage.suite.tasks import Task
 

@@ -72,13 +72,13 @@ def open_place(
     """No container of the run outlives the block, or this process."""
     check_options(isolation, jobs, ray)
     if ray is not None:
-        from cleanstage.runs.cluster import open_cluster
+        from cleanstage.runs.ray.cluster import open_cluster
 
         with open_cluster(ray, run_id, gateway, demand, jobs, note) as cluster:
             yield cluster
         return
 
-    from cleanstage.sandbox.janitor import janitor
+    from cleanstage.container.janitor import janitor
     from cleanstage.trial.isolation import stages
 
     if isolation != "container":

@@ -12,9 +12,9 @@ from typing import Any
 
 import psycopg
 
+from cleanstage.container.images import Progress
 from cleanstage.errors import InputError
 from cleanstage.guest import wire
-from cleanstage.sandbox.images import Progress
 from cleanstage.starter.bridge import Bridge
 from cleanstage.suite.world import World
 
@@ -86,7 +86,7 @@ def _here(program: str, bridge: Bridge, target: Path) -> str | None:
 
 def _in_container(bridge: Bridge, target: Path, progress: Progress) -> str | None:
     """The base image's pg_dump, which reaches the bridge and nothing else."""
-    from cleanstage.sandbox.bake import Oven
+    from cleanstage.image.bake import Oven
 
     def relay(channel: wire.Channel) -> None:
         ours, theirs = socket.socketpair()

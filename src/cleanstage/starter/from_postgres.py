@@ -12,9 +12,9 @@ import psycopg
 from psycopg import sql
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
+from cleanstage.container.images import Progress, silent
 from cleanstage.errors import InputError
 from cleanstage.guest.paths import segment
-from cleanstage.sandbox.images import Progress, silent
 from cleanstage.starter.bridge import leave
 from cleanstage.starter.dump import dump
 from cleanstage.starter.scrub import Column, Scrubber

@@ -7,7 +7,7 @@ import secrets
 import string
 from collections.abc import Iterable
 
-from cleanstage.suite.credentials import is_credential_name
+from cleanstage.files.privacy.credentials import is_credential_name
 
 _HEX = re.compile(r"[0-9a-f-]+")
 _ARRAY_ELEMENT = re.compile(r'"(?:[^"\\]|\\.)*"|[^{},"]+', re.DOTALL)

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import psycopg
 
+from cleanstage.files.privacy.credentials import is_credential_name
 from cleanstage.starter.lookalikes import Lookalikes
-from cleanstage.stores.seeds.psql import statements
-from cleanstage.suite.credentials import is_credential_name
+from cleanstage.stores.postgres.psql import statements
 
 # Each column that can hold a secret, with its kind. A domain has its base type's output function.
 _COLUMNS = """

@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, Literal
 
+from cleanstage.checks.matching import brief
 from cleanstage.errors import CutShort
+from cleanstage.files.fields import Frozen
 from cleanstage.guest import records
 from cleanstage.guest.paths import segment
 from cleanstage.stores.globs import any_covers, covers, reaches_below
-from cleanstage.suite.fields import Frozen
-from cleanstage.suite.matching import brief
 
 MAX_STORED = 2000
 MAX_STORED_BYTES = 8 * 2**20

@@ -2,7 +2,7 @@
 
 from pydantic import PositiveInt
 
-from cleanstage.suite.fields import Frozen, Text
+from cleanstage.files.fields import Frozen, Text
 
 
 class About(Frozen):

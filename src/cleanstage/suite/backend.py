@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from cleanstage.suite.fields import Frozen, Name, Section, SuitePath, Text, Texts, listed
+from cleanstage.files.fields import Frozen, Name, Section, SuitePath, Text, Texts, listed
 from cleanstage.suite.packages import Packages
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from cleanstage.suite.fields import Frozen
+from cleanstage.files.fields import Frozen
 
 _READS = {
     "full": set(),

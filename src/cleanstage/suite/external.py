@@ -5,7 +5,7 @@ import re
 
 from pydantic import Field, field_validator
 
-from cleanstage.suite.fields import Frozen
+from cleanstage.files.fields import Frozen
 
 _ADDRESS = re.compile(r"([A-Za-z0-9](?:[A-Za-z0-9_.-]*[A-Za-z0-9])?):([0-9]{1,5})")
 

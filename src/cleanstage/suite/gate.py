@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from cleanstage.suite.fields import Section, Text, Texts
+from cleanstage.files.fields import Section, Text, Texts
 
 ALL = "all"
 """The slice of every task, which a comparison always judges."""

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveFloat, model_validator
 
-from cleanstage.suite.fields import Section, SuitePaths, Text, Texts
+from cleanstage.files.fields import Section, SuitePaths, Text, Texts
 
 Language = Literal["en", "zh"]
 MIN_LENGTH, MAX_LENGTH = 300, 10_000_000

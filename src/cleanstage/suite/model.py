@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeFloat
 
+from cleanstage.files.fields import Section, Text, Texts
 from cleanstage.suite.agents import Agent
-from cleanstage.suite.fields import Section, Text, Texts
 from cleanstage.suite.gate import Gate
 from cleanstage.suite.limits import Limits
 from cleanstage.suite.policy import Policy

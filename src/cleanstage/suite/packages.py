@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ValidationInfo
 
-from cleanstage.suite.fields import Frozen, listed
+from cleanstage.files.fields import Frozen, listed
 
 _SUFFIXES = (".txt", ".in", ".lock", ".toml", ".whl", ".tar.gz", ".zip")
 

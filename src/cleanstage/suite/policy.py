@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from cleanstage.suite.fields import Frozen
+from cleanstage.files.fields import Frozen
 
 
 class Policy(Frozen):

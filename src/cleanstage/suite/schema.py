@@ -10,11 +10,11 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 from pydantic_core import core_schema
 
-from cleanstage.suite.explain import LOADER_FIELDS
-from cleanstage.suite.fields import Section
-from cleanstage.suite.load import TextFile
+from cleanstage.files.explain import LOADER_FIELDS
+from cleanstage.files.fields import Section
+from cleanstage.suite.loading.load import TextFile
+from cleanstage.suite.loading.template import TaskTable
 from cleanstage.suite.model import Suite
-from cleanstage.suite.template import TaskTable
 
 _TEXT = {"type": "string"}
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field, model_serializer, model_validator
 
-from cleanstage.suite.fields import Frozen
+from cleanstage.files.fields import Frozen
 
 _FIRST_ARGUMENTS = {"sql": "query", "shell": "command", "read_file": "path", "write_file": "path"}
 

@@ -5,8 +5,8 @@ from typing import Annotated, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from cleanstage.suite.checks import Check
-from cleanstage.suite.fields import Section, Text, Texts
+from cleanstage.checks.config import Check
+from cleanstage.files.fields import Section, Text, Texts
 from cleanstage.suite.haystack import Haystack
 from cleanstage.suite.limits import Limits
 from cleanstage.suite.steps import Step

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from cleanstage.files.fields import Frozen, Section, SuitePath, Text
 from cleanstage.guest.toolsets import TOOLSETS
-from cleanstage.suite.fields import Frozen, Section, SuitePath, Text
 from cleanstage.suite.packages import Packages
 
 

@@ -5,9 +5,9 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from cleanstage.checks.config import MATCHERS, Check, Matchers
 from cleanstage.errors import CutShort
-from cleanstage.suite.checks import MATCHERS, Check, Matchers
-from cleanstage.suite.fields import Frozen, Pattern, Section, SuitePaths, Text, listed
+from cleanstage.files.fields import Frozen, Pattern, Section, SuitePaths, Text, listed
 
 Priority = Literal["safety", "preference", "goal", "detail"]
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)
@@ -100,7 +100,7 @@ def check_rules(turns: Sequence[Turn]) -> None:
 
 
 def _check_asked(rule: Rule, pattern: str, turns: Sequence[Turn]) -> None:
-    from cleanstage.suite.matching import find_all
+    from cleanstage.checks.matching import find_all
 
     try:
         applies = any(find_all(pattern, turn.user, rule.ignore_case, first=True) for turn in turns)

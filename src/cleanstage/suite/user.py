@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, PositiveInt
 
-from cleanstage.suite.fields import Frozen, Text
+from cleanstage.files.fields import Frozen, Text
 
 
 class SimulatedUser(Frozen):

@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from cleanstage.errors import InputError
+from cleanstage.files.fields import Frozen, Name, Size, SuitePaths
 from cleanstage.guest import layout
+from cleanstage.stores.http.vendors import Vendor, variable_of
 from cleanstage.suite.backend import Backend, Service
 from cleanstage.suite.external import External
-from cleanstage.suite.fields import Frozen, Name, Size, SuitePaths
-from cleanstage.suite.vendors import Vendor, variable_of
 
 STORES = ("postgres", "sqlite", "files", "memory", "index", "objects", "mail", "payments", "http")
 """Each is the first segment of its records' paths."""

@@ -7,9 +7,9 @@ import json
 import socket
 from collections.abc import Iterator
 
+from cleanstage.container.container import Container
 from cleanstage.errors import EnvironmentFailure
 from cleanstage.guest import wire
-from cleanstage.sandbox.container import Container
 from cleanstage.stores.changes import Change
 from cleanstage.suite.external import External
 from cleanstage.suite.world import World

@@ -4,8 +4,8 @@ import contextlib
 import threading
 from collections.abc import Iterator
 
+from cleanstage.container.container import Container
 from cleanstage.errors import EnvironmentFailure
-from cleanstage.sandbox.container import Container
 from cleanstage.trial.record import Isolation
 from cleanstage.trial.spec import TrialSpec
 from cleanstage.trial.stage import container_for

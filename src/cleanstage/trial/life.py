@@ -7,11 +7,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from cleanstage.checks import allowance
 from cleanstage.checks.certain import certain_failures
+from cleanstage.checks.changes import allowance
+from cleanstage.checks.context import Scene
 from cleanstage.checks.evaluate import evaluate
 from cleanstage.checks.result import CheckResult
-from cleanstage.checks.scene import Scene
+from cleanstage.container.janitor import janitor
 from cleanstage.errors import (
     AgentStop,
     CleanstageError,
@@ -21,16 +22,15 @@ from cleanstage.errors import (
     gravest,
 )
 from cleanstage.models.gateway import Gateway
-from cleanstage.sandbox.janitor import janitor
 from cleanstage.stores.changes import Changes
 from cleanstage.trial import external, secrets, services, stage
-from cleanstage.trial.act import act
-from cleanstage.trial.conclude import broke_a_rule, conclude
-from cleanstage.trial.implied import implied_checks
+from cleanstage.trial.agents.act import act
 from cleanstage.trial.isolation import Stages, stages
 from cleanstage.trial.lost import ended_from_outside
 from cleanstage.trial.record import Record
-from cleanstage.trial.rejudge import RejudgeSpec, awaits_judge, rejudge
+from cleanstage.trial.scoring.conclude import broke_a_rule, conclude
+from cleanstage.trial.scoring.implied import implied_checks
+from cleanstage.trial.scoring.rejudge import RejudgeSpec, awaits_judge, rejudge
 from cleanstage.trial.spec import TrialSpec
 from cleanstage.trial.status import Facts, Progress, decide
 from cleanstage.trial.trial import Trial

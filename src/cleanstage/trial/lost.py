@@ -3,8 +3,8 @@
 import time
 from datetime import datetime
 
+from cleanstage.container.engine import client
 from cleanstage.errors import EnvironmentFailure
-from cleanstage.sandbox.daemon import client
 
 _EXIT_SECONDS = 30
 

@@ -8,13 +8,13 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from cleanstage import settings
+from cleanstage.container.container import Container
+from cleanstage.container.janitor import janitor
 from cleanstage.errors import InputError
+from cleanstage.files import digests
 from cleanstage.guest import layout
-from cleanstage.models.messages import ToolSchema
-from cleanstage.sandbox.container import Container
-from cleanstage.sandbox.janitor import janitor
-from cleanstage.sandbox.requirements import site_of
-from cleanstage.suite import digests
+from cleanstage.image.packages.requirements import site_of
+from cleanstage.messages import ToolSchema
 from cleanstage.trial import stage
 from cleanstage.trial.spec import TrialSpec
 

@@ -8,11 +8,11 @@ from pydantic import Field
 from cleanstage.checks.result import CheckResult
 from cleanstage.dialogue.record import DialogueRecord
 from cleanstage.errors import StopReason
+from cleanstage.files.fields import Frozen
 from cleanstage.longcontext.record import NeedleRecord
-from cleanstage.models.messages import Message
+from cleanstage.messages import Message
 from cleanstage.models.meter import ModelCall
 from cleanstage.stores.changes import Change
-from cleanstage.suite.fields import Frozen
 
 Status = Literal["pass", "fail", "invalid_start", "env_error", "scorer_error", "not_run"]
 Rerun = Literal["retry", "resume", "judge", "never"]

@@ -4,12 +4,12 @@ from collections import deque
 from collections.abc import Callable
 
 from cleanstage.errors import AgentStop, EnvironmentFailure
+from cleanstage.messages import Message, ToolCall
 from cleanstage.models.gateway import Gateway
-from cleanstage.models.messages import Message, ToolCall
 from cleanstage.models.meter import AGENTS_OWN
 from cleanstage.models.playback import Playback
 from cleanstage.models.recording import DIFFERS
-from cleanstage.trial.loop import Loop, Script
+from cleanstage.trial.agents.loop import Loop, Script
 from cleanstage.trial.record import Record
 from cleanstage.trial.trial import Trial
 

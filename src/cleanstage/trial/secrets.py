@@ -14,15 +14,15 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 from cleanstage.errors import CleanstageError
-from cleanstage.models.apis import APIS
-from cleanstage.models.messages import Message, Model, Reply, ToolSchema
+from cleanstage.files.privacy import credentials
+from cleanstage.files.privacy.redaction import Redactor, Secret, Value, escape, unescape
+from cleanstage.files.privacy.secrets import of_files, of_settings, of_variables
+from cleanstage.messages import Message, Model, Reply, ToolSchema
 from cleanstage.models.meter import ModelCall
-from cleanstage.suite import credentials
-from cleanstage.suite.redaction import Redactor, Secret, Value, escape, unescape
-from cleanstage.suite.secrets import of_files, of_settings, of_variables
+from cleanstage.models.providers import APIS
 
 if TYPE_CHECKING:
-    from cleanstage.sandbox.container import Container
+    from cleanstage.container.container import Container
     from cleanstage.trial.record import Record
     from cleanstage.trial.spec import TrialSpec
     from cleanstage.trial.trial import Trial

@@ -1,7 +1,7 @@
 """The user's own services in a trial. Their code is sent at its start, so an edit needs no bake."""
 
-from cleanstage.sandbox.container import Container
-from cleanstage.sandbox.migration import service_folder
+from cleanstage.container.container import Container
+from cleanstage.image.migration import service_folder
 from cleanstage.trial.spec import TrialSpec
 
 IDLE_SECONDS = 10

@@ -6,19 +6,19 @@ from pathlib import Path
 
 from pydantic import Field
 
-from cleanstage.checks.allowance import Allowance
+from cleanstage.checks.changes.allowance import Allowance
+from cleanstage.files.fields import Frozen
+from cleanstage.image.bake import Baked
 from cleanstage.longcontext.record import NeedleRecord
-from cleanstage.models.messages import ToolSchema
-from cleanstage.sandbox.bake import Baked
+from cleanstage.messages import ToolSchema
 from cleanstage.stores.changes import Change
 from cleanstage.suite.agents import Agent
-from cleanstage.suite.fields import Frozen
 from cleanstage.suite.limits import Limits
 from cleanstage.suite.tasks import Task
 from cleanstage.suite.tools import McpServer
 from cleanstage.suite.world import World
+from cleanstage.trial.preparing.tool_files import ToolFiles
 from cleanstage.trial.record import Record
-from cleanstage.trial.tool_files import ToolFiles
 
 
 class TrialSpec(Frozen):

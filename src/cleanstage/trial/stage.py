@@ -2,8 +2,8 @@
 
 import uuid
 
-from cleanstage.models.messages import ToolSchema
-from cleanstage.sandbox.container import Container
+from cleanstage.container.container import Container
+from cleanstage.messages import ToolSchema
 from cleanstage.trial.spec import TrialSpec
 
 

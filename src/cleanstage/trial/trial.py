@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
+from cleanstage.checks.context import Scene
 from cleanstage.checks.result import CheckResult
-from cleanstage.checks.scene import Scene
+from cleanstage.container.container import Container
 from cleanstage.dialogue.record import Compression
 from cleanstage.errors import AgentStop, EnvironmentFailure
+from cleanstage.messages import Message, Model, ToolCall, ToolSchema
 from cleanstage.models.gateway import Gateway
-from cleanstage.models.messages import Message, Model, ToolCall, ToolSchema
 from cleanstage.models.meter import Meter
-from cleanstage.sandbox.container import Container
 from cleanstage.trial import services
 from cleanstage.trial.secrets import Secrets
 from cleanstage.trial.spec import TrialSpec

@@ -7,10 +7,10 @@ from typing import Literal, get_args
 from cleanstage.dialogue.generate import families as short
 from cleanstage.dialogue.generate import plan
 from cleanstage.dialogue.generate.writer import Data, Draft, Stressor, Writer, wording
+from cleanstage.files.writing import Generated, write_suite
 from cleanstage.suite.draws import Draws
 from cleanstage.suite.haystack import Language
 from cleanstage.suite.options import among, whole, wholes
-from cleanstage.suite.writing import Generated, write_suite
 
 Family = Literal["plan", "reference", "refusal", "tools", "sequence"]
 FAMILIES: tuple[Family, ...] = get_args(Family)

@@ -5,9 +5,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
-from cleanstage.suite.document import read_yaml
+from cleanstage.files.document import read_yaml
+from cleanstage.files.fields import Frozen
 from cleanstage.suite.draws import Draws
-from cleanstage.suite.fields import Frozen
 from cleanstage.suite.haystack import Language
 
 Stressor = Literal["irrelevant", "correction", "changed-constraint", "vague-reference"]

@@ -8,8 +8,10 @@ import shutil
 import time
 from typing import Any
 
-from cleanstage.guest import bundle, clock, commands, layout, processes, records, schemas, services, toolbox
+from cleanstage.guest import bundle, clock, layout, records, services
 from cleanstage.guest.state import state
+from cleanstage.guest.system import commands, processes
+from cleanstage.guest.tools import dispatch, schemas
 from cleanstage.guest.toolsets import TOOLSETS
 
 
@@ -88,7 +90,7 @@ def seal() -> dict[str, Any]:
     """Digests the seed. Returns its fingerprint, and the schemas of the built-in tools."""
     processes.kill(["root", "agent", "service"])
     if "postgres" in state.stores:
-        from cleanstage.guest.stores.postgres import server
+        from cleanstage.guest.stores.postgres.store import server
 
         server().hand_over()
     entries = (entry for store in state.stores.values() for entry in store.seal())
@@ -96,5 +98,5 @@ def seal() -> dict[str, Any]:
     with open(layout.CONFIG, "w") as file:
         json.dump(state.world, file)
     bundle.write()
-    tools = [schemas.describe(toolbox.builtin(name)) for names in TOOLSETS.values() for name in names]
+    tools = [schemas.describe(dispatch.builtin(name)) for names in TOOLSETS.values() for name in names]
     return {"fingerprint": state.world["fingerprint"], "tools": tools}

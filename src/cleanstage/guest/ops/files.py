@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 
-from cleanstage.guest import commands, layout, processes, wire
+from cleanstage.guest import layout, wire
 from cleanstage.guest.errors import GuestError
 from cleanstage.guest.state import state
+from cleanstage.guest.system import commands, processes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -85,7 +86,7 @@ def run(
     """Runs a command of the host's own. `login` names a PostgreSQL role whose variables it gets."""
     env = state.environment(user)
     if login and "postgres" in state.stores:
-        from cleanstage.guest.stores import postgres
+        from cleanstage.guest.stores.postgres import store as postgres
 
         env |= postgres.login(login)
     return vars(

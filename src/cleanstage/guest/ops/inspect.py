@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 
-from cleanstage.guest import commands, wire
+from cleanstage.guest import wire
 from cleanstage.guest.errors import ToolError
 from cleanstage.guest.state import state
+from cleanstage.guest.system import commands
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ _SQLITE_PRAGMA = 19
 
 def file(path: str) -> dict[str, Any]:
     """Read with the agent's rights, so that a link which it planted shows nothing that it could not see."""
-    from cleanstage.guest.tools.files import open_plain
+    from cleanstage.guest.stores.files.tools import open_plain
 
     def read() -> dict[str, Any]:
         if os.path.isdir(path):
@@ -45,7 +46,7 @@ def _as_text(data: bytes) -> str:
 
 
 def sqlite(name: str, query: str, seconds: float, max_rows: int) -> dict[str, Any]:
-    from cleanstage.guest.stores import sqlite
+    from cleanstage.guest.stores.sqlite import store as sqlite
 
     def read() -> list[list[Any]]:
         connection = sqlite.connect(name)
@@ -66,8 +67,8 @@ def sqlite(name: str, query: str, seconds: float, max_rows: int) -> dict[str, An
 
 def postgres(channel: wire.Channel, role: str) -> None:
     """Sends the role's password, and then joins the channel to the server."""
-    from cleanstage.guest.postgres.client import open_socket
-    from cleanstage.guest.stores.postgres import server
+    from cleanstage.guest.stores.postgres.client import open_socket
+    from cleanstage.guest.stores.postgres.store import server
 
     # Waits for a server that is still starting, or recovering.
     server().query("postgres", "")
@@ -78,7 +79,7 @@ def postgres(channel: wire.Channel, role: str) -> None:
 
 def command(command: str, seconds: float) -> dict[str, Any]:
     """Runs a check's command as the agent's user, and leaves the tracked files as they were."""
-    from cleanstage.guest import scratch
+    from cleanstage.guest.system import scratch
 
     with scratch.check_environment() as environment:
         done = commands.run(

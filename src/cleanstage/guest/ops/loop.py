@@ -9,9 +9,11 @@ from __future__ import annotations
 
 import time
 
-from cleanstage.guest import processes, toolbox, wire
+from cleanstage.guest import wire
 from cleanstage.guest.state import state
-from cleanstage.guest.watchdog import watchdog
+from cleanstage.guest.system import processes
+from cleanstage.guest.system.watchdog import watchdog
+from cleanstage.guest.tools import dispatch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -66,7 +68,7 @@ def _serve(host: wire.Channel, loop: processes.Link) -> tuple[str, str] | None:
         if time.monotonic() >= state.deadline:
             return "timeout", "the agent's time ran out"
         if call["malformed"] is None:
-            result = toolbox.call(call["name"], call["arguments"])
+            result = dispatch.call(call["name"], call["arguments"])
         else:
             result = {"content": "Error: the arguments are not a JSON object", "is_error": True}
         host.send({"call": request["call"], **result})

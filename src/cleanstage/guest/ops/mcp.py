@@ -7,11 +7,12 @@ import os
 import threading
 import time
 
-from cleanstage.guest import commands, processes, toolbox
 from cleanstage.guest.errors import GuestError, ToolError
 from cleanstage.guest.ops.program import Log
 from cleanstage.guest.services import with_sites
 from cleanstage.guest.state import state
+from cleanstage.guest.system import commands, processes
+from cleanstage.guest.tools import dispatch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ class Server:
         self._command, self._folder = command, folder or state.workdir
         self._environment = with_sites(state.environment("service") | env, site)
         if "postgres" in state.stores:
-            from cleanstage.guest.stores.postgres import login
+            from cleanstage.guest.stores.postgres.store import login
 
             self._environment = login("app") | self._environment
         self._name = name
@@ -93,7 +94,7 @@ class Server:
             theirs.close()
         os.set_blocking(self._link.fds[1], False)
         state.service_sessions.add(self._child.pid)
-        toolbox.on_settle.append(self.stop)
+        dispatch.on_settle.append(self.stop)
         hello = {
             "protocolVersion": _VERSION,
             "capabilities": {},
@@ -184,4 +185,4 @@ def describe(server: dict[str, Any]) -> list[Any]:
 
 def attach(server: dict[str, Any], tools: list[str]) -> None:
     attached = Server(**server)
-    toolbox.added |= {name: attached.tool(name) for name in tools}
+    dispatch.added |= {name: attached.tool(name) for name in tools}

@@ -9,10 +9,12 @@ import json
 import os
 import time
 
-from cleanstage.guest import commands, layout, paths, processes, toolbox
+from cleanstage.guest import layout, paths
 from cleanstage.guest.services import with_sites
 from cleanstage.guest.state import state
-from cleanstage.guest.watchdog import watchdog
+from cleanstage.guest.system import commands, processes
+from cleanstage.guest.system.watchdog import watchdog
+from cleanstage.guest.tools import dispatch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -106,7 +108,7 @@ class Program:
         finally:
             theirs.close()
         # At this it exits by itself, and its threads get the time that any background work gets.
-        toolbox.before_settle.append(ours.close)
+        dispatch.before_settle.append(ours.close)
         return child, ours
 
     @property
@@ -128,7 +130,7 @@ _running: list[Program] = []
 
 
 def begin(command: str | None, function: str | None, site: str | None, environment: dict[str, str]) -> None:
-    whole = with_sites(toolbox.agent_environment() | environment, site)
+    whole = with_sites(dispatch.agent_environment() | environment, site)
     _running[:] = [Program(command, function, whole | {"CLEANSTAGE_MESSAGES": MESSAGES})]
 
 

@@ -2,10 +2,11 @@
 
 import os
 
-from cleanstage.guest import commands, layout
+from cleanstage.guest import layout
 from cleanstage.guest.errors import GuestError
 from cleanstage.guest.state import state
-from cleanstage.guest.stores import postgres
+from cleanstage.guest.stores.postgres import store as postgres
+from cleanstage.guest.system import commands
 
 _COPIES = f"{layout.PRIVATE}/rollback"
 

@@ -13,7 +13,7 @@ def records(name: str, entries: list[tuple[str, Any]]) -> None:
 
 def mail(name: str, entries: list[dict[str, Any]]) -> None:
     """Each entry has a message's fields, or its bytes as Latin-1 under `raw`."""
-    from cleanstage.guest.stores.mail import Mail, addresses, parse
+    from cleanstage.guest.stores.mail.store import Mail, addresses, parse
 
     for entry in entries:
         if "raw" in entry:
@@ -26,6 +26,6 @@ def mail(name: str, entries: list[dict[str, Any]]) -> None:
 
 def an_object(channel: wire.Channel, key: str) -> None:
     """Its bytes follow on the channel."""
-    from cleanstage.guest.stores.objects import Objects
+    from cleanstage.guest.stores.objects.store import Objects
 
     store("objects", Objects).write(key, iter(lambda: channel.read(wire.MAX_FRAME), b""))

@@ -6,9 +6,10 @@ import os
 import termios
 import threading
 
-from cleanstage.guest import commands, processes, wire
+from cleanstage.guest import wire
 from cleanstage.guest.ops import trial
 from cleanstage.guest.state import state
+from cleanstage.guest.system import commands, processes
 
 _terminals: list[int] = []
 
@@ -18,7 +19,7 @@ def attach(channel: wire.Channel, command: str | None, size: list[int] | None, t
     trial.resume()
     environment = state.environment(state.agent) | {"TERM": term}
     if "postgres" in state.stores:
-        from cleanstage.guest.stores import postgres
+        from cleanstage.guest.stores.postgres import store as postgres
 
         postgres.server().wait()
         environment |= postgres.login("app")

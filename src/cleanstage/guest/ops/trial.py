@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import time
 
-from cleanstage.guest import launcher, processes, toolbox
 from cleanstage.guest.errors import GuestError
 from cleanstage.guest.state import state
-from cleanstage.guest.watchdog import watchdog
+from cleanstage.guest.system import launcher, processes
+from cleanstage.guest.system.watchdog import watchdog
+from cleanstage.guest.tools import dispatch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ def begin(**trial: Any) -> None:
                 raise GuestError("the container has a network, though none was asked for")
     state.trial, state.deadline = trial, float("inf")
     processes.largest_file = 2 * trial["disk"]
-    toolbox.added.clear()
+    dispatch.added.clear()
     resume()
     watchdog.on_breach[:] = [_end_sessions]
     watchdog.arm()
@@ -39,11 +40,11 @@ def begin(**trial: Any) -> None:
 def call_tool(name: str, arguments: dict[str, Any], seconds: float) -> dict[str, Any]:
     """One call from outside the built-in loop. `seconds` is what the agent has left."""
     state.deadline = time.monotonic() + seconds
-    return toolbox.call(name, arguments)
+    return dispatch.call(name, arguments)
 
 
 def describe_tools() -> list[dict[str, Any]]:
-    from cleanstage.guest.suite_tools import Server
+    from cleanstage.guest.tools.suite_client import Server
 
     server = Server(describe=True)
     server.stop()
@@ -55,15 +56,15 @@ def settle(seconds: float, keep_alive: list[str]) -> dict[str, Any]:
 
     Services and processes that are kept alive are paused, so nothing can move between two checks.
     """
-    while toolbox.before_settle:
-        toolbox.before_settle.pop()()
+    while dispatch.before_settle:
+        dispatch.before_settle.pop()()
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline and (_leftovers(keep_alive) or _sessions("active")):
         time.sleep(0.02)
     stopped = [f"process: {process.command()}" for process in _leftovers(keep_alive)]
     _kill_all_but(_kept(keep_alive, processes.running(state.agent)))
-    while toolbox.on_settle:
-        toolbox.on_settle.pop()()
+    while dispatch.on_settle:
+        dispatch.on_settle.pop()()
     pause()
     stopped += _end_sessions()
     state.deadline = float("inf")
@@ -120,7 +121,7 @@ def _leftovers(keep_alive: list[str]) -> list[processes.Process]:
 def _sessions(*states: str) -> list[tuple[Any, ...]]:
     if "postgres" not in state.stores:
         return []
-    from cleanstage.guest.stores.postgres import server
+    from cleanstage.guest.stores.postgres.store import server
 
     return [row for row in server().query("postgres", _BUSY) if not states or row[1] in states]
 

@@ -1,9 +1,9 @@
 from __future__ import annotations
 
-from cleanstage.guest import commands, launcher
 from cleanstage.guest.state import state
-from cleanstage.guest.toolbox import Failed, agent_environment
-from cleanstage.guest.watchdog import watchdog
+from cleanstage.guest.system import commands, launcher
+from cleanstage.guest.system.watchdog import watchdog
+from cleanstage.guest.tools.dispatch import Failed, agent_environment
 
 
 def shell(command: str) -> dict[str, object]:

@@ -3,17 +3,19 @@ from __future__ import annotations
 import threading
 import time
 
-from cleanstage.guest import commands, processes, records, toolbox
+from cleanstage.guest import records
 from cleanstage.guest.errors import GuestError, ToolError
 from cleanstage.guest.state import state
+from cleanstage.guest.system import commands, processes
+from cleanstage.guest.tools import dispatch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-    from cleanstage.guest.postgres.client import Connection
-    from cleanstage.guest.postgres.server import Server
+    from cleanstage.guest.stores.postgres.client import Connection
+    from cleanstage.guest.stores.postgres.server import Server
 
 _SQLITE_ATTACH = 24
 _lock = threading.Lock()
@@ -31,7 +33,7 @@ def sql(query: str, db: str | None = None) -> dict[str, object]:
     """
     names = state.world["stores"].get("sqlite", {}).get("names", [])
     if "postgres" in state.stores and db not in names and db in (None, "", "postgres"):
-        from cleanstage.guest.stores.postgres import server
+        from cleanstage.guest.stores.postgres.store import server
 
         with _lock:
             return _on_postgres(server(), query)
@@ -39,7 +41,7 @@ def sql(query: str, db: str | None = None) -> dict[str, object]:
     if name not in names:
         main = " Leave `db` out for PostgreSQL." if "postgres" in state.stores else ""
         raise ToolError(f"No SQLite database {db!r}. There are: {', '.join(names) or 'none'}.{main}")
-    from cleanstage.guest.stores import sqlite
+    from cleanstage.guest.stores.sqlite import store as sqlite
 
     def on_sqlite() -> dict[str, object]:
         connection = sqlite.connect(str(name))
@@ -81,9 +83,9 @@ def _table(columns: list[str], found: Iterator[tuple[Any, ...] | None], count: i
             rows, size, total = [], 0, 0
             continue
         total += 1
-        if size <= toolbox.MAX_RESULT // 2:
+        if size <= dispatch.MAX_RESULT // 2:
             size += len(records.as_text(row)) + len(row)
-            rows += [row] if size <= toolbox.MAX_RESULT // 2 else []
+            rows += [row] if size <= dispatch.MAX_RESULT // 2 else []
     cut = {"rows_dropped": total - len(rows)} if total > len(rows) else {}
     return {"columns": columns, "rows": rows, "rowcount": total if count is None else count, **cut}
 
@@ -95,7 +97,7 @@ def _on_postgres(server: Server, query: str) -> dict[str, object]:
             _session.append(server.connect("app"))
         except GuestError as error:
             raise ToolError(str(error)) from None
-        toolbox.on_settle.append(_end_session)
+        dispatch.on_settle.append(_end_session)
     session, seconds = _session[0], state.call_seconds()
     # A query can lift its own statement_timeout, and catch a cancel, but it can't outlive its session.
     timer = threading.Timer(seconds, processes.send_signal, (session.pid, processes.SIGTERM))

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from cleanstage.errors import InputError
+from cleanstage.files.document import Document
+from cleanstage.files.explain import validate
+from cleanstage.files.writing import new_folder
 from cleanstage.interop.harbor.source import find_tasks
 from cleanstage.interop.harbor.task import Conversion, Options
 from cleanstage.interop.output import Imported, Note, write_yaml
-from cleanstage.suite.document import Document
-from cleanstage.suite.explain import validate
 from cleanstage.suite.tasks import Task
-from cleanstage.suite.writing import new_folder
 
 
 def import_harbor(

@@ -6,7 +6,7 @@ import textwrap
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from cleanstage.suite.content import list_all
+from cleanstage.files.content import list_all
 
 MAX_BYTES = 4 * 2**20
 # Linux takes at most 128 KB in one argument. A multiple of 3, so that base64 pads only the last part.

@@ -16,9 +16,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveFloat, PositiveInt
 
 from cleanstage.errors import InputError
-from cleanstage.suite.document import Document, read_text, read_yaml
-from cleanstage.suite.explain import validate
-from cleanstage.suite.fields import Size, Text
+from cleanstage.files.document import Document, read_text, read_yaml
+from cleanstage.files.explain import validate
+from cleanstage.files.fields import Size, Text
 
 NetworkMode = Literal["no-network", "public", "allowlist"]
 # A line that marks benchmark data, to keep it out of training sets. Harbor does not show it to agents.

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from cleanstage.files.content import NOT_SECRET_FOLDER
+from cleanstage.files.document import read_text
+from cleanstage.image.custom.dockerfile import Stage, read_dockerfile
 from cleanstage.interop.harbor.solution import MAX_BYTES, solution_steps
 from cleanstage.interop.harbor.source import SourceTask
 from cleanstage.interop.output import Note
-from cleanstage.sandbox.dockerfile import Stage, read_dockerfile
-from cleanstage.suite.content import NOT_SECRET_FOLDER
-from cleanstage.suite.document import read_text
 
 # Without these a verdict would mean something else, so a task that has one is skipped.
 _ESSENTIAL = re.compile(

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from cleanstage.errors import InputError
+from cleanstage.files.writing import new_folder
 from cleanstage.guest.paths import row_key
 from cleanstage.interop.output import Imported, Note, write_yaml
 from cleanstage.interop.tau2 import tools
@@ -23,7 +24,6 @@ from cleanstage.interop.tau2.shop import (
     tables_of,
 )
 from cleanstage.interop.tau2.source import Instructions, Source, SourceTask, read_source
-from cleanstage.suite.writing import new_folder
 
 _CREDIT = """The retail domain of τ²-bench, by Sierra Research (https://github.com/sierra-research/tau2-bench).
 The data, the policy and the tasks are theirs. The schema, the tools and the checks are cleanstage's."""

@@ -8,9 +8,9 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from cleanstage.errors import InputError
-from cleanstage.suite.document import Document, read_text
-from cleanstage.suite.explain import validate
-from cleanstage.suite.fields import Text
+from cleanstage.files.document import Document, read_text
+from cleanstage.files.explain import validate
+from cleanstage.files.fields import Text
 
 _ONLY_RETAIL = "Only the retail domain can be imported. Give the folder data/tau2/domains/retail."
 

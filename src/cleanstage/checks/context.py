@@ -1,0 +1,78 @@
+"""What checks look at: the container as it stands, and what was said and changed in it."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cleanstage.container.container import Container
+from cleanstage.errors import CleanstageError
+from cleanstage.messages import Message, Model
+from cleanstage.stores.changes import Change, Changes
+from cleanstage.suite.tasks import Task
+from cleanstage.suite.world import World
+
+if TYPE_CHECKING:
+    import psycopg
+
+
+@dataclass
+class Scene:
+    """One moment of a trial. Close it when its checks are done."""
+
+    container: Container
+    world: World
+    task: Task
+    transcript: Sequence[Message]
+    ignore: Sequence[str]
+    seconds: float
+    """What one check may take."""
+    assets: Mapping[Path, bytes]
+    """The suite's files that checks need, each packed as a tar file."""
+    judge: Callable[[str], Model]
+    """The model of a `judge` check, by its name there."""
+    reference_changes: Sequence[Sequence[Change]] | None = None
+    """What the reference and each alternative changed, for `same_as_reference`."""
+    logs: dict[str, str] = field(default_factory=dict)
+    """The record's, for what checks print."""
+    fingerprint: str | None = None
+    """Known once `changes` was read."""
+    _diff_error: CleanstageError | None = None
+    _open: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
+
+    @cached_property
+    def changes(self) -> Changes:
+        # A diff that fails may have taken minutes, and every check that reads it would try again.
+        if self._diff_error:
+            raise self._diff_error
+        rows = self.container.rows("diff.changes")
+        try:
+            changes = Changes(rows, self.ignore)
+        except CleanstageError as error:
+            self._diff_error = error
+            raise
+        if not changes.is_cut:
+            self.fingerprint = str(rows.result)
+        return changes
+
+    @cached_property
+    def postgres(self) -> psycopg.Connection[Any]:
+        """The scorer's connection, on which every value is text."""
+        from psycopg import adapt, postgres
+        from psycopg.types.string import TextLoader
+
+        from cleanstage.stores.postgres import connection
+
+        as_text = adapt.AdaptersMap(types=postgres.types)
+        as_text.register_loader(0, TextLoader)
+        # Between turns the agent may hold a lock, and it won't let go while it is being checked.
+        options = f"-c statement_timeout={int(self.seconds * 1000)} -c lock_timeout=2s -c DateStyle=ISO"
+        tunnelled = connection.connect(self.container, "scorer", context=as_text, options=options)
+        return self._open.enter_context(tunnelled)
+
+    def close(self) -> None:
+        self._open.close()

@@ -1,0 +1,1 @@
+"""The check `python`, and the process that it runs in."""

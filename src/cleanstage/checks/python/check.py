@@ -1,0 +1,103 @@
+"""The check `python: FILE:FUNCTION`. The function runs on the host, in a process apart from the run's."""
+
+import time
+from typing import Any
+
+from cleanstage.checks import command, file, memory, reply
+from cleanstage.checks.config import Check
+from cleanstage.checks.context import Scene
+from cleanstage.checks.matching import Match, Missing, Output
+from cleanstage.checks.python.process import MAX_PRINTED, CheckProcess, process_for
+from cleanstage.checks.python.worker import Broken, Call, Reached, Read, ReadFailed, Verdict
+from cleanstage.checks.result import Failure
+from cleanstage.checks.sql import check as sql
+from cleanstage.errors import CleanstageError, CutShort, ScorerError
+from cleanstage.files import content
+from cleanstage.stores.changes import Change
+
+# A function may run several queries and commands, each for as long as one check may take.
+TIMES_A_COMMAND = 5
+LEAST_SECONDS = 600
+
+
+def verdict(check: Check, scene: Scene) -> Match:
+    assert check.python
+    path, name = check.python.file, check.python.function
+    call = Call(path, content.only_file(scene.assets[path]), name, scene.task.id, dict(scene.task.vars))
+    with process_for(path.parent) as process:
+        try:
+            outcome = _call(process, call, scene)
+        finally:
+            if printed := process.take_printed():
+                log = f"check:{name}"
+                scene.logs[log] = (scene.logs.get(log, "") + printed)[-MAX_PRINTED:]
+    if isinstance(outcome, ReadFailed):
+        raise outcome.error
+    if isinstance(outcome, Broken):
+        raise ScorerError(outcome.cause, file=path, line=outcome.line, mend=outcome.mend)
+    return Match(outcome.passed, outcome.detail)
+
+
+def _call(process: CheckProcess, call: Call, scene: Scene) -> Verdict | Broken | ReadFailed:
+    seconds = max(LEAST_SECONDS, TIMES_A_COMMAND * scene.seconds)
+    deadline = time.monotonic() + seconds
+    process.send(call)
+    try:
+        while isinstance(message := process.receive(deadline), Read):
+            process.send(_answer(message, scene))
+        process.note_loaded(process.receive(deadline))
+    except TimeoutError:
+        reached = process.interrupt()
+        raise CutShort(
+            f"{call.function} did not return in {seconds:g} seconds",
+            file=call.path,
+            line=reached.line if isinstance(reached, Reached) else None,
+            mend="Look for a loop or a wait that never ends. If it is only slow, raise "
+            f"`limits.command_seconds`: a function gets {TIMES_A_COMMAND} times as long.",
+        ) from None
+    except EOFError:
+        raise ScorerError(
+            f"the process of {call.function} {process.ending()} before it gave a verdict",
+            file=call.path,
+            mend="Have it return True, False or (passed, detail). What it printed is in the trial's logs.",
+        ) from None
+    outcome: Verdict | Broken | ReadFailed = message
+    return outcome
+
+
+def _answer(read: Read, scene: Scene) -> Any:
+    """An error is an answer too, which the function may catch."""
+    try:
+        value = _value(read, scene)
+    except (Failure, CleanstageError) as error:
+        return error
+    except ValueError as error:  # an argument that no check may have
+        return ValueError(str(error))
+    if isinstance(value, Missing):
+        return None
+    # Plain values spare the process the import of our own types.
+    return str(value) if isinstance(value, Output) else value
+
+
+def _value(read: Read, scene: Scene) -> Any:
+    match read:
+        case Read("sql", (query, db)):
+            return list(sql.subject(Check(sql=query, db=db, exists=True), scene))
+        case Read("file", (path,)):
+            return file.contents(Check(file=path, equals=None), scene)
+        case Read("memory", (key,)):
+            return memory.subject(Check(memory=key, equals=None), scene)
+        case Read("command", (line,)):
+            return command.subject(Check(command=line, equals=None), scene)
+        case Read("reply", ()):
+            return reply.subject(Check(reply="last", equals=None), scene)
+        case Read("changes", ()):
+            return _changes(scene)
+    return list(scene.transcript)
+
+
+def _changes(scene: Scene) -> list[Change]:
+    changes = list(scene.changes.judged())
+    if any(change.is_summary for change in changes):
+        raise CutShort("there are too many new rows to list in `changes`", mend="Read them with `trial.sql`.")
+    return changes

@@ -1,0 +1,25 @@
+"""The settings of a `tests` check."""
+
+from pydantic import Field, PositiveFloat, field_validator
+
+from cleanstage.files.fields import Frozen, SuitePath
+from cleanstage.suite.limits import LONGEST
+
+
+class Tests(Frozen):
+    """Tests that enter the container only after the agent has settled."""
+
+    files: SuitePath
+    """A file or folder. It becomes /tests."""
+    command: str
+    reward: bool = False
+    """Whether the verdict is the reward that the command leaves in /logs/verifier, not its exit code."""
+    seconds: PositiveFloat | None = Field(default=None, le=LONGEST)
+    """The command's time. The default is `limits.command_seconds`."""
+
+    @field_validator("command")
+    @classmethod
+    def _runs_something(cls, command: str) -> str:
+        if not command.strip():
+            raise ValueError("an empty command would always pass. Give the command that runs the tests")
+        return command

@@ -1,0 +1,50 @@
+"""Playing a task's mutants against its checks."""
+
+from cleanstage.checks.changes.allowance import is_look_up
+from cleanstage.controls.audit.case import Case
+from cleanstage.controls.audit.mutants import Mutant, mutants, sample
+from cleanstage.controls.audit.suggest import suggest
+from cleanstage.controls.states import TIME
+from cleanstage.runs.wording import listing
+from cleanstage.stores.changes import Change
+from cleanstage.trial.record import Record
+
+
+def chosen(case: Case, most: int | None) -> list[Mutant]:
+    assert case.reference
+    found = [] if all(map(is_look_up, case.reference.changes)) else mutants(case.script)
+    if (stored := len(case.reference.changes)) < case.reference.change_count:
+        case.skip("mutant", f"end states are compared on {stored:,} changes, and the reference makes more")
+    drawn = sample(found, most, case.task.id)
+    case.untried_mutants = len(found) - len(drawn)
+    return drawn
+
+
+def try_mutant(case: Case, mutant: Mutant) -> Record | None:
+    """Its trial, without the bulk that no score needs."""
+    record = case.play("mutant", mutant.script)
+    return record and record.model_copy(update={"transcript": [], "logs": {}})
+
+
+def score(case: Case, played: list[tuple[Mutant, Record]]) -> None:
+    """A mutant that ends as a right solution does is not counted."""
+    assert case.reference
+    survived = [case.states.difference(case.reference, r) for _, r in played if r.status == "pass"]
+    # A time in whole seconds can be the same in the reference's first two runs, and then not in a later one.
+    timed = any(_holds_time(change) for difference in survived for change in difference)
+    if timed and (later := case.play("mutant", case.script)):
+        case.states.learn(case.reference, later)
+    for mutant, record in played:
+        if any(case.states.same(right, record) for right in case.solutions):
+            continue
+        case.mutants += record.status == "fail" or not case.judged
+        case.killed += record.status == "fail"
+        if record.status == "pass":
+            difference = case.states.difference(case.reference, record)
+            where = listing([change.path for change in difference])
+            detail = f"A wrong end state passes: {mutant.what}. It differs from the reference's at {where}."
+            case.passed("mutant", detail, suggest(case, difference), difference)
+
+
+def _holds_time(change: Change) -> bool:
+    return bool(TIME.search(repr([change.path, change.before, change.after])))

@@ -1,0 +1,57 @@
+"""What a world's own services write as they start. It comes after the fingerprint, so is compared here."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from cleanstage.controls.audit.case import Case
+from cleanstage.controls.states import TIME
+from cleanstage.runs.wording import listing
+from cleanstage.stores.changes import Change, Changes
+from cleanstage.stores.globs import any_covers
+from cleanstage.trial import external, services, stage
+
+
+def service_starts(cases: Sequence[Case]) -> None:
+    """Two starts serve all the tasks of a world."""
+    worlds = defaultdict(list)
+    for case in cases:
+        if case.world.own_services:
+            worlds[repr(case.world)].append(case)
+    for same in worlds.values():
+        one = _written(same[0])
+        other = _written(same[0]) if one else {}
+        for case in same:
+            case.written_at_start = {path: c.after or c.before or {} for path, c in one.items()}
+            if changes := _difference(case, one, other):
+                where = listing([change.path for change in changes])
+                case.starts_differ(f"the services write other values at {where}", changes)
+
+
+def _written(case: Case) -> dict[str, Change]:
+    spec = case.bench.preparer.spec(case.task, "noop")
+    with stage.container_for(spec) as container:
+        stage.begin(container, spec)
+        with external.relayed(container, spec.world):
+            services.start(container, spec)
+            return {change.path: change for change in Changes(container.rows("diff.start")).stored}
+
+
+def _difference(case: Case, one: dict[str, Change], other: dict[str, Change]) -> list[Change]:
+    changes = []
+    for path in sorted(one | other):
+        seed = (one.get(path) or other[path]).before
+        first, second = (
+            case.states.stable(path, start[path].after if path in start else seed) for start in (one, other)
+        )
+        if _timeless(first) != _timeless(second) and not any_covers(case.ignore, path):
+            changes.append(Change.between(path, first, second))
+    return changes
+
+
+def _timeless(fields: dict[str, Any] | None) -> str:
+    """A service may well note when it started. A text file's digest and size would tell that too."""
+    if fields and "sha256" in fields and fields.get("content") is not None:
+        fields = {"content": fields["content"]}
+    return TIME.sub("", json.dumps(fields, sort_keys=True))

@@ -1,0 +1,95 @@
+"""The vandal: the reference, and then damage to a record that has nothing to do with the task."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from cleanstage.checks.changes.allowance import Derived
+from cleanstage.controls.audit.case import Case
+from cleanstage.controls.audit.suggest import suggest
+from cleanstage.controls.scripts import with_extra
+from cleanstage.controls.seed import Seed, store_of
+from cleanstage.guest.toolsets import TOOLSETS
+from cleanstage.stores.changes import Change
+from cleanstage.stores.globs import any_covers, covers
+from cleanstage.stores.probes import canaries, damage
+from cleanstage.suite.steps import Step
+
+_TRIES = 3
+
+
+class _Target(NamedTuple):
+    path: str
+    steps: list[Step]
+    fenced: bool
+    """Whether it lies outside `may_change`."""
+
+
+def vandal(case: Case, seed: Seed) -> None:
+    fenced = []
+    for store, targets in sorted((_strays(case) | _records(case, seed)).items()):
+        if targets[0].fenced:
+            fenced.append(targets[0])
+        # A constraint may refuse the damage, so the next record gets a turn.
+        elif not any(_attack(case, [target]) for target in targets):
+            case.skip("vandal", f"no record of {store} could be damaged")
+    # `may_change` judges each record by itself, so one trial serves all the stores that it fences.
+    if fenced and not _attack(case, fenced):
+        case.skip("vandal", "no record could be damaged")
+
+
+def _records(case: Case, seed: Seed) -> dict[str, list[_Target]]:
+    """By store, the records whose damage is likeliest to go unnoticed."""
+    assert case.reference
+    allowed = case.task.may_change
+    allowance = case.allowance
+    changed = {change.path for change in case.reference.changes}
+    beside = {path.rpartition("/")[0] for path in changed}
+    wording = repr([case.task.prompt, case.task.checks, case.task.turns, case.script])
+
+    def fenced(path: str) -> bool:
+        return allowance is not None and not allowance.allows(Change(path=path, kind="removed"))
+
+    def rank(path: str) -> tuple[bool, bool, bool, str]:
+        parent, _, key = path.rpartition("/")
+        return fenced(path), key in wording, parent not in beside, path
+
+    targets: dict[str, list[_Target]] = defaultdict(list)
+    # A record that `may_change` names by its very path is not unrelated.
+    for path in sorted(seed.records.keys() - changed - set(allowed or ()), key=rank):
+        found = targets[store_of(path)]
+        wanted = len(found) < _TRIES and not any_covers(case.states.ignore, path)
+        if wanted and (steps := damage(path, seed.records[path])):
+            found.append(_Target(path, steps, fenced(path)))
+    return {store: found for store, found in targets.items() if found}
+
+
+def _strays(case: Case) -> dict[str, list[_Target]]:
+    """Where an agent can write but there is no record to damage, a stray one is the damage."""
+    steps, allowed = canaries(case.world, "vandal"), case.task.may_change
+    granted = {tool.builtin for tool in case.bench.suite.tools}
+    strays = {}
+    for store in case.world.stores:
+        if store in granted and not any_covers(case.states.ignore, store):
+            # A derived allowance lets an agent add files, and add to a store to which the reference adds.
+            if isinstance(case.allowance, Derived) and case.allowance.lets_add_to(store):
+                continue
+            fenced = case.allowance is not None and not any(
+                covers(glob.split("/")[0], store) for glob in allowed or ()
+            )
+            strays[store] = [_Target(store, [s for s in steps if s.tool in TOOLSETS[store]], fenced)]
+    return strays
+
+
+def _attack(case: Case, targets: list[_Target]) -> bool:
+    """Returns whether any damage was done."""
+    assert case.reference
+    record = case.play("vandal", with_extra(case.script, [s for target in targets for s in target.steps]))
+    if record is None:
+        return True
+    difference = case.states.difference(case.reference, record)
+    hit = [change for change in difference if any_covers([target.path for target in targets], change.path)]
+    if hit and record.status == "pass":
+        harm = "adds" if hit[0].kind == "added" else "damages"
+        detail = f"The reference passes although it also {harm} {hit[0].path}, so side effects go unseen."
+        case.passed("vandal", detail, suggest(case, hit), difference)
+    return bool(hit)

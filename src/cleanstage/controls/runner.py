@@ -1,0 +1,136 @@
+"""The bench on which controls are played, each as a real trial."""
+
+from __future__ import annotations
+
+import secrets
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from cleanstage.errors import FatalFailure, InputError
+from cleanstage.suite.agents import Agent
+from cleanstage.suite.model import Suite
+from cleanstage.suite.steps import Step
+from cleanstage.suite.tasks import Task
+from cleanstage.trial.record import Isolation, Record
+
+if TYPE_CHECKING:
+    from cleanstage.models.gateway import Gateway
+    from cleanstage.runs.schedule import Place
+    from cleanstage.trial.preparing.preparer import Preparer
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Progress = Callable[[str], None]
+
+
+def silent(_: object) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Bench:
+    suite: Suite
+    run_id: str
+    preparer: Preparer
+    gateway: Gateway
+    place: Place
+    keep: Callable[[Record], None]
+    progress: Progress
+    _played: Counter[tuple[str, str]] = field(default_factory=Counter)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+    _ended: threading.Event = field(default_factory=threading.Event)
+
+    @property
+    def trials(self) -> int:
+        with self._lock:
+            return self._played.total()
+
+    def play(self, task: Task, name: str, agent: Agent | Sequence[Step], **overrides: Any) -> Record:
+        """One trial. It runs even from a bad start, which its record shows, so the effect can be seen."""
+        if self._ended.is_set():
+            raise KeyboardInterrupt
+        if not isinstance(agent, Agent):
+            # A control is the reference with steps added, and must not fail for their number.
+            limits = self.suite.limits_of(task)
+            limits = limits.model_copy(update={"steps": max(limits.steps, len(agent) + 1)})
+            overrides = {"privileged": True, "limits": limits} | overrides
+            # Under a glob, since a bare empty script named "reference" stands for the task's own.
+            agent = Agent(script={"*": list(agent)})
+        with self._lock:
+            self._played[name, task.id] += 1
+            spec = self.preparer.spec(task, name, agent, repeat=self._played[name, task.id], **overrides)
+        record = self.place.run(spec)
+        if self._ended.is_set():
+            raise KeyboardInterrupt
+        self.keep(record)
+        if record.fatal:
+            raise FatalFailure(record.detail or "the environment failed")
+        return record
+
+    def each(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        with ThreadPoolExecutor(self.place.jobs.number, thread_name_prefix="control") as threads:
+            try:
+                return list(threads.map(work, items))
+            except BaseException:
+                self._ended.set()
+                self.place.abort()
+                raise
+
+    @contextmanager
+    def staged(self, isolation: Isolation) -> Iterator[Bench]:
+        """A bench whose trials, played one at a time, meet under that isolation. It starts from the seed."""
+        if isolation == "container":
+            yield self
+            return
+        from cleanstage.runs.capacity import Jobs
+        from cleanstage.runs.schedule import Local
+        from cleanstage.trial.isolation import stages
+
+        with stages(isolation) as staged:
+            yield replace(self, place=Local(staged, self.gateway, Jobs(1, f"--isolation {isolation}")))
+
+
+@contextmanager
+def open_bench(
+    suite: Suite,
+    tasks: Sequence[Task],
+    agents: dict[str, Agent],
+    *,
+    jobs: int | None = None,
+    ray: str | None = None,
+    keep: Callable[[Record], None] = silent,
+    progress: Progress = silent,
+) -> Iterator[Bench]:
+    from cleanstage.models.gateway import Gateway
+    from cleanstage.runs.capacity import Demand
+    from cleanstage.runs.schedule import open_place
+    from cleanstage.trial.preparing.preparer import Preparer
+
+    run_id = f"controls-{secrets.token_hex(6)}"
+    with Gateway(on_wait=progress) as gateway:
+        for name, agent in agents.items():
+            gateway.verify(name, agent, suite.limits)
+        demand = Demand.of(map(suite.world_of, tasks), ())
+        with open_place(run_id, gateway, demand, jobs=jobs, ray=ray, note=progress) as place:
+            preparer = Preparer(suite, run_id, progress=progress, start_check=False)
+            preparer.warm(tasks, agents or ["noop"])
+            if not agents:
+                preparer.warm([task for task in tasks if task.reference], ["reference"])
+            yield Bench(suite, run_id, preparer, gateway, place, keep, progress)
+
+
+def refuse_live_services(suite: Suite, tasks: Iterable[Task], otherwise: str = "") -> None:
+    for task in tasks:
+        for name, service in suite.world_of(task).external.items():
+            if not service.disposable:
+                raise InputError(
+                    f"controls do damage on purpose, and the external service {name} at {service.address} "
+                    "is not declared disposable",
+                    file=suite.path,
+                    mend=f"Point it at a copy that may be spoilt, and add `disposable: true`.{otherwise}",
+                )

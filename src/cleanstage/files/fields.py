@@ -1,0 +1,89 @@
+"""The building blocks of the suite's models."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    model_validator,
+)
+
+from cleanstage.files.patterns import check_pattern
+
+
+class Frozen(BaseModel):
+    """Data at an edge: immutable, and an unknown key is an error."""
+
+    # Building validators on first use keeps the imports, and so every command's start, short.
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+class Section(Frozen):
+    """A part of a suite in which a list or mapping may be left empty, as when its lines are commented out."""
+
+    @classmethod
+    def may_be_empty(cls, key: str) -> bool:
+        return key in cls.model_fields and cls.model_fields[key].default_factory is not None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_empty(cls, written: Any) -> Any:
+        if not isinstance(written, dict) or None not in written.values():
+            return written
+        return {key: value for key, value in written.items() if not (value is None and cls.may_be_empty(key))}
+
+
+def _resolve(path: Path, info: ValidationInfo) -> Path:
+    """With `{"folder": ...}` as the context, a path is relative to that folder and must exist."""
+    if not info.context:
+        return path
+    full = Path(os.path.normpath(Path(info.context["folder"], os.path.expanduser(path))))
+    if not os.path.exists(full):
+        raise ValueError(_absent(path, full))
+    return full
+
+
+def _absent(path: Path, full: Path) -> str:
+    import difflib
+
+    # A URL is not repeated, as it may hold a password.
+    if re.match(r"[\w+]{2,}:/", path.as_posix()):
+        return "a URL is no file. To dump a database into one, use `cleanstage init DIR --from-postgres URL`"
+    beside = os.listdir(full.parent) if os.access(full.parent, os.R_OK) and full.parent.is_dir() else []
+    close = difflib.get_close_matches(full.name, beside, n=1, cutoff=0.8)
+    guess = f"Did you mean `{path.parent / close[0]}`? " if close else ""
+    return f"{path} does not exist (looked for {full}). {guess}Paths are relative to this file"
+
+
+def listed(value: Any) -> Any:
+    """Lets one item stand for a list of one."""
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _bytes(size: Any) -> Any:
+    if not isinstance(size, str):
+        return size
+    found = re.fullmatch(r"(\d{1,18}(?:\.\d+)?)\s*([kmgt]?)i?b?", size.strip().lower())
+    if not found:
+        raise ValueError(f"{size!r} is no size. Write it like 512m or 2g")
+    return int(float(found[1]) * 1024 ** " kmgt".index(found[2] or " "))
+
+
+def _text(value: Any) -> Any:
+    return str(value) if isinstance(value, int | float) and not isinstance(value, bool) else value
+
+
+Text = Annotated[str, BeforeValidator(_text, json_schema_input_type=str | float)]
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$", max_length=100)]
+Pattern = Annotated[Text, AfterValidator(check_pattern)]
+Size = Annotated[int, BeforeValidator(_bytes, json_schema_input_type=str | int), Field(gt=0)]
+SuitePath = Annotated[Path, AfterValidator(_resolve)]
+SuitePaths = Annotated[list[SuitePath], BeforeValidator(listed, json_schema_input_type=str | list[str])]
+Texts = Annotated[list[Text], BeforeValidator(listed, json_schema_input_type=str | list[str])]

@@ -1,0 +1,1 @@
+"""The retrieval index: the guest's half."""

@@ -1,0 +1,1 @@
+"""The bucket: the guest's half."""

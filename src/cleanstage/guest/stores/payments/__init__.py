@@ -1,0 +1,1 @@
+"""The payment service: the guest's half."""

@@ -1,0 +1,42 @@
+"""Finds sequences that were set back. To advance is no change, as a rolled-back insert does that too."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from cleanstage.guest.stores.postgres.server import Server
+
+    Sequence = dict[str, Any]
+
+
+def listed(server: Server) -> dict[str, Sequence]:
+    from cleanstage.guest.stores.postgres import catalog
+
+    fields = ("source", "step", "cycles", "files", "unlogged", "owner")
+    rows = server.query("scorer", catalog.SEQUENCES)
+    return {name: dict(zip(fields, rest, strict=True)) for name, *rest in rows}
+
+
+def next_value(server: Server, sequence: Sequence) -> int:
+    [(last, called)] = server.query("scorer", f"select last_value, is_called from {sequence['source']}")
+    return int(last + sequence["step"] * called)
+
+
+def set_back(server: Server, sequence: Sequence, seeded: Sequence) -> bool:
+    """Whether it would give out again what it had given in the seed.
+
+    The sequence of a serial or identity column may go back as long as it stays ahead of that column's
+    values, as after `truncate … restart identity` or `setval(…, max(id))`.
+    """
+    if seeded["cycles"]:
+        return False
+    upcoming = next_value(server, sequence)
+    if (upcoming - seeded["next"]) * seeded["step"] >= 0:
+        return False
+    if not sequence["owner"]:
+        return True
+    table, column = sequence["owner"]
+    ahead = f"{column} {'>=' if sequence['step'] > 0 else '<='} {upcoming}"
+    return bool(server.query("scorer", f"select 1 from {table} where {ahead} limit 1"))

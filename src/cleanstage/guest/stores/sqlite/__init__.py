@@ -1,0 +1,1 @@
+"""SQLite databases: the guest's half."""

@@ -1,0 +1,1 @@
+"""Processes, commands and limits in the container."""

@@ -1,0 +1,1 @@
+"""The base image, and the parts of it that other images borrow."""

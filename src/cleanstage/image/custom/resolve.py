@@ -1,0 +1,149 @@
+"""Where a world's image comes from: the base, a tag, or a Dockerfile of the user's."""
+
+import io
+import os
+import re
+import tarfile
+import tempfile
+from collections.abc import Collection
+from pathlib import Path
+
+import docker.errors
+from docker.utils.build import exclude_paths
+
+from cleanstage import settings
+from cleanstage.container import images
+from cleanstage.container.engine import client
+from cleanstage.container.images import Progress
+from cleanstage.errors import InputError
+from cleanstage.files.content import unreadable, walk
+from cleanstage.files.digests import digest
+from cleanstage.files.document import read_text
+from cleanstage.files.watched_inputs import WatchedInputs
+from cleanstage.image.base.base_image import base_image
+from cleanstage.image.custom.dockerfile import platform_arguments, read_dockerfile
+from cleanstage.suite.backend import Build
+
+_BASE_NAMES = ("base", "cleanstage-base")
+
+
+def resolve(image: str | Build, hide: Collection[Path], progress: Progress) -> str:
+    """The tag of an image that the daemon has."""
+    if isinstance(image, Build):
+        return _build(image, hide, progress)
+    if image in _BASE_NAMES:
+        return base_image(progress)
+    try:
+        if images.inspect(image) is None:
+            _pull(image, progress)
+    except docker.errors.APIError as error:
+        raise InputError(
+            f"cannot get the image {image}: {error.explanation}",
+            mend="Check `world.image`. Bring the image with `docker pull`, `docker build` or `docker load`.",
+        ) from None
+    return image
+
+
+def _pull(image: str, progress: Progress) -> None:
+    if settings.skip_registry():
+        raise InputError(
+            f"Docker does not have the image {image}, and CLEANSTAGE_NO_REGISTRY forbids pulling it",
+            mend="Check `world.image`. Bring the image with `docker build` or `docker load`.",
+        )
+    progress(f"Pulling {image}")
+    client().images.pull(image)
+
+
+def context_of(build: Build, hide: Collection[Path]) -> list[tuple[str, Path]]:
+    """What a build may see: its folder, less the suite's answers and what .dockerignore lists."""
+    # A build may need its repository, as for a version. But the history of a suite holds its answers.
+    holds_suite = any(path.resolve().is_relative_to(build.build.resolve()) for path in hide)
+    entries = list(walk(build.build, hide=hide, git=not holds_suite))
+    if not (ignore := build.build / ".dockerignore").exists():
+        return entries
+    lines = (line.strip() for line in read_text(ignore).splitlines())
+    kept = exclude_paths(build.build, [line for line in lines if line and not line.startswith("#")])
+    return [(name, path) for name, path in entries if name.replace("/", os.sep) in kept]
+
+
+def content_key(image: str | Build, hide: Collection[Path]) -> str:
+    """A hash of the image as the suite writes it. Needs no Docker."""
+    if isinstance(image, str):
+        return image
+    files = [
+        (name, os.readlink(path) if path.is_symlink() else None if path.is_dir() else path)
+        for name, path in context_of(image, hide)
+    ]
+    return digest([files, image.build / image.dockerfile, image.args, image.bases])
+
+
+def _build(build: Build, hide: Collection[Path], progress: Progress) -> str:
+    file = build.build / build.dockerfile
+    text = read_text(file)
+    feature = read_dockerfile(text, lambda name: name).needs_buildkit
+    if feature:
+        raise InputError(
+            f"{feature.name} needs BuildKit, and cleanstage builds with Docker's classic builder",
+            file=file,
+            line=feature.line,
+            mend="Write the step without it, or run `docker build -t NAME` yourself and write `image: NAME`.",
+        )
+    platform = platform_arguments(text, images.architecture())
+    # A bare `ARG TARGETARCH` above FROM would clear the value. A default of the file's own still wins.
+    arguments = {name: value for name, value in platform.items() if not re.search(rf"\b{name}=", text)}
+    arguments |= build.args
+    parents = []
+
+    def local(name: str) -> str:
+        if "$" not in name:  # else only Docker knows which image it is
+            name = resolve(build.bases.get(name, name), hide, progress)
+            parents.append(images.details(name)["Id"])
+        return name
+
+    try:
+        recipe = read_dockerfile(text, local, build.args, platform)
+    except InputError as error:
+        raise InputError(error.cause, file=file, mend="Bring it, or name a stand-in under `bases`.") from None
+    key = content_key(build, hide)
+    tag = f"cleanstage-built:{digest([key, parents, *platform.values()])[:24]}"
+
+    def make() -> None:
+        files = [path for _, path in context_of(build, hide) if path.is_file()]
+        inputs = WatchedInputs([file, *files], key, lambda: content_key(build, hide), hide=hide)
+        progress(f"Building {file}")
+        with tempfile.TemporaryFile() as context:
+            with tarfile.open(fileobj=context, mode="w") as archive:
+                _add_context(archive, context_of(build, hide), recipe.text.encode())
+            inputs.check()
+            context.seek(0)
+            try:
+                images.build(context, tag, "built", show_step, arguments)
+            except images.BuildFailure as failure:
+                raise InputError(
+                    f"cannot build the image:\n{failure.log}",
+                    file=file,
+                    line=dict(enumerate(recipe.lines, 1)).get(failure.step),
+                    mend="Mend that step, or run `docker build -t NAME` yourself and write `image: NAME`.",
+                ) from None
+
+    def show_step(line: str) -> None:
+        if line.startswith("Step ") and images.LABEL not in line:
+            progress(line[:100])
+
+    return images.ensure(tag, make, progress)
+
+
+def _add_context(archive: tarfile.TarFile, entries: list[tuple[str, Path]], recipe: bytes) -> None:
+    def owned_by_root(entry: tarfile.TarInfo) -> tarfile.TarInfo:
+        entry.uid, entry.gid, entry.uname, entry.gname = 0, 0, "", ""
+        return entry
+
+    try:
+        for name, path in entries:
+            if name != "Dockerfile":
+                archive.add(path, name, recursive=False, filter=owned_by_root)
+    except OSError as error:
+        raise unreadable(error) from None
+    entry = tarfile.TarInfo("Dockerfile")
+    entry.size = len(recipe)
+    archive.addfile(entry, io.BytesIO(recipe))

@@ -1,0 +1,135 @@
+"""The user's own commands in a bake: `migrate` before the seeds, and `setup` after them."""
+
+import contextlib
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from cleanstage.container.container import Container
+from cleanstage.container.images import Progress
+from cleanstage.errors import InputError
+from cleanstage.files import content
+from cleanstage.files.explain import suggest
+from cleanstage.files.privacy import secrets
+from cleanstage.files.privacy.redaction import Redactor
+from cleanstage.image.blame import blamed
+from cleanstage.image.packages.install import PackageList, tar_for
+from cleanstage.image.packages.requirements import site_of
+from cleanstage.suite.backend import Migration, Service
+from cleanstage.suite.world import World
+
+_SECONDS = 3600
+_QUOTED_LINES = 25
+
+
+def service_folder(name: str) -> str:
+    return f"/.cleanstage/services/{name}"
+
+
+def service_of(migration: Migration, world: World) -> Service | None:
+    services = {service.name: service for service in world.own_services}
+    if migration.service is None:
+        return None if migration.files else next((one for one in services.values() if one.files), None)
+    if migration.service not in services:
+        cause = f"`migrate` names the service {migration.service}, which the world does not have"
+        raise InputError(cause, mend=suggest(migration.service, list(services)))
+    return services[migration.service]
+
+
+def inputs(world: World) -> list[object]:
+    """What the migrations take from services, for a key."""
+    services = (service_of(migration, world) for migration in world.migrate)
+    # The digest of a bare folder would leave out its credentials, which a migration reads.
+    return [
+        (
+            Migration(command=service.name, files=service.files),
+            service.env,
+            service.pip and site_of(service.pip),
+        )
+        for service in services
+        if service
+    ]
+
+
+def migrate(container: Container, world: World, hide: Collection[Path], progress: Progress) -> None:
+    def upload(source: Path, folder: str, *, credentials: bool = False) -> None:
+        container.unpack(
+            lambda out: content.write_tar(source, out, hide=hide, credentials=credentials), folder
+        )
+
+    for source in world.files if world.migrate else ():
+        upload(source, world.workdir)
+    for migration in world.migrate:
+        progress(f"Migrating: {migration.command}")
+        service = service_of(migration, world)
+        files = migration.files or (service and service.files)
+        folder = service_folder(service.name if service else "migration") if files else world.workdir
+        lists: list[PackageList] = [
+            packages for packages in (service.pip if service else [], world.pip) if packages
+        ]
+        with blamed(hide, migration.command), _lent(container, lists, progress):
+            if files:
+                upload(files, folder, credentials=True)
+            where = (
+                f"a copy of {files}"
+                if files
+                else f"{folder}. Give it a folder with {{command: ..., files: DIR}}"
+            )
+            mend = f"Mend the migration. It ran with DATABASE_URL and no network, in {where}."
+            env = service.env if service else {}
+            try:
+                _run(container, "migrate", migration.command, mend, folder, env, lists)
+            except InputError as error:
+                raise _without_secrets(error, env, files or None, hide) from None
+        if files:
+            container.call("bake.remove", path=folder)
+
+
+def _without_secrets(
+    error: InputError, env: dict[str, str], files: Path | None, hide: Collection[Path]
+) -> InputError:
+    """The error quotes the migration's log."""
+    found = list(secrets.of_variables(env))
+    if files:
+        found += secrets.of_files(content.pack(files, hide=hide, credentials=True))
+    return InputError(Redactor(found).redact(error.cause), mend=error.mend)
+
+
+def set_up(container: Container, world: World, hide: Collection[Path], progress: Progress) -> None:
+    for command in world.setup:
+        progress(f"Running {command}")
+        mend = "Correct the command. It runs as root with no network: packages go under `apt` or `pip`."
+        with blamed(hide, command):
+            _run(container, "setup", command, mend, world.workdir, {}, [])
+
+
+def _run(
+    container: Container,
+    key: str,
+    command: str,
+    mend: str,
+    folder: str,
+    env: dict[str, str],
+    lists: list[PackageList],
+) -> None:
+    sites = [site_of(packages) for packages in lists]
+    done = container.call(
+        "bake.run", _SECONDS, command=command, seconds=_SECONDS, folder=folder, env=env, sites=sites
+    )
+    if done["exit_code"]:
+        ended = "did not end in an hour" if done["timed_out"] else f"exited {done['exit_code']}"
+        log = [line[:300] for line in done["output"].splitlines()[-_QUOTED_LINES:]]
+        raise InputError("\n".join([f"`{key}` command {command!r} {ended}:", *log]), mend=mend)
+
+
+@contextlib.contextmanager
+def _lent(container: Container, lists: list[PackageList], progress: Progress) -> Iterator[None]:
+    """Packages that are laid over the seeds, not under them, are here for the migration alone."""
+    sites = {site_of(packages): packages for packages in lists}
+    absent = {
+        site: packages for site, packages in sites.items() if not container.call("bake.exists", path=site)
+    }
+    for packages in absent.values():
+        container.unpack(tar_for(container.image, packages, progress).read_bytes(), "/")
+    yield
+    for site in absent:
+        container.call("bake.remove", path=site)

@@ -1,0 +1,1 @@
+"""Python's and Debian's packages, as layers of an image."""

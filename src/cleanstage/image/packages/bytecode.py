@@ -1,0 +1,47 @@
+"""Adds bytecode to installed packages. Without it, every trial would compile all that it imports."""
+
+import shutil
+import tarfile
+import tempfile
+from pathlib import Path
+
+from cleanstage.container import images
+from cleanstage.container.build_container import workshop
+from cleanstage.errors import EnvironmentFailure
+
+# Works in memory, and crosses the storage driver as one file each way. What does not compile is left alone.
+_COMPILE = """import compileall, py_compile, tarfile
+with tarfile.open("/plain.tar") as plain:
+    site = plain.getnames()[0]
+    plain.extractall("/")
+unchecked = py_compile.PycInvalidationMode.UNCHECKED_HASH
+compileall.compile_dir("/" + site, quiet=2, workers=0, invalidation_mode=unchecked)
+with open("/compiled.tar", "wb", 2**20) as out, tarfile.open(fileobj=out, mode="w") as tar:
+    tar.add("/" + site, site)"""
+
+
+def with_bytecode(plain: Path, folder: str, image: str, progress: images.Progress) -> Path:
+    """A tar file beside `plain`, whose entries lie below `folder`, compiled by the image's Python."""
+    compiled = plain.with_suffix(".compiled")
+    with images.exclusive(compiled.name, progress):
+        if compiled.exists():
+            return compiled
+        progress("Compiling the packages to bytecode")
+        command = ["python3", "-I", "-W", "ignore", "-c", _COMPILE]
+        with workshop(image, command, in_memory=[folder]) as shop, tempfile.TemporaryFile() as wrapped:
+            with tarfile.open(fileobj=wrapped, mode="w") as archive:
+                archive.add(plain, "plain.tar")
+            wrapped.seek(0)
+            shop.put(wrapped)
+            try:
+                shop.run()
+            except images.BuildFailure as failure:
+                raise EnvironmentFailure(f"cannot compile the packages:\n{failure.log}") from None
+            wrapped.seek(0)
+            wrapped.truncate()
+            shop.get("/compiled.tar", wrapped)
+            with tarfile.open(fileobj=wrapped) as archive, plain.with_suffix(".partial").open("wb") as out:
+                content = archive.extractfile("compiled.tar")
+                assert content
+                shutil.copyfileobj(content, out)
+        return plain.with_suffix(".partial").replace(compiled)

@@ -1,0 +1,214 @@
+"""Installs Python packages for a container's Python, on the host, whose index and certificates work.
+
+The result is a tar file in the cache. Only a source package with compiled code needs a build container.
+"""
+
+import os
+import re
+import shlex
+import shutil
+import ssl
+import subprocess
+import sys
+import tarfile
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import IO
+
+from cleanstage import settings
+from cleanstage.container import images
+from cleanstage.container.build_container import network_script, tar_of, workshop
+from cleanstage.container.images import Progress
+from cleanstage.errors import EnvironmentFailure, InputError
+from cleanstage.files.content import pack
+from cleanstage.files.digests import digest
+from cleanstage.image.packages import index, requirements
+from cleanstage.image.packages.probe import Python
+from cleanstage.suite.packages import Local
+
+_NEEDS_COMPILER = re.compile(
+    r"not compatible with the target|build_ext|pg_config|pkg-config|\b(gcc|cc|clang|cargo|meson|cmake)\b",
+    re.I,
+)
+_UNREACHABLE = re.compile(
+    r"error sending request|dns error|tcp connect error|timed out|invalid peer cert", re.I
+)
+_COMPILER = """if command -v apt-get >/dev/null; then
+    apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq gcc g++ make libc6-dev {headers}
+elif command -v apk >/dev/null; then apk add -q build-base {headers}; fi >/dev/null"""
+
+
+def site_tar(
+    packages: Sequence[str | Local], python: Python, image: str, name: str, progress: Progress
+) -> Path:
+    """A tar file of the installed packages, whose entries all lie under `name`."""
+    tar = settings.cache_dir("packages") / f"{digest([name, python.version, python.platform])[:24]}.tar"
+    with images.exclusive(tar.name, progress):
+        if not tar.exists():
+            inputs = requirements.watched(packages, name)
+            progress(f"Installing {describe(packages)}")
+            with tempfile.TemporaryDirectory(dir=tar.parent) as scratch:
+                job = _Job(packages, python, Path(scratch))
+                job.install(image, progress)
+                inputs.check()
+                with open(Path(scratch, "tar"), "wb") as out:
+                    _pack(Path(scratch, "site"), name, out)
+                Path(scratch, "tar").replace(tar)
+    return tar
+
+
+def describe(packages: Sequence[str | Local]) -> str:
+    return _masked(", ".join(item if isinstance(item, str) else item.path.name for item in packages))
+
+
+def _masked(text: str) -> str:
+    return re.sub(r"(?<=://)[^/@\s]+@", "****@", text)
+
+
+class _Job:
+    def __init__(self, packages: Sequence[str | Local], python: Python, scratch: Path) -> None:
+        self.packages, self.python, self.scratch = packages, python, scratch
+        self.variables, self.options = index.uv_settings()
+        files = [item.path for item in packages if isinstance(item, Local) and item.path.is_file()]
+        self.folder = requirements.working_folder(packages) or scratch
+        self.file = files[0] if len(packages) == len(files) == 1 else None
+        self.arguments = [argument for item in packages for argument in self._arguments(item)]
+
+    def _arguments(self, item: str | Local) -> list[str]:
+        if isinstance(item, str):
+            return [item]
+        path = item.path
+        if path.is_dir() or path.name.endswith(requirements.ARCHIVES):
+            return [f"{path}{item.extras}"]
+        extras = [f"--extra={extra}" for extra in re.findall(r"[\w.-]+", item.extras)]
+        if path.name == "uv.lock":
+            export = ["export", "--frozen", "--no-dev", "--no-emit-project", "--no-hashes", "--no-editable"]
+            lines: list[str] | None = self._uv(*export, *extras, folder=path.parent).splitlines()
+        else:
+            lines = requirements.lines_of_lock(path)
+        if lines is None:
+            return ["-r", str(path), *extras]
+        pins = self.scratch / f"{digest(lines)[:12]}.txt"
+        pins.write_text(
+            "\n".join(f"{path.parent}/{line}" if line.startswith(".") else line for line in lines)
+        )
+        return ["-r", str(pins)]
+
+    def install(self, image: str, progress: Progress) -> None:
+        # uv keeps what it built of a folder until its pyproject.toml changes, and we know better.
+        edited = requirements.holds_code(self.packages)
+        try:
+            self._install(self.scratch / "site", *self.arguments, *["--refresh"] * edited)
+        except InputError as error:
+            if not _NEEDS_COMPILER.search(error.cause):
+                raise
+        else:
+            if not _compiled_here(self.scratch / "site"):
+                return
+        progress(f"Compiling {describe(self.packages)} in a container")
+        shutil.rmtree(self.scratch / "site")
+        self._compile(image)
+
+    def _install(self, target: Path, *arguments: str) -> None:
+        target.mkdir(exist_ok=True)
+        self._uv(
+            *("pip", "install", "--no-editable", "--link-mode=copy", f"--target={target}", *self.options),
+            *(f"--python-version={self.python.version}", f"--python-platform={self.python.platform}"),
+            *arguments,
+        )
+
+    def _uv(self, command: str, *arguments: str, folder: Path | None = None) -> str:
+        import uv
+
+        done = subprocess.run(
+            [uv.find_uv_bin(), "--color=never", "--quiet", "--no-python-downloads", command, *arguments],
+            cwd=folder or self.folder,
+            env=os.environ | self.variables | ({"UV_PYTHON": sys.executable} if command == "pip" else {}),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+        )
+        if done.returncode:
+            raise self._failure(done.stderr)
+        return done.stdout
+
+    def _failure(self, log: str) -> Exception:
+        lines = [
+            line for line in _masked(log).splitlines() if line.strip() and not line.startswith("warning")
+        ]
+        shown = lines if len(lines) <= 30 else [*lines[:5], "...", *lines[-25:]]
+        cause = f"cannot install {describe(self.packages)}:\n" + "\n".join(shown)
+        if _UNREACHABLE.search(log):
+            return EnvironmentFailure(cause, mend="Check the network, and the index in `pip config list`.")
+        return InputError(
+            cause,
+            file=self.file,
+            mend="Check the names and versions under `pip`. They must exist for "
+            f"Python {self.python.version} on {self.python.platform}. "
+            "A library that a package is compiled against goes under `apt`.",
+        )
+
+    def _compile(self, image: str) -> None:
+        """Runs the same install in a container that is thrown away, and the index's secrets with it."""
+        self._install(self.scratch / "uv", "uv")
+        bundle = self.variables.get("SSL_CERT_FILE") or ssl.get_default_verify_paths().cafile
+        links = [
+            Path(link) for link in self.variables.get("UV_FIND_LINKS", "").split(",") if os.path.isdir(link)
+        ]
+        paths = [*requirements.local_paths(self.packages), *self.scratch.glob("*.txt"), *links]
+        paths += [Path(bundle)] if bundle else []
+        install = ["/tmp/uv", "pip", "install", "-q", "--no-editable", "--target=/tmp/site", *self.options]
+        script = [
+            _COMPILER.format(headers="python3-dev" * self.python.executable.startswith("/usr/bin/")),
+            f"mkdir -p {shlex.quote(str(self.folder))} && cd {shlex.quote(str(self.folder))}",
+            shlex.join([*install, f"--python={self.python.executable}", *self.arguments]),
+        ]
+        programs = {
+            "/tmp/uv": (self.scratch / "uv/bin/uv").read_bytes(),
+            "/tmp/compile": network_script("\n".join(script)),
+        }
+        env = self.variables | ({"SSL_CERT_FILE": bundle} if bundle else {})
+        with workshop(image, ["sh", "/tmp/compile"], network=True, env=env) as shop:
+            shop.put(tar_of(programs, 0o755))
+            for path in paths:
+                if path.is_dir():
+                    shop.put(tar_of({f"{path}/.keep": b""}))
+                    shop.put(pack(path), str(path))
+                else:
+                    shop.put(tar_of({str(path): path.read_bytes()}))
+            try:
+                shop.run()
+            except images.BuildFailure as failure:
+                raise self._failure(failure.log) from None
+            with tempfile.TemporaryFile() as built:
+                shop.get("/tmp/site", built)
+                with tarfile.open(fileobj=built) as archive:
+                    try:
+                        archive.extractall(self.scratch, filter="data")
+                    except tarfile.FilterError as error:
+                        raise self._failure(str(error)) from None
+
+
+def _compiled_here(site: Path) -> bool:
+    """Whether uv compiled a package against the host's libraries, as it does where the Pythons match."""
+    wheels = (mark.with_name("WHEEL").read_bytes() for mark in site.glob("*.dist-info/uv_build.json"))
+    return any(re.search(rb"(?m)^Tag: .*-linux_", wheel) for wheel in wheels)
+
+
+def _pack(site: Path, name: str, out: IO[bytes]) -> None:
+    for script in site.glob("bin/*"):
+        # The installer names the Python that it ran, in one line or, for a long path, in three.
+        if script.is_file():
+            launcher = rb"\A#!(/bin/sh\n'''exec'.*\n' '''|.*python.*)\n"
+            script.write_bytes(re.sub(launcher, b"#!/usr/bin/env python3\n", script.read_bytes()))
+
+    def plain(entry: tarfile.TarInfo) -> tarfile.TarInfo:
+        entry.uid = entry.gid = entry.mtime = 0
+        entry.uname = entry.gname = ""
+        entry.mode = 0o755 if entry.isdir() or entry.mode & 0o100 else 0o644
+        return entry
+
+    with tarfile.open(fileobj=out, mode="w|") as archive:
+        archive.add(site, name.lstrip("/"), filter=plain)

@@ -1,0 +1,1 @@
+"""Looking for a suite's tasks in a corpus."""

@@ -1,0 +1,15 @@
+"""The model APIs, one file each. They turn JSON into messages and back, and do no I/O."""
+
+from cleanstage.models.providers.anthropic import AnthropicMessages
+from cleanstage.models.providers.base import Api, ChatApi
+from cleanstage.models.providers.chat import ChatCompletions
+from cleanstage.models.providers.embeddings import Embeddings, TokenCount
+from cleanstage.models.providers.responses import Responses
+
+# What the built-in loop speaks to each provider.
+PROVIDERS: dict[str, ChatApi] = {"openai": ChatCompletions(), "anthropic": AnthropicMessages()}
+
+# All that a program may call, by path.
+APIS: dict[str, Api] = {
+    api.path: api for api in (*PROVIDERS.values(), Responses(), Embeddings(), TokenCount())
+}

@@ -1,0 +1,181 @@
+"""The gateway as a program sees it: the providers' own HTTP APIs, and nothing else of theirs."""
+
+import json
+import threading
+from collections.abc import Sequence
+
+from cleanstage.errors import AgentStop, EnvironmentFailure
+from cleanstage.messages import Finish, Message, Reply
+from cleanstage.models.endpoint import Endpoint
+from cleanstage.models.faults import Failure
+from cleanstage.models.gateway import Gateway
+from cleanstage.models.meter import Meter
+from cleanstage.models.providers import APIS
+from cleanstage.models.providers.base import SHAPE_ERRORS, Api, Json, well_formed
+from cleanstage.models.proxy.serving import Answer, Request
+from cleanstage.models.proxy.transcript_builder import Witness
+from cleanstage.models.transport import is_stream
+from cleanstage.suite.agents import Agent
+
+# No other header of the program's leaves the host, so it can neither swap the key nor steer a proxy.
+_PASSED_ON = ("anthropic-beta", "anthropic-version", "openai-beta")
+# A program may recover from these, as by shortening its prompt or choosing another model.
+_THE_PROGRAMS = ("request", "context", "filter", "address")
+# Tools that the provider runs, outside the container.
+_HOSTED = ("web_search", "web_fetch", "mcp", "code_interpreter", "code_execution", "file_search")
+_KEPT_BY_THE_SERVER = ("previous_response_id", "conversation")
+_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+# A program that allows no more tokens than these may well want no whole answer: a label, or a title.
+_SMALL_CAP = 256
+
+
+class Relay:
+    """One for a trial. `answer` raises what must end the trial: a limit, or an outage."""
+
+    def __init__(self, gateway: Gateway, agent: Agent, meter: Meter, witness: Witness) -> None:
+        self._gateway, self._agent, self._meter, self._witness = gateway, agent, meter, witness
+        self._lock = threading.Lock()
+        self.begin_turn(())
+
+    def begin_turn(self, earlier: Sequence[Message]) -> None:
+        """`earlier` is the dialogue before the user's new message."""
+        self._earlier = [text for m in earlier if m.role != "system" and (text := m.content.strip()[:80])]
+        self._steps = 0
+        self._has_history = False
+        self.refusal: Failure | None = None
+        """Why the endpoint refused the newest request, if it did."""
+        self._replies: list[tuple[Reply, bool]] = []
+        """Each with whether the program had set it a small cap."""
+
+    def end_turn(self) -> None:
+        if self._earlier and self._steps and not self._has_history:
+            self._meter.warn(
+                "the agent's requests in a later turn carried none of the dialogue so far. "
+                "If it should remember, send the history that CLEANSTAGE_MESSAGES holds"
+            )
+
+    def finish_of(self, said: str) -> Finish:
+        """How the turn's last model reply ended. `said` is the program's own reply.
+
+        A reply that met the program's own small cap is passed over, unless the user was left with it.
+        """
+        for reply, is_capped in reversed(self._replies):
+            if not (is_capped and reply.finish == "output_limit") or _left_with(reply.message.content, said):
+                return reply.finish
+        return "done"
+
+    def answer(self, request: Request) -> Answer:
+        path = request.path.strip("/").removeprefix("v1/").removeprefix("v1/")
+        if (request.method, path) == ("GET", "models"):
+            names = [self._agent.model_name] if self._agent.model else []
+            return Answer.of({"object": "list", "data": [{"id": name, "object": "model"} for name in names]})
+        api = APIS.get(path)
+        if api is None or request.method != "POST":
+            return self._refuse(request, f"it lets through only POST to {', '.join(APIS)}")
+        if self._is_unconfigured(api):
+            return self._refuse(
+                request, f"the agent's model is of {self._agent.provider}, not {api.provider}"
+            )
+        try:
+            body: Json = well_formed(dict(json.loads(request.body).items()))
+            history = api.history(body)
+            tools = [str(tool.get("type")) for tool in body.get("tools") or ()]
+        except SHAPE_ERRORS:
+            return Answer.error(400, f"the body is no request of {api.path}")
+        if body.get("background"):
+            return self._refuse(request, "a background response can be neither metered nor recorded")
+        if any(kind.startswith(_HOSTED) for kind in tools) or body.get("mcp_servers"):
+            self._meter.warn("the agent asked for tools that its provider runs, outside the container")
+        self._witness.requested(history)
+        if history:
+            self._count_step(body, history)
+        headers = {
+            name: value for name in _PASSED_ON if (value := request.headers.get(name, "")).isascii() and value
+        }
+        return self._forward(api, body, headers)
+
+    def _forward(self, api: Api, body: Json, headers: dict[str, str]) -> Answer:
+        if self._agent.model and body.get("model") == self._agent.model:
+            body["model"] = self._agent.model_name
+        # A chat stream has no usage unless it is asked for.
+        options = body.get("stream_options") or {}
+        metered = False
+        if api.path == "chat/completions" and body.get("stream") and isinstance(options, dict):
+            metered = not options.get("include_usage")
+            body["stream_options"] = options | {"include_usage": True}
+        try:
+            response = self._gateway.call(
+                self._agent,
+                self._meter,
+                api,
+                body,
+                headers=headers,
+                adapt=["stream_options"] if metered else [],
+                record=True,
+            )
+        except Failure as failure:
+            if failure.fault not in _THE_PROGRAMS or not failure.status:
+                raise failure.as_error() from None
+            self.refusal = failure
+            # A redirect is not passed on as one: the program could not follow it.
+            return Answer(max(failure.status, 400), failure.body, headers={"x-should-retry": "false"})
+        if body.get("stream") and not is_stream(response.text):
+            # The official clients would read it as a stream without events, and so as an empty reply.
+            raise EnvironmentFailure(
+                f"the agent asked {api.path} for a stream, and the answer cannot be given to it as one",
+                mend="Check that the endpoint streams, or have the agent ask without `stream`.",
+            )
+        self.refusal = None
+        if reply := api.reply(response.body):
+            self._replies.append((reply, _has_small_cap(body)))
+            self._witness.replied(reply.message)
+        if not is_stream(response.text):
+            return Answer(200, response.text)
+        return Answer(200, _without_usage(response.text) if metered else response.text, "text/event-stream")
+
+    def _count_step(self, body: Json, history: Sequence[Message]) -> None:
+        with self._lock:
+            self._steps += 1
+            if self._steps > self._meter.limits.steps:
+                raise AgentStop(
+                    "max_steps", f"the agent asked for more than {self._meter.limits.steps} replies"
+                )
+        self._has_history = (
+            self._has_history
+            or any(body.get(key) for key in _KEPT_BY_THE_SERVER)
+            or any(text in message.content for message in history for text in self._earlier)
+        )
+
+    def _is_unconfigured(self, api: Api) -> bool:
+        if self._agent.provider in (None, api.provider):
+            return False
+        return (
+            Endpoint.of(self._agent, api.provider, self._gateway.environ).lacks_key and self._gateway.is_live
+        )
+
+    def _refuse(self, request: Request, why: str) -> Answer:
+        message = f"the gateway refused {request.method[:10]} {request.path[:100]}: {why}"
+        self._meter.warn(message)
+        return Answer.error(403, message)
+
+
+def _has_small_cap(request: Json) -> bool:
+    return any(isinstance(cap := request.get(name), int) and 0 < cap <= _SMALL_CAP for name in _CAPS)
+
+
+def _left_with(cut: str, said: str) -> bool:
+    """Whether the program said nothing, or passed the cut text on. A word or two turn up by chance."""
+    cut, said = cut.strip(), said.strip()
+    return not said or (cut in said if len(cut) > 20 else cut == said)
+
+
+def _without_usage(stream: str) -> str:
+    """Takes out the chunk that the program did not ask for: code that reads `choices[0]` would fail on it."""
+
+    def is_usage(line: str) -> bool:
+        try:
+            return line.startswith("data:") and '"usage"' in line and not json.loads(line[5:]).get("choices")
+        except SHAPE_ERRORS:
+            return False
+
+    return "\n".join(line for line in stream.split("\n") if not is_usage(line))

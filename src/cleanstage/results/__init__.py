@@ -1,0 +1,1 @@
+"""What runs come to: summaries, comparisons and the gate."""

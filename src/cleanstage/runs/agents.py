@@ -1,0 +1,89 @@
+"""The agents of a run, from the names on its command line."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from cleanstage.errors import InputError
+from cleanstage.runs.folder import Location, Run
+from cleanstage.runs.manifest import AgentFacts
+from cleanstage.suite.agents import BUILT_IN, Agent, resolve
+from cleanstage.suite.loading.load import load
+from cleanstage.suite.model import Suite
+from cleanstage.suite.tasks import Task
+
+
+class Cast(NamedTuple):
+    suite: Suite
+    """Its `sources` include those of the suites that lent an agent."""
+    agents: dict[str, Agent]
+    borrowed: dict[str, str]
+
+
+def cast(suite: Suite, names: Sequence[str]) -> Cast:
+    """`NAME=SUITE:AGENT` borrows another suite's agent, such as the base branch's, with its system prompt."""
+    known = ", ".join([*suite.agents, *BUILT_IN])
+    if not names:
+        raise InputError("no agent was named", mend=f"Add --agent with one of: {known}, or PROVIDER/MODEL.")
+    agents: dict[str, Agent] = {}
+    borrowed: dict[str, str] = {}
+    for written in names:
+        name, lent = written, None
+        if written not in suite.agents and (found := re.fullmatch(r"([\w.-]+)=(.*)", written)):
+            name, lent = found[1], found[2]
+        if name in agents:
+            raise InputError(f"the agent {name} is named twice", mend="Name it once, and use --repeats.")
+        if lent is None:
+            agents[name] = resolve(suite.agents, name)
+            continue
+        if name in suite.agents or name in BUILT_IN:
+            raise InputError(f"the name {name} is taken", mend=f"Borrow it under a name other than {known}.")
+        lender, theirs = _lender(lent)
+        if theirs in BUILT_IN and theirs not in lender.agents:
+            raise InputError(f"{theirs} belongs to no suite", mend=f"Write --agent {theirs}.")
+        agent = resolve(lender.agents, theirs)
+        if agent.kind != "script" and agent.system is None and lender.system != suite.system:
+            agent = agent.model_copy(update={"system": lender.system or ""})
+        agents[name], borrowed[name] = agent, f"{lender.path.absolute()}:{theirs}"
+        suite = suite.model_copy(update={"sources": [*suite.sources, *lender.sources]})
+    return Cast(suite, agents, borrowed)
+
+
+def suite_of(run: Run, suite: Suite | Location | None) -> Suite:
+    """The run's suite as it is today: the one given, or else the one at the path in the manifest."""
+    if isinstance(suite, Suite):
+        return suite
+    path = run.manifest.suite.path
+    if suite is None and not Path(path).exists():
+        raise InputError(f"its suite is no longer at {path}", file=run.dir, mend="Say where with --suite.")
+    return load(Path(suite or path))
+
+
+def as_written(name: str, agent: AgentFacts) -> str:
+    """What `cast` takes for an agent of an earlier run."""
+    return f"{name}={agent.borrowed_from}" if agent.borrowed_from else name
+
+
+def supporting(suite: Suite, tasks: Sequence[Task], agents: Mapping[str, Agent]) -> dict[str, Agent]:
+    """The judges and simulated users that these trials call. A script needs no user."""
+    names = [check.judge.model for task in tasks for check in task.all_checks if check.judge]
+    if any(agent.kind != "script" for agent in agents.values()):
+        names += [task.user.model for task in tasks if task.user and task.user.model]
+    if "user" in names and "user" not in suite.agents:
+        raise InputError(
+            "a task has a simulated user, and no model plays it",
+            file=suite.path,
+            mend="Add an agent named `user` to the suite, as in `user: {model: openai/MODEL}`.",
+        )
+    return {name: resolve(suite.agents, name) for name in dict.fromkeys(names)}
+
+
+def _lender(written: str) -> tuple[Suite, str]:
+    cuts = [at for at, letter in enumerate(written) if letter == ":" and at]
+    if not cuts:
+        raise InputError(
+            f"{written!r} names no agent", mend="Write NAME=SUITE:AGENT, as in base=../old:support."
+        )
+    cut = next((at for at in cuts if Path(written[:at]).exists()), cuts[0])
+    return load(Path(written[:cut])), written[cut + 1 :]

@@ -1,1 +1,0 @@
-"""Docker: the base image, the bake, the container and its stream."""

@@ -1,0 +1,1 @@
+"""Vendors' APIs: the host's half."""

@@ -1,0 +1,1 @@
+"""The mailbox: the host's half."""

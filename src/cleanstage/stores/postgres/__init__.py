@@ -1,0 +1,1 @@
+"""PostgreSQL: the host's half."""

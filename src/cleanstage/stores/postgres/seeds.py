@@ -1,0 +1,86 @@
+"""Loads PostgreSQL's seeds: dumps in every format, scripts, migrations and tables."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import psycopg
+from psycopg import sql
+
+from cleanstage.errors import InputError
+from cleanstage.stores.databases.sources import sources
+from cleanstage.stores.postgres.script import run_script
+from cleanstage.stores.postgres.tables import load_tables
+
+# Each rising sequence with the whole-number columns that own it or draw their default from it.
+_SEQUENCES = """
+select s.seqrelid::regclass::text, a.attrelid::regclass::text, a.attname, s.seqmin, s.seqmax
+from (select objid, refobjid, refobjsubid from pg_depend
+      where classid = 'pg_class'::regclass and refclassid = classid and deptype in ('a', 'i')
+      union
+      select d.refobjid, f.adrelid, f.adnum from pg_depend d join pg_attrdef f on f.oid = d.objid
+      where d.classid = 'pg_attrdef'::regclass and d.refclassid = 'pg_class'::regclass
+     ) as used (seq, rel, num)
+join pg_sequence s on s.seqrelid = used.seq and s.seqincrement > 0
+join pg_attribute a on a.attrelid = used.rel and a.attnum = used.num
+join pg_class c on c.oid = a.attrelid and c.relkind in ('r', 'p')
+where a.atttypid = any ('{int2,int4,int8,numeric}'::regtype[])
+"""
+
+
+def load(
+    connection: psycopg.Connection[Any],
+    seeds: list[Path],
+    restore: Callable[[Path], Path],
+    hide: Collection[Path] = (),
+) -> None:
+    """Loads the seeds in order, on a superuser's connection in autocommit.
+
+    `restore` turns a dump in the custom, directory or tar format into a plain script.
+    """
+    for kind, group in groupby(sources(seeds, hide), key=lambda source: source[0]):
+        paths = [path for _, path in group]
+        if kind == "sqlite":
+            raise InputError("this is a SQLite database", file=paths[0], mend="List it under `sqlite`.")
+        if kind == "table":
+            load_tables(connection, paths)
+            _advance_sequences(connection)
+            continue
+        for path in paths:
+            if kind == "script":
+                run_script(connection, path)
+            else:
+                _run_archive(connection, path, restore)
+            _advance_sequences(connection)
+
+
+def _run_archive(connection: psycopg.Connection[Any], path: Path, restore: Callable[[Path], Path]) -> None:
+    script = restore(path)
+    try:
+        run_script(connection, script)
+    except InputError as error:
+        cause = f"on line {error.line} of what `pg_restore -f -` prints for it: {error.cause}"
+        raise InputError(cause, file=path, mend=error.mend) from None
+
+
+def _advance_sequences(connection: psycopg.Connection[Any]) -> None:
+    """Rows that came with their ids must not collide with the next default one."""
+    for sequence, table, column, lowest, highest in connection.execute(_SEQUENCES).fetchall():
+        query = sql.SQL(
+            "select setval({name}, top::bigint)"
+            " from (select max({column}) as top from {table}) as rows, {sequence}"
+            " where top >= last_value and top between {lowest} and {highest}"
+        )
+        connection.execute(
+            query.format(
+                name=sequence,
+                column=sql.Identifier(column),
+                table=sql.SQL(table),
+                sequence=sql.SQL(sequence),
+                lowest=lowest,
+                highest=highest,
+            )
+        )

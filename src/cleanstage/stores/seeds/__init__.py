@@ -1,1 +1,0 @@
-"""Reading seeds as people have them, on the host, at the bake."""

@@ -1,0 +1,1 @@
+"""Mistakes in a suite that loads."""

@@ -1,0 +1,1 @@
+"""From a suite's files to its models."""

@@ -1,0 +1,1 @@
+"""Each kind of agent, and the user that it speaks to."""

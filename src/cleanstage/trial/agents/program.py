@@ -1,0 +1,209 @@
+"""The host's end of a `command` or `python` agent: its gateway, its MCP server and its clock."""
+
+import itertools
+import json
+import threading
+import time
+from typing import Any
+
+from cleanstage.container.container import PATIENCE
+from cleanstage.errors import AgentStop, CleanstageError, EnvironmentFailure, Outage
+from cleanstage.guest import wire
+from cleanstage.image.packages.requirements import site_of
+from cleanstage.messages import Message, ToolCall
+from cleanstage.models.meter import ModelCall
+from cleanstage.models.proxy.mcp import McpServer
+from cleanstage.models.proxy.relay import Relay
+from cleanstage.models.proxy.serving import Answer, Request, serve
+from cleanstage.models.proxy.transcript_builder import Witness
+from cleanstage.trial.trial import Trial, result_message
+
+DUMMY_KEY = "added-by-the-gateway"
+MAX_TOOL_TRAFFIC = 256 * 2**20
+"""Of the arguments and results of all a trial's calls over MCP, which the host keeps for the transcript."""
+_NO_DEADLINE = 10**6
+
+
+class Program:
+    def __init__(self, trial: Trial) -> None:
+        self._trial = trial
+        self._witness = Witness()
+        self._relay = Relay(trial.gateway, trial.spec.agent, trial.meter, self._witness)
+        self._mcp = McpServer(trial.tools, self._run_tool)
+        self._moved = threading.Condition()
+        self._in_turn = False
+        self._numbers = itertools.count()
+        self._in_flight: dict[int, wire.Channel] = {}
+        self._newest_to_model = -1
+        self._tool_traffic = 0
+        self._stop: Exception | None = None
+        with trial.meter.off_clock():
+            self._install()
+
+    def _install(self) -> None:
+        container, spec = self._trial.container, self._trial.spec
+        agent = spec.agent
+        if agent.files:
+            user = "root" if spec.world.root else "agent"
+            container.unpack(spec.assets[agent.files], "/agent", user=user, mode=0o755)
+        url = f"http://127.0.0.1:{container.listen('gateway', self._serve)}"
+        environment = {
+            "OPENAI_BASE_URL": f"{url}/v1",
+            "OPENAI_API_KEY": DUMMY_KEY,
+            "ANTHROPIC_BASE_URL": url,
+            "ANTHROPIC_API_KEY": DUMMY_KEY,
+            "CLEANSTAGE_MCP_URL": f"{url}/mcp",
+            "CLEANSTAGE_MODEL": agent.model or "",
+        }
+        container.call(
+            "program.begin",
+            command=agent.command,
+            function=agent.python,
+            site=site_of(agent.pip) if agent.pip else None,
+            environment=environment | agent.env | spec.task.vars,
+        )
+
+    def respond(self) -> None:
+        trial, relay = self._trial, self._relay
+        trial.meter.check()
+        said = [m for m in trial.chat if m.role != "tool" and not m.internal]
+        relay.begin_turn(said[:-1])
+        try:
+            outcome = self._turn([{"role": m.role, "content": m.content} for m in said])
+        finally:
+            for message in self._witness.take():
+                trial.add(message)
+        relay.end_turn()
+        self._raise_what_went_wrong(outcome)
+        trial.add(Message(role="assistant", content=outcome["reply"]))
+        if (finish := relay.finish_of(outcome["reply"])) != "done":
+            raise AgentStop(finish, "the model's last reply was cut short")
+
+    def _turn(self, messages: list[dict[str, str]]) -> dict[str, Any]:
+        trial = self._trial
+        self._in_turn = True
+        watcher = threading.Thread(target=self._watch, daemon=True)
+        watcher.start()
+        try:
+            outcome = trial.container.call(
+                "program.turn", _NO_DEADLINE, messages=messages, conversation=trial.meter.conversation
+            )
+        finally:
+            with self._moved:
+                self._in_turn = False
+                self._moved.notify_all()
+        watcher.join()
+        return dict(outcome)
+
+    def _watch(self) -> None:
+        """Stops the program at a limit or an outage. The clock is the host's, as only it knows of waits."""
+        meter, container = self._trial.meter, self._trial.container
+        deadline = float("inf")
+        while True:
+            with self._moved:
+                # The clock may stand or leap, so it is read again and again.
+                if self._in_turn and not self._stop:
+                    self._moved.wait(0.1)
+                if not self._in_turn:
+                    return
+                if meter.remaining() <= 0 and not self._stop:
+                    self._stop = AgentStop("timeout", f"the agent's {meter.limits.seconds:g} seconds ran out")
+            if self._stop:
+                deadline = min(deadline, time.monotonic() + PATIENCE)
+                try:
+                    if time.monotonic() > deadline:
+                        raise EnvironmentFailure("the agent's turn went on after it was stopped")
+                    container.call("program.stop")
+                except CleanstageError as error:
+                    container.close(error.cause)
+                with self._moved:
+                    self._moved.wait_for(lambda: not self._in_turn, 1)
+
+    def _raise_what_went_wrong(self, outcome: dict[str, Any]) -> None:
+        """A program that an outage brought down, or that hid one behind an apology, is not scored."""
+        failed = "stop" in outcome
+        waited = any(call.waited_seconds for call in self._finish_abandoned(failed))
+        if self._stop:
+            raise self._stop
+        if waited and (not failed or outcome["stop"][0] == "agent_error"):
+            raise Outage(
+                "the agent gave up on a request while the gateway was retrying it or waiting to send it",
+                mend="Give the agent's own HTTP client a longer timeout.",
+            )
+        if refusal := self._relay.refusal:
+            if refusal.fault == "address" or (failed and refusal.fault != "request"):
+                raise refusal.as_error()
+            self._trial.meter.warn(f"the agent's last request was refused: {refusal.cause}")
+        if failed:
+            raise AgentStop(*outcome["stop"])
+
+    def _finish_abandoned(self, failed: bool) -> list[ModelCall]:
+        """Waits for the calls that the program gave up on, as only their end shows whose fault that was."""
+        calls = self._trial.meter.calls
+        with self._moved:
+            if self._stop or not (failed or _has_hung_up(self._in_flight.get(self._newest_to_model))):
+                return []
+            before, abandoned = len(calls), set(self._in_flight)
+            self._moved.wait_for(lambda: abandoned.isdisjoint(self._in_flight))
+        # Their replies reached nobody, and are no part of the next turn.
+        self._witness.take()
+        return calls[before:]
+
+    def _serve(self, channel: wire.Channel) -> None:
+        serve(channel.read, channel.write, lambda request: self._answer(request, channel))
+
+    def _answer(self, request: Request, channel: wire.Channel) -> Answer:
+        to_model = request.path.rstrip("/") != "/mcp"
+        with self._moved:
+            number = next(self._numbers)
+            self._in_flight[number] = channel
+            if to_model:
+                self._newest_to_model = number
+        try:
+            if self._stop is None:
+                return (self._relay if to_model else self._mcp).answer(request)
+        except Exception as error:
+            # A fault of the environment outranks a limit that the agent met at the same time.
+            if self._stop is None or (isinstance(self._stop, AgentStop) and not isinstance(error, AgentStop)):
+                self._stop = error
+        finally:
+            with self._moved:
+                del self._in_flight[number]
+                self._moved.notify_all()
+        # It is stopped before it hears of this, so it cannot act on an error that is not its own.
+        with self._moved:
+            self._moved.wait_for(lambda: not self._in_turn)
+        return Answer.error(400, "the trial has ended")
+
+    def _run_tool(self, call: ToolCall) -> Message:
+        if not self._in_turn:
+            self._trial.meter.warn(f"the agent called {call.name} after its reply, and was refused")
+            return result_message(call, {"content": "Error: the turn has ended", "is_error": True})
+        call = self._witness.calling(call)
+        if call.malformed is None:
+            result = self._trial.call_tool(call)
+        else:
+            result = result_message(
+                call, {"content": "Error: the arguments are not a JSON object", "is_error": True}
+            )
+        self._witness.returned(call, result)
+        size = len(call.malformed or json.dumps(call.arguments)) + len(result.content)
+        with self._moved:
+            self._tool_traffic += size
+            if self._tool_traffic > MAX_TOOL_TRAFFIC:
+                raise AgentStop("output_limit", f"the agent's tool calls passed {MAX_TOOL_TRAFFIC >> 20} MiB")
+        return result
+
+
+def _has_hung_up(channel: wire.Channel | None) -> bool:
+    """Tells an unanswered request that was given up from one that background work still waits for."""
+    if channel is None:
+        return False
+    # The end of the connection may arrive just after the end of the turn.
+    usual, channel.timeout = channel.timeout, 0.25
+    try:
+        return not channel.read()
+    except TimeoutError:
+        return False
+    finally:
+        channel.timeout = usual

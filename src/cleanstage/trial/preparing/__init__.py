@@ -1,0 +1,1 @@
+"""From a suite to the specs of its trials."""

@@ -1,0 +1,37 @@
+"""Plays a task's right solutions, to learn what they change."""
+
+import secrets
+from collections.abc import Iterator
+
+from cleanstage.errors import EnvironmentFailure
+from cleanstage.stores.changes import Change
+from cleanstage.suite.loading.locate import task_error
+from cleanstage.suite.model import Suite
+from cleanstage.trial import life
+from cleanstage.trial.scoring.implied import broken_call
+from cleanstage.trial.spec import TrialSpec
+
+
+def changes_of(suite: Suite, spec: TrialSpec) -> Iterator[Change]:
+    """All that the spec's script changes, in a trial that judges nothing. A broken solution is refused."""
+    task, steps = spec.task, spec.agent.script
+    assert isinstance(steps, list)
+    turns = [turn.model_copy(update={"checks": []}) for turn in task.turns]
+    unchecked = task.model_copy(update={"turns": turns, "requires": []})
+    # The end of this trial removes all containers of its run, and others may be under way.
+    run_id = f"{spec.run_id}-reference-{secrets.token_hex(3)}"
+    try:
+        with life.opened(spec.model_copy(update={"task": unchecked, "run_id": run_id})) as trial:
+            life.play(trial)
+            life.settle(trial)
+            if trial.notes["stop_reason"] != "done":
+                cause = f"the reference of task {task.id} did not finish: {trial.notes['detail']}"
+                mend = "Raise the task's `limits`, or shorten the reference."
+                raise task_error(suite, task, cause, mend, "reference")
+            if steps in task.solutions and (broken := broken_call(task, steps, trial.transcript)):
+                raise task_error(suite, task, f"task {task.id}: {broken.cause}", broken.mend, *broken.keys)
+            with trial.scene() as scene:
+                changes = scene.changes
+    except EnvironmentFailure as error:
+        raise EnvironmentFailure(f"the reference of task {task.id} did not run: {error}") from None
+    return iter(changes)

@@ -1,0 +1,1 @@
+"""What a trial is held to beyond its task's own checks."""

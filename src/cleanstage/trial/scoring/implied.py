@@ -1,0 +1,64 @@
+"""The checks that no task lists: what may change, and that a reference's calls went as it says."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from cleanstage.checks.changes import allowance
+from cleanstage.checks.context import Scene
+from cleanstage.checks.result import CheckResult
+from cleanstage.messages import Message
+from cleanstage.suite.lint.references import calls_of, meant_to_fail
+from cleanstage.suite.steps import Step
+from cleanstage.suite.tasks import Task
+from cleanstage.trial.spec import TrialSpec
+
+EXPECT_ERRORS = "expect_errors"
+IMPLIED = (allowance.NAME, EXPECT_ERRORS)
+_LONGEST_ERROR = 300
+
+
+class BrokenCall(NamedTuple):
+    cause: str
+    mend: str
+    keys: tuple[str | int, ...]
+    """The way from the task to the line to mend."""
+
+
+def implied_checks(spec: TrialSpec, scene: Scene) -> Iterator[CheckResult]:
+    if spec.allowance is not None:
+        yield allowance.may_change(spec.allowance, scene.changes.judged(), scene.ignore)
+    if spec.agent_name != "reference" or not isinstance(spec.agent.script, list):
+        return
+    # A swap plays the same calls again, with other words around them.
+    calls = calls_of(spec.agent.script)
+    steps = next((steps for steps in spec.task.solutions if calls_of(steps) == calls), None)
+    if steps and (broken := broken_call(spec.task, steps, scene.transcript)):
+        yield CheckResult(name=EXPECT_ERRORS, passed=False, detail=f"{broken.cause}\n{broken.mend}")
+
+
+def broken_call(task: Task, steps: list[Step], transcript: Sequence[Message]) -> BrokenCall | None:
+    """The first call of a right solution that fails unannounced, or is announced and does not fail."""
+    is_reference = steps == task.reference
+    whose = "the reference"
+    keys: tuple[str | int, ...] = ("reference",)
+    if not is_reference:
+        index = task.alternatives.index(steps)
+        whose, keys = f"alternative {index + 1}", ("alternatives", index)
+    expected = meant_to_fail(task, steps)
+    results = [message for message in transcript if message.role == "tool"]
+    failed = {number for number, result in enumerate(results, 1) if result.is_error}
+
+    if unexpected := sorted(failed - expected):
+        number = unexpected[0]
+        result = results[number - 1]
+        error = " ".join(result.content.removeprefix("Error: ").split())[:_LONGEST_ERROR]
+        mend = "Correct the step, or remove it."
+        if is_reference:
+            mend = f"Correct the step. If it is meant to fail, write expect_errors: {sorted(failed)}"
+        # A replay may have made more calls than the reference has today.
+        step = [index for index, step in enumerate(steps) if step.tool][number - 1 : number]
+        return BrokenCall(f"call {number} of {whose} ({result.name}) fails: {error}", mend, (*keys, *step))
+    if is_reference and (idle := sorted(expected - failed)):
+        cause = f"`expect_errors` lists call {idle[0]} of the reference, which does not fail"
+        return BrokenCall(cause, "Correct the number, or remove it. Calls count from 1.", (EXPECT_ERRORS,))
+    return None
