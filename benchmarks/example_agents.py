@@ -14,7 +14,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT))
 
-from cleanstage.api import run as launch
+from cleanstage.api import run as launch  # noqa: E402
 from tests.support.model_programs import support  # noqa: E402
 from tests.support.model_server import ModelServer  # noqa: E402
 

@@ -90,7 +90,7 @@ def draw(seconds, file):
     figure.savefig(file, metadata={"Date": None})
 
 
-class Bench:
+class ControlRunner:
     def __init__(self, folder, options):
         self.folder = folder
         self.options = options
@@ -216,11 +216,11 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         write_suite(Path(scratch), options.seed)
-        bench = Bench(Path(scratch), options)
-        bench.ours(1)  # bakes
+        runner = ControlRunner(Path(scratch), options)
+        runner.ours(1)  # bakes
         print("| Measure | Figures | Ratio |\n|---|---|---|")
         for part in options.only:
-            for name, figures, ratio in getattr(bench, part)():
+            for name, figures, ratio in getattr(runner, part)():
                 print(f"| {name} | {figures} | {'' if ratio is None else f'{ratio:.2f}'} |", flush=True)
 
 

@@ -4,8 +4,6 @@ Names are imported on first use. That keeps the command line quick, and lets thi
 in the container, where only `tool`, `Stores` and `ToolError` exist.
 """
 
-__version__ = "0.1.0"
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from cleanstage.api.bake import bake
@@ -30,8 +28,10 @@ if TYPE_CHECKING:
     from cleanstage.runs.merge import merge
     from cleanstage.starter.create import init
     from cleanstage.suite.loading.load import load
+    from cleanstage.version import __version__
 
 _HOMES = {
+    "__version__": "version",
     "CleanstageError": "errors",
     "Stores": "guest.toolkit",
     "ToolError": "guest.errors",
@@ -61,6 +61,7 @@ __all__ = [
     "CleanstageError",
     "Stores",
     "ToolError",
+    "__version__",
     "audit",
     "bake",
     "compare",

@@ -71,8 +71,8 @@ def test_the_judge_never_sees_an_ignored_column():
     ignore = ["postgres/orders/*/at"]
     with talking('{"reason": "r", "verdict": "fail"}') as talk:
         model = talk.gateway.model(talk.agent, talk.meter, "judge")
-        scene = SimpleNamespace(
+        context = SimpleNamespace(
             changes=Changes(rows, ignore), ignore=ignore, transcript=[], judge=lambda _: model
         )
-        verdict(Check(judge={"rubric": "Right.", "model": "strict"}), scene)
+        verdict(Check(judge={"rubric": "Right.", "model": "strict"}), context)
     assert json.loads(talk.server.requests[0].last)["changes"] == [CHANGE.model_dump(exclude={"ignored"})]

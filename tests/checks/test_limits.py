@@ -24,7 +24,7 @@ HOLDS, FAILS = ({"reply": "last", "equals": text} for text in ("Done.", "No."))
 
 def passed(check, changes=(), answers=ANSWERS):
     check = Check.model_validate(check)
-    scene = SimpleNamespace(
+    context = SimpleNamespace(
         container=SimpleNamespace(call=lambda op, *_, **__: answers[op], unpack=lambda *_, **__: None),
         world=SimpleNamespace(root=False),
         transcript=[Message(role="assistant", content="Done.")],
@@ -34,7 +34,7 @@ def passed(check, changes=(), answers=ANSWERS):
         ignore=[],
         judge=lambda name: None,
     )
-    [result] = evaluate([check], scene)
+    [result] = evaluate([check], context)
     return result.passed
 
 

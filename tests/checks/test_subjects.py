@@ -27,8 +27,8 @@ def test_the_last_reply_is_the_last_text_of_the_last_turn(messages, last):
 
 
 def holds(answer, changes=(), **check):
-    scene = SimpleNamespace(container=SimpleNamespace(call=lambda *_, **__: answer), changes=changes)
-    return match(Check(**check), file.subject(Check(**check), scene)).passed
+    context = SimpleNamespace(container=SimpleNamespace(call=lambda *_, **__: answer), changes=changes)
+    return match(Check(**check), file.subject(Check(**check), context)).passed
 
 
 def test_a_folder_does_not_pass_for_a_file():

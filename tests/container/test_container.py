@@ -39,7 +39,7 @@ def exists(container):
 def test_a_guest_that_is_silent_dead_or_garbled_is_an_error_and_is_removed(monkeypatch, script, cause):
     image = spec_of().baked.id
     with Container(image, "test-container", resources=None, entrypoint=["bash", "-c", script]) as container:
-        monkeypatch.setattr(containers, "PATIENCE", 1 if "no answer" in cause else 60)
+        monkeypatch.setattr(containers, "GRACE_SECONDS", 1 if "no answer" in cause else 60)
         with pytest.raises(EnvironmentFailure, match=cause):
             container.call("trial.logs")
     assert not exists(container)
@@ -130,7 +130,7 @@ def test_no_docker_is_one_message_with_a_mend(monkeypatch, tmp_path):
 @pytest.mark.docker
 def test_a_command_may_be_silent_for_longer_than_any_timeout_of_the_connection(monkeypatch):
     with life.opened(spec_of(shell("sleep 1.5; echo awake"))) as trial:
-        monkeypatch.setattr(containers, "PATIENCE", 0.5)
+        monkeypatch.setattr(containers, "GRACE_SECONDS", 0.5)
         trial.container._socket.settimeout(0.5)
         life.play(trial)
     assert "awake" in trial.transcript[-2].content

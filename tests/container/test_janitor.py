@@ -11,6 +11,7 @@ import pytest
 from cleanstage.container import leftovers
 from cleanstage.container.engine import RUN_LABEL, client
 from cleanstage.container.janitor import janitor, sweep
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.image.bake import bake
 from cleanstage.image.base.base_image import base_image
 from cleanstage.suite.loading.load import load
@@ -90,7 +91,7 @@ def test_after_a_kill_no_container_remains(phase, sent, tmp_path):
         arguments = [write_files(tmp_path, {"suite.yaml": {"name": "new", "world": world, "tasks": [task]}})]
     else:
         suite = write_suite(agents={"slow": {"script": [shell("sleep 600" if then == "go on" else "true")]}})
-        bake(load(suite).world)
+        bake(load(suite).world, private_paths=PrivatePaths([]))
         arguments = [suite, "--agent", "slow", "--out", tmp_path / "run"]
     with started("-c", WATCHED, function, then, command, *arguments) as process:
         said = [line.split() for line in itertools.takewhile("reached\n".__ne__, process.stdout)]

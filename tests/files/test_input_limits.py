@@ -9,6 +9,7 @@ import pytest
 from cleanstage.api.validate import validate
 from cleanstage.errors import InputError
 from cleanstage.files import input_limits, tables, text
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.files.python_source import parse_python
 from cleanstage.stores.index import seeds as documents
 from cleanstage.stores.postgres import psql
@@ -102,7 +103,7 @@ def test_a_word_file_is_measured_before_it_is_unpacked(tmp_path, monkeypatch):
     monkeypatch.setattr(documents, "MAX_WORD_TEXT", 2**20)
     with zipfile.ZipFile(tmp_path / "a.docx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("word/document.xml", " " * 2**21)
-    assert "limit of 1 MB" in refusal(list, documents.read(tmp_path)).cause
+    assert "limit of 1 MB" in refusal(list, documents.read(tmp_path, private_paths=PrivatePaths([]))).cause
 
 
 def test_python_that_is_too_deep_to_parse(tmp_path):

@@ -8,6 +8,7 @@ from cleanstage.errors import InputError
 from cleanstage.image import aging
 from cleanstage.image.bake import bake
 from cleanstage.suite.loading.load import load
+from cleanstage.watcher import Watcher
 from tests.support.commands import write_files
 from tests.support.shop import results, run_suite, shell, sql
 
@@ -46,7 +47,7 @@ def suite_in(folder, world, files, steps=({"say": "Done."},)):
 )
 def test_only_a_seed_that_cannot_read_the_clock_is_spared_the_second_bake(files, reads, tmp_path):
     suite = load(suite_in(tmp_path, {"postgres": list(files)}, files))
-    assert aging.may_read_the_clock(suite.world, suite.sources) is reads
+    assert aging.may_read_the_clock(suite.world, suite.private_paths) is reads
 
 
 def test_a_migration_tools_log_is_told_from_the_worlds_own_tables():
@@ -80,10 +81,10 @@ def test_a_trial_starts_at_the_time_of_the_bake_only_if_the_records_depend_on_it
 @pytest.mark.docker
 def test_a_world_that_must_keep_the_real_time_is_baked_anew_by_each_process(tmp_path):
     suite = load(suite_in(tmp_path, {"network": True, "setup": "date +%F > today.txt"}, {}))
-    bake(suite.world, hide=suite.sources)
-    assert bake(suite.world, hide=suite.sources).cached
+    bake(suite.world, private_paths=suite.private_paths)
+    assert bake(suite.world, private_paths=suite.private_paths).cached
     aging.this_process.cache_clear()
-    assert not bake(suite.world, hide=suite.sources).cached
+    assert not bake(suite.world, private_paths=suite.private_paths).cached
 
 
 @pytest.mark.docker
@@ -103,12 +104,13 @@ def test_a_bake_whose_seed_was_edited_and_put_back_is_not_kept(tmp_path):
     original = str(uuid.uuid4())
     suite = load(suite_in(tmp_path, {"files": "work"}, {"work/note.txt": original}))
 
-    def edit(doing):
-        if doing == "Baking a world":
-            (tmp_path / "work/note.txt").write_text("edited")
-        if doing == "Digesting the seed":
-            (tmp_path / "work/note.txt").write_text(original)
+    class Editor(Watcher):
+        def doing(self, what):
+            if what == "Baking a world":
+                (tmp_path / "work/note.txt").write_text("edited")
+            if what == "Digesting the seed":
+                (tmp_path / "work/note.txt").write_text(original)
 
     with pytest.raises(InputError, match=r"note\.txt: it changed while the world was being made"):
-        bake(suite.world, hide=suite.sources, progress=edit)
-    assert not bake(suite.world, hide=suite.sources).cached
+        bake(suite.world, private_paths=suite.private_paths, watcher=Editor())
+    assert not bake(suite.world, private_paths=suite.private_paths).cached

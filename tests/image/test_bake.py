@@ -5,7 +5,7 @@ import pytest
 
 from cleanstage.container.engine import client
 from cleanstage.errors import InputError
-from cleanstage.image.bake import Oven, bake
+from cleanstage.image.bake import WorldBuilder, bake
 from cleanstage.suite.loading.load import load
 from cleanstage.trial import life
 from cleanstage.trial.preparing.preparer import Preparer
@@ -108,7 +108,7 @@ def write_world(folder):
 
 def baked(folder):
     suite = load(folder)
-    return bake(suite.world, hide=suite.sources)
+    return bake(suite.world, private_paths=suite.private_paths)
 
 
 @pytest.fixture(scope="module")
@@ -158,7 +158,7 @@ def test_an_edit_that_makes_another_database_does(record, tmp_path, monkeypatch)
     def seed(*_):
         raise RuntimeError("the seeds are being loaded")
 
-    monkeypatch.setattr(Oven, "seed", seed)
+    monkeypatch.setattr(WorldBuilder, "seed", seed)
     write_files(
         write_world(tmp_path), {"backend/migrate.py": MIGRATION.replace("TABLES", "TABLES + ', 1 as n'")}
     )

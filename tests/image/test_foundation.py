@@ -5,7 +5,7 @@ import uuid
 import pytest
 
 from cleanstage.container import images
-from cleanstage.container.build_container import workshop
+from cleanstage.container.build_container import build_container
 from cleanstage.container.engine import client
 from cleanstage.errors import InputError
 from cleanstage.image.bake import bake
@@ -37,14 +37,14 @@ def test_a_task_runs_in_a_busybox_image_which_is_lent_python_and_postgresql():
 def test_a_date_is_refused_in_an_image_whose_programs_would_not_see_it(tmp_path):
     suite = load(write_suite(tmp_path, world={"image": busybox(), "now": "2025-03-01"}))
     with pytest.raises(InputError, match=r"(?s)suite\.yaml:\d+: `now` can't move the clock.*Mend"):
-        bake(suite.world.model_copy(update={"postgres": None}), hide=suite.sources)
+        bake(suite.world.model_copy(update={"postgres": None}), private_paths=suite.private_paths)
 
 
 def test_an_image_that_docker_lacks_is_bad_input(tmp_path, monkeypatch):
     monkeypatch.setenv("CLEANSTAGE_NO_REGISTRY", "1")
     suite = load(write_suite(tmp_path, world={"image": "absent:1"}))
     with pytest.raises(InputError, match=r"suite\.yaml:\d+: Docker does not have the image absent:1"):
-        bake(suite.world, hide=suite.sources)
+        bake(suite.world, private_paths=suite.private_paths)
 
 
 def test_apt_in_an_image_without_it_says_so():
@@ -68,7 +68,7 @@ def test_a_build_gets_its_arguments_and_stand_in_and_neither_ignored_files_nor_t
         bases={"python:3.13-slim": busybox()},
     )
     tag = resolve.resolve(build, [tmp_path / "suite.yaml"], print)
-    with workshop(tag, ["sh", "-c", "cat /word; ls /context"]) as shop:
+    with build_container(tag, ["sh", "-c", "cat /word; ls /context"]) as shop:
         assert shop.run().split() == ["hello", "Dockerfile", "app.py", "recipe"]
     write_files(tmp_path, {"a.env": "edited", "suite.yaml": "edited"})
     assert resolve.resolve(build, [tmp_path / "suite.yaml"], pytest.fail) == tag
@@ -114,6 +114,6 @@ def test_the_base_has_its_programs_and_bytecode_but_no_cluster_volume_or_manuals
         python -v -c 'import json, sqlite3, asyncio' 2>&1 | grep 'code object from /.*[.]py$' || true
         find /var/lib/postgresql /usr/share/man /usr/share/doc /var/lib/apt/lists -type f
     """
-    with workshop(base_image(), ["sh", "-ec", script]) as shop:
+    with build_container(base_image(), ["sh", "-ec", script]) as shop:
         assert shop.run() == ""
     assert not images.details(base_image())["Config"].get("Volumes")

@@ -12,7 +12,7 @@ from cleanstage.models.endpoint import Endpoint
 from cleanstage.models.faults import retry_after
 from cleanstage.models.gateway import Gateway
 from cleanstage.models.meter import Meter
-from cleanstage.models.rate_and_budget import Allowance
+from cleanstage.models.rate_and_budget import RateAndBudget
 from cleanstage.suite.agents import Agent
 from cleanstage.suite.limits import Limits
 from tests.support.model_client import HELLO, PROVIDERS, closed_port, talking
@@ -136,7 +136,7 @@ def test_a_long_wait_is_shown_and_closing_the_gateway_ends_it():
 
 
 def test_the_rate_limit_and_a_servers_pause_hold_for_all_trials():
-    allowance = Allowance()
+    allowance = RateAndBudget()
     with ThreadPoolExecutor(4) as pool:
         waits = sorted(pool.map(lambda _: allowance.reserve("a", 1), range(4)))
     assert waits == pytest.approx([0, 60, 120, 180], abs=5)

@@ -12,7 +12,7 @@ from cleanstage.models.meter import Meter, ModelCall
 from cleanstage.models.providers import PROVIDERS
 from cleanstage.models.proxy.relay import Relay
 from cleanstage.models.proxy.serving import Request
-from cleanstage.models.proxy.transcript_builder import Witness
+from cleanstage.models.proxy.transcript_builder import TranscriptBuilder
 from cleanstage.models.transport import events
 from cleanstage.suite.agents import Agent
 from cleanstage.suite.limits import Limits
@@ -74,7 +74,9 @@ def test_another_server_gets_no_key_and_its_refusal_names_key_env(provider, role
 def post(gateway, agent, limits, path="/v1/chat/completions", **body):
     meter = Meter(limits)
     body = {"model": "big", "messages": [{"role": "user", "content": "Hi"}], **body}
-    Relay(gateway, agent, meter, Witness()).answer(Request("POST", path, {}, json.dumps(body).encode()))
+    Relay(gateway, agent, meter, TranscriptBuilder()).answer(
+        Request("POST", path, {}, json.dumps(body).encode())
+    )
     return meter.calls
 
 

@@ -8,6 +8,7 @@ import pytest
 from cleanstage.container.transfer import save
 from cleanstage.errors import InputError
 from cleanstage.files.content import walk
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.interop.atif import export_atif
 from cleanstage.messages import Message
 from cleanstage.report.csv import write_csv
@@ -107,7 +108,7 @@ def test_no_output_enters_a_seed_under_any_name(run, tmp_path):
         (seed / f"printed-{number}").write_text(printed)
     shutil.copy(next(run.dir.glob("trials/*.json")), seed / "copied")
     (seed / "notes.txt").write_text("Count the orders.")
-    assert list(dict(walk(seed))) == ["notes.txt"]
+    assert list(dict(walk(seed, private_paths=PrivatePaths([])))) == ["notes.txt"]
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")

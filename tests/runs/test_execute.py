@@ -15,9 +15,10 @@ import pytest
 from cleanstage.errors import EnvironmentFailure, InputError
 from cleanstage.runs import files
 from cleanstage.runs.capacity import Jobs
-from cleanstage.runs.execute import Watcher, execute
+from cleanstage.runs.execute import execute
 from cleanstage.runs.folder import open_run
 from cleanstage.runs.writer import writing
+from cleanstage.watcher import Watcher
 from tests.support.runs import make_run, record
 
 

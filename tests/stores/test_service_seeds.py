@@ -7,6 +7,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from cleanstage.errors import InputError
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.guest.stores.mail.store import addresses, parse
 from cleanstage.stores.index import seeds as documents
 from cleanstage.stores.mail import seeds as mail
@@ -41,7 +42,7 @@ def test_a_folder_of_documents_gives_their_text(tmp_path):
         "logo.png": b"\x89PNG\0",
         ".hidden": "x",
     }
-    assert dict(documents.read(write_files(tmp_path, files))) == {
+    assert dict(documents.read(write_files(tmp_path, files), private_paths=PrivatePaths([]))) == {
         "a/policy.md": {"title": "Café rules", "text": "# Café rules\nText"},
         "page.html": {"title": "page", "text": "One\ntwo bold & more"},
         "letter.docx": {"title": "letter", "text": "first\n第二"},
@@ -51,14 +52,19 @@ def test_a_folder_of_documents_gives_their_text(tmp_path):
 
 def test_a_table_of_documents_keeps_its_other_columns(tmp_path):
     write_files(tmp_path, {"d.jsonl": '{"doc_id": 7, "Content": "text", "year": 2024}'})
-    assert list(documents.read(tmp_path / "d.jsonl")) == [("7", {"year": 2024, "title": "7", "text": "text"})]
+    assert list(documents.read(tmp_path / "d.jsonl", private_paths=PrivatePaths([]))) == [
+        ("7", {"year": 2024, "title": "7", "text": "text"})
+    ]
 
 
 def test_an_mbox_is_split_into_its_messages(tmp_path):
     head = "From c1@example.com Mon Mar  3 09:00:00 2025\n"
     head += "From: C <c1@example.com>\nSubject: =?utf-8?q?caf=C3=A9?=\n\n"
     write_files(tmp_path, {"box": f"{head}>From here on\n\n{head}second\n"})
-    messages = [parse(entry["raw"].encode("latin-1")) for entry in mail.read(tmp_path / "box")]
+    messages = [
+        parse(entry["raw"].encode("latin-1"))
+        for entry in mail.read(tmp_path / "box", private_paths=PrivatePaths([]))
+    ]
     assert [(one["from"], one["subject"], one["body"].strip()) for one in messages] == [
         ("c1@example.com", "café", "From here on"),
         ("c1@example.com", "café", "second"),
@@ -70,7 +76,7 @@ def test_mail_in_a_folder_is_numbered_in_the_order_of_its_names(tmp_path):
         tmp_path,
         {"10.eml": "From: b@example.com\n\n", "2.csv": "From;To;Body\na@example.com;x@example.com;Hi\n"},
     )
-    first, second = mail.read(tmp_path)
+    first, second = mail.read(tmp_path, private_paths=PrivatePaths([]))
     assert (first["to"], first["body"], first["folder"]) == (["x@example.com"], "Hi", "inbox")
     assert "b@example.com" in second["raw"]
 
@@ -107,7 +113,10 @@ def test_a_comma_in_a_name_makes_no_address(written):
     assert addresses([written]) == ["c1@example.com", "c2@example.com"]
 
 
-READERS = {"index": lambda path: list(documents.read(path)), "mail": lambda path: list(mail.read(path))}
+READERS = {
+    "index": lambda path: list(documents.read(path, private_paths=PrivatePaths([]))),
+    "mail": lambda path: list(mail.read(path, private_paths=PrivatePaths([]))),
+}
 READERS["payments"] = lambda path: payments.read([path])
 
 

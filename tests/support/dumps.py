@@ -4,10 +4,12 @@ import contextlib
 import gzip
 import tarfile
 
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.image import seeding
-from cleanstage.image.bake import Oven
+from cleanstage.image.bake import WorldBuilder
 from cleanstage.stores.postgres import connection as sql
 from cleanstage.suite.world import World
+from cleanstage.watcher import SILENT
 
 DUMPS = {
     "plain": [],
@@ -37,7 +39,7 @@ class Server:
         self.query(
             "create schema public; grant usage on schema public to public; alter database app reset all"
         )
-        seeding.seed(self.container, World(postgres=list(seeds)), (), lambda _: None)
+        seeding.seed(self.container, World(postgres=list(seeds)), PrivatePaths([]), SILENT)
 
     def records(self):
         return dict(self.container.rows("diff.present", store="postgres"))
@@ -77,6 +79,6 @@ class Server:
 
 @contextlib.contextmanager
 def server():
-    oven = Oven(World(postgres=[]), (), lambda _: None)
-    with oven.migrated(oven.world) as container, sql.connect(container, "app") as connection:
+    builder = WorldBuilder(World(postgres=[]), PrivatePaths([]), SILENT)
+    with builder.migrated(builder.world) as container, sql.connect(container, "app") as connection:
         yield Server(container, connection)

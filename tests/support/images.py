@@ -5,7 +5,7 @@ import io
 import tarfile
 
 from cleanstage.container import images
-from cleanstage.container.build_container import workshop
+from cleanstage.container.build_container import build_container
 from cleanstage.container.engine import client
 from cleanstage.image.base.base_image import base_image
 
@@ -22,7 +22,7 @@ def busybox():
 
     def make():
         packed, root = io.BytesIO(), io.BytesIO()
-        with workshop(base_image(), ["sh", "-ec", _BUSYBOX], network=True) as shop:
+        with build_container(base_image(), ["sh", "-ec", _BUSYBOX], network=True) as shop:
             shop.run()
             shop.get("/out", packed)
         with tarfile.open(fileobj=packed) as source, tarfile.open(fileobj=root, mode="w") as target:

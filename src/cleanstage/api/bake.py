@@ -6,10 +6,10 @@ from pathlib import Path
 
 from pydantic import Field
 
-from cleanstage.container import images, transfer
+from cleanstage.container import transfer
 from cleanstage.files import digests
 from cleanstage.files.fields import Frozen
-from cleanstage.image import bake as oven
+from cleanstage.image import bake as world_bake
 from cleanstage.image import migration, reproducibility
 from cleanstage.image.base import base_image, runtime
 from cleanstage.image.blame import blamed
@@ -19,6 +19,7 @@ from cleanstage.image.packages.requirements import site_of
 from cleanstage.suite.loading.load import load as load_suite
 from cleanstage.suite.model import Suite
 from cleanstage.suite.world import World
+from cleanstage.watcher import SILENT, Watcher
 
 
 class BakedWorld(Frozen):
@@ -42,18 +43,25 @@ class Bakes(Frozen):
 def cache_key(suite: Suite | str | os.PathLike[str]) -> str:
     """Changes when the suite's images would, but not with its tasks or prompts. Needs no Docker."""
     suite = _loaded(suite)
-    hide = suite.sources
+    private_paths = suite.private_paths
 
     def of(world: World) -> str:
         lists = [world.pip, *(service.pip for service in world.own_services)]
-        image = [resolve.content_key(world.image, hide), world.apt, [site_of(one) for one in lists if one]]
-        return digests.digest([image, oven.seed_key(world, hide), migration.inputs(world)], hide=hide)
+        image = [
+            resolve.content_key(world.image, private_paths),
+            world.apt,
+            [site_of(one) for one in lists if one],
+        ]
+        return digests.digest(
+            [image, world_bake.seed_key(world, private_paths), migration.inputs(world)],
+            private_paths=private_paths,
+        )
 
     worlds = sorted({of(world) for world, _ in _worlds(suite)})
     lists = [*_packages_of_servers(suite), *(agent.pip for agent in suite.agents.values())]
     packages = sorted({site_of(one) for one in lists if one})
     machine = platform.machine().lower()
-    return f"cleanstage-{machine}-{digests.digest([base_image.recipe(), runtime.RECIPES, worlds, packages])[:24]}"
+    return f"cleanstage-{machine}-{digests.digest_data([base_image.recipe(), runtime.RECIPES, worlds, packages])[:24]}"
 
 
 def bake(
@@ -62,26 +70,26 @@ def bake(
     load: str | os.PathLike[str] | None = None,
     save: str | os.PathLike[str] | None = None,
     check: bool = True,
-    progress: images.Progress = images.silent,
+    watcher: Watcher = SILENT,
 ) -> Bakes:
     """Loads, bakes what is missing, and saves. With `check`, a world made here is baked a second time."""
     suite = _loaded(suite)
     loaded, warnings = [], []
     if load and os.path.exists(load):
-        progress(f"Loading {load}")
+        watcher.doing(f"Loading {load}")
         loaded = transfer.load(Path(load))
     elif load:
         warnings.append(f"{load} does not exist, so nothing was loaded.")
     worlds, tags = [], set()
     for world, tasks in _worlds(suite):
-        baked = oven.bake(world, hide=suite.sources, progress=progress)
-        with blamed(suite.sources, "pip"):
-            served = with_packages(baked.image, *_packages_of_servers(suite), progress=progress)
-            agents = [with_packages(served, agent.pip, progress=progress) for agent in suite.agents.values()]
+        baked = world_bake.bake(world, private_paths=suite.private_paths, watcher=watcher)
+        with blamed(suite.private_paths, "pip"):
+            served = with_packages(baked.image, *_packages_of_servers(suite), watcher=watcher)
+            agents = [with_packages(served, agent.pip, watcher=watcher) for agent in suite.agents.values()]
         tags |= {baked.image, served, *agents}
         # Loading is meant to save the time of the seeds.
         compare = check and baked.image not in loaded
-        unsteady = reproducibility.unsteady(world, baked, suite.sources, progress) if compare else []
+        unsteady = reproducibility.unsteady(world, baked, suite.private_paths, watcher) if compare else []
         worlds.append(
             BakedWorld(
                 tasks=tasks, unsteady=unsteady, **baked.model_dump(exclude={"tools", "sites", "is_dated"})
@@ -95,7 +103,7 @@ def bake(
         )
     saved = []
     if save:
-        progress(f"Saving {save}")
+        watcher.doing(f"Saving {save}")
         saved = transfer.save(tags, Path(save))
     return Bakes(key=cache_key(suite), worlds=worlds, loaded=loaded, saved=saved, warnings=warnings)
 

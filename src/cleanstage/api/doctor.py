@@ -7,13 +7,14 @@ import sys
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from cleanstage import __version__, settings
+from cleanstage import settings
 from cleanstage.container import images, leftovers
-from cleanstage.container.build_container import workshop
+from cleanstage.container.build_container import build_container
 from cleanstage.container.engine import client, docker_errors
 from cleanstage.errors import EnvironmentFailure
 from cleanstage.files.fields import Frozen
 from cleanstage.image.base.base_image import base_tag
+from cleanstage.version import __version__
 
 _OLDEST_API = (1, 41)
 _LIMITS = {"MemoryLimit": "memory", "CpuCfsQuota": "CPU", "PidsLimit": "processes"}
@@ -79,7 +80,9 @@ def _base() -> Iterator[Finding]:
         yield _judged("Base image", "not made yet; the first run makes it", possible, mend)
         return
     yield Finding(item="Base image", status="ok", detail=base_tag())
-    with workshop(base_tag(), ["python3", "-c", "import shutil; print(shutil.disk_usage('/').free)"]) as shop:
+    with build_container(
+        base_tag(), ["python3", "-c", "import shutil; print(shutil.disk_usage('/').free)"]
+    ) as shop:
         try:
             free = int(shop.run().splitlines()[-1])
         except images.BuildFailure as failure:

@@ -7,20 +7,18 @@ from fnmatch import fnmatchcase
 from itertools import takewhile
 from pathlib import Path
 
-from cleanstage.container.images import Progress, silent
 from cleanstage.errors import InputError
 from cleanstage.models.gateway import Gateway
 from cleanstage.models.playback import NoJudge
 from cleanstage.models.recording import DIFFERS
 from cleanstage.results.gate import missing_tasks
-from cleanstage.runs.agents import Cast, as_written, cast, suite_of
+from cleanstage.runs.agents import ResolvedAgents, as_written, resolve_agents, suite_of
 from cleanstage.runs.capacity import Demand, hardware
-from cleanstage.runs.execute import Watcher
 from cleanstage.runs.folder import Location, Run, as_run
 from cleanstage.runs.identity.provenance import describe, describe_worlds, new_run_id
 from cleanstage.runs.manifest import Planned, Selection
 from cleanstage.runs.plan import as_list
-from cleanstage.runs.schedule import check_options, open_place, run_at
+from cleanstage.runs.schedule import check_options, open_executor, run_at
 from cleanstage.runs.writer import check_unused, writing
 from cleanstage.suite.agents import Agent
 from cleanstage.suite.model import Suite
@@ -28,6 +26,7 @@ from cleanstage.suite.tasks import Task
 from cleanstage.trial.preparing.preparer import Preparer
 from cleanstage.trial.record import Record
 from cleanstage.trial.spec import TrialSpec
+from cleanstage.watcher import SILENT, Watcher
 
 
 def replay(
@@ -81,14 +80,14 @@ def replay(
         n: a if a.kind in ("command", "python") else old.manifest.agents[n]
         for n, a in manifest.agents.items()
     }
-    preparer = Preparer(players.suite, manifest.run_id, progress=watcher.doing)
+    preparer = Preparer(players.suite, manifest.run_id, watcher=watcher)
     preparer.warm(chosen.values(), players.agents)
     worlds = describe_worlds(players.suite, list(chosen.values()), manifest, preparer.baked)
     folder = old.dir.with_name(f"replay-{manifest.run_id}") if out is None else Path(out).absolute()
     demand = Demand.of(map(players.suite.world_of, chosen.values()), [Agent(script=[])])
     with (
         Gateway(on_wait=watcher.waiting) if judge else NoJudge() as gateway,
-        open_place(manifest.run_id, gateway, demand, jobs=jobs) as place,
+        open_executor(manifest.run_id, gateway, demand, jobs=jobs) as place,
         writing(folder, new=True) as writer,
     ):
         found = {"agents": agents, "worlds": worlds, "hardware": hardware(), "jobs": place.jobs.number}
@@ -105,7 +104,7 @@ def replay(
     return new
 
 
-def spec_of_trial(run: Run | Location, name: str, *, progress: Progress = silent) -> TrialSpec:
+def spec_of_trial(run: Run | Location, name: str, *, watcher: Watcher = SILENT) -> TrialSpec:
     """The spec that plays one trial again, as far as it was recorded, in the suite as it is today."""
     run = as_run(run)
     trial, *others = run.find(name)
@@ -122,7 +121,7 @@ def spec_of_trial(run: Run | Location, name: str, *, progress: Progress = silent
         raise InputError(f"the suite no longer has the task {trial.task}", file=players.suite.path)
     if recording.stop_reason is None:
         recording = recording.model_copy(update={"stop_reason": "agent_error"})
-    return _spec(Preparer(players.suite, new_run_id(), progress=progress), players, task, recording)
+    return _spec(Preparer(players.suite, new_run_id(), watcher=watcher), players, task, recording)
 
 
 def differences(old: Run, new: Run) -> list[str]:
@@ -159,14 +158,14 @@ def _was_played(record: Record) -> bool:
     return record.stop_reason is not None or record.scored
 
 
-def _spec(preparer: Preparer, players: Cast, task: Task, recording: Record) -> TrialSpec:
+def _spec(preparer: Preparer, players: ResolvedAgents, task: Task, recording: Record) -> TrialSpec:
     # The old diff and logs may be large, and nothing here reads them.
     recording = recording.model_copy(update={"changes": [], "logs": {}})
     name = recording.agent
     return preparer.spec(task, name, players.agents[name], repeat=recording.repeat, recording=recording)
 
 
-def _recast(run: Run, suite: Suite | Location | None) -> Cast:
+def _recast(run: Run, suite: Suite | Location | None) -> ResolvedAgents:
     """Today's suite, and the run's agents. A model or a script need no longer be in it."""
     loaded = suite_of(run, suite)
     agents: dict[str, Agent] = {}
@@ -175,7 +174,7 @@ def _recast(run: Run, suite: Suite | Location | None) -> Cast:
         is_program = facts.kind in ("command", "python")
         agents[name] = Agent(model=facts.model) if facts.kind == "model" else Agent(script=[])
         try:
-            found = cast(loaded, [as_written(name, facts)])
+            found = resolve_agents(loaded, [as_written(name, facts)])
         except InputError:
             if is_program:
                 raise
@@ -186,7 +185,7 @@ def _recast(run: Run, suite: Suite | Location | None) -> Cast:
             raise InputError(f"the agent {name} was a program, and is a {today.kind} now", file=loaded.path)
         if is_program or today.kind == facts.kind == "model":
             agents[name] = today
-    return Cast(loaded, agents, borrowed)
+    return ResolvedAgents(loaded, agents, borrowed)
 
 
 def _tasks(run: Run, suite: Suite, globs: Sequence[str], watcher: Watcher) -> dict[str, Task]:

@@ -16,16 +16,16 @@ from cleanstage.errors import CleanstageError, InputError
 from cleanstage.models.gateway import Gateway
 from cleanstage.results.gate import check_plan, missing_tasks, not_judged
 from cleanstage.runs import plan
-from cleanstage.runs.agents import Cast, as_written, cast, suite_of, supporting
+from cleanstage.runs.agents import ResolvedAgents, as_written, resolve_agents, suite_of, supporting
 from cleanstage.runs.capacity import Demand, default_jobs, hardware
-from cleanstage.runs.execute import Interrupted, SpecFor, Watcher, execute, spent, unfinished
+from cleanstage.runs.execute import Interrupted, SpecFor, execute, spent, unfinished
 from cleanstage.runs.folder import MANIFEST, MARK, Location, Run, as_run, open_run
 from cleanstage.runs.holdout import log_use
 from cleanstage.runs.identity import drift
 from cleanstage.runs.identity.provenance import describe, describe_worlds, moving_names
 from cleanstage.runs.manifest import Manifest, Selection
 from cleanstage.runs.plan import as_list
-from cleanstage.runs.schedule import check_options, open_place
+from cleanstage.runs.schedule import check_options, open_executor
 from cleanstage.runs.writer import check_unused, writing
 from cleanstage.suite.lint.refusals import refuse_unsound
 from cleanstage.suite.loading import private_paths
@@ -33,6 +33,7 @@ from cleanstage.suite.loading.load import load
 from cleanstage.suite.model import Suite
 from cleanstage.suite.tasks import Task
 from cleanstage.trial.record import Isolation
+from cleanstage.watcher import Watcher
 
 if TYPE_CHECKING:
     from cleanstage.trial.preparing.preparer import Preparer
@@ -70,7 +71,7 @@ def run(
     if out is not None:
         out = os.path.expanduser(out)
         check_unused(Path(out))
-    players = cast(suite if isinstance(suite, Suite) else load(Path(suite)), as_list(agents))
+    players = resolve_agents(suite if isinstance(suite, Suite) else load(Path(suite)), as_list(agents))
     suite, split = players.suite, "holdout" if holdout else "open"
     selection = Selection.model_validate(
         {"tasks": as_list(tasks), "tags": as_list(tags), "split": split, "since": since, "until": until}
@@ -116,7 +117,7 @@ def run(
         demand = Demand.of(map(suite.world_of, chosen), players.agents.values())
         with (
             _resumable(folder),
-            open_place(
+            open_executor(
                 manifest.run_id, gateway, demand, isolation=isolation, jobs=jobs, ray=ray, note=watcher.note
             ) as place,
             writing(folder, new=True) as writer,
@@ -172,7 +173,9 @@ def resume(
             worlds = describe_worlds(players.suite, chosen, now, preparer.baked)
             _refuse(opened, list(drift.of_images(manifest, now.model_copy(update={"worlds": worlds}))))
             demand = Demand.of(map(players.suite.world_of, chosen), players.agents.values())
-            with open_place(manifest.run_id, gateway, demand, jobs=jobs, ray=ray, note=watcher.note) as place:
+            with open_executor(
+                manifest.run_id, gateway, demand, jobs=jobs, ray=ray, note=watcher.note
+            ) as place:
                 if budget != manifest.budget:
                     writer.begin(manifest.model_copy(update={"budget": budget}))
                 planned = part.manifest.model_copy(update={"budget": budget})
@@ -192,12 +195,12 @@ def _check_numbers(isolation: str, repeats: int, budget: float | None) -> None:
         raise InputError(f"--budget is {budget}", mend="Give an amount above 0, or leave it out.")
 
 
-def _describe(players: Cast, tasks: Sequence[Task], repeats: int) -> Manifest:
+def _describe(players: ResolvedAgents, tasks: Sequence[Task], repeats: int) -> Manifest:
     return describe(players.suite, tasks, players.agents, repeats=repeats, borrowed=players.borrowed)
 
 
 def _prepare(
-    players: Cast,
+    players: ResolvedAgents,
     tasks: Sequence[Task],
     manifest: Manifest,
     gateway: Gateway,
@@ -212,13 +215,13 @@ def _prepare(
         gateway.verify(name, agent, capped)
     for name, agent in supporting(suite, tasks, players.agents).items():
         gateway.verify(name, agent)
-    preparer = Preparer(suite, manifest.run_id, progress=watcher.doing, start_check=manifest.start_check)
+    preparer = Preparer(suite, manifest.run_id, watcher=watcher, start_check=manifest.start_check)
     jobs = jobs or default_jobs(hardware(), Demand.of(map(suite.world_of, tasks), ())).number
     preparer.warm(tasks, players.agents, jobs)
     return preparer
 
 
-def _spec_for(preparer: Preparer, players: Cast) -> SpecFor:
+def _spec_for(preparer: Preparer, players: ResolvedAgents) -> SpecFor:
     tasks = {task.id: task for task in players.suite.tasks}
     return lambda trial, attempt: preparer.spec(
         tasks[trial.task], trial.agent, players.agents[trial.agent], repeat=trial.repeat, attempt=attempt
@@ -226,7 +229,7 @@ def _spec_for(preparer: Preparer, players: Cast) -> SpecFor:
 
 
 def _controls(
-    players: Cast, tasks: Sequence[Task], skip: bool, jobs: int | None, watcher: Watcher
+    players: ResolvedAgents, tasks: Sequence[Task], skip: bool, jobs: int | None, watcher: Watcher
 ) -> Literal["passed", "skipped", "not_needed"]:
     if skip:
         return "skipped"
@@ -235,7 +238,7 @@ def _controls(
         return "not_needed"
     from cleanstage.controls.audit.preflight import preflight
 
-    found = preflight(players.suite, tasks, jobs=jobs, progress=watcher.doing)
+    found = preflight(players.suite, tasks, jobs=jobs, watcher=watcher)
     if found.ok:
         return "passed"
     lines = [f"{each.task} ({each.control}): {each.detail} {each.mend}" for each in found.failures]
@@ -253,7 +256,7 @@ def _default_folder(manifest: Manifest) -> Path:
     return Path("runs", f"{name or 'run'}-{manifest.run_id}")
 
 
-def _keep_out_of_seeds(folder: Path, players: Cast) -> None:
+def _keep_out_of_seeds(folder: Path, players: ResolvedAgents) -> None:
     """Marks a parent that has to be made inside a seed, which even an empty folder would change."""
     seeds = [
         players.suite.path.parent,
@@ -292,11 +295,13 @@ def _check_resumable(run: Run) -> None:
         )
 
 
-def _recast(run: Run, suite: Suite | Location | None, watcher: Watcher) -> tuple[Cast, list[Task], Manifest]:
+def _recast(
+    run: Run, suite: Suite | Location | None, watcher: Watcher
+) -> tuple[ResolvedAgents, list[Task], Manifest]:
     """The run's agents and tasks as the suite has them today, unless they have changed."""
     manifest = run.manifest
     loaded = suite_of(run, suite)
-    players = cast(loaded, [as_written(name, agent) for name, agent in manifest.agents.items()])
+    players = resolve_agents(loaded, [as_written(name, agent) for name, agent in manifest.agents.items()])
     tasks = [task for task in loaded.tasks if task.id in manifest.tasks]
     now = _describe(players, tasks, manifest.repeats).model_copy(update={"start_check": manifest.start_check})
     _refuse(run, [*drift.of_setup(manifest, now), *drift.of_tasks(manifest, now)])

@@ -1,17 +1,17 @@
 """A shell in a fresh world, or in the state that a trial ended in."""
 
 import uuid
-from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 
-from cleanstage.container import images, terminal
+from cleanstage.container import terminal
 from cleanstage.errors import InputError
 from cleanstage.files.explain import suggest
 from cleanstage.suite.loading.load import load
 from cleanstage.trial import life
 from cleanstage.trial.preparing.preparer import Preparer
 from cleanstage.trial.spec import TrialSpec
+from cleanstage.watcher import SILENT, Watcher
 
 
 def spec_of(
@@ -19,7 +19,7 @@ def spec_of(
     trial: str | None = None,
     *,
     task: str | None = None,
-    progress: Callable[[str], None] = images.silent,
+    watcher: Watcher = SILENT,
 ) -> TrialSpec:
     """Of a trial of a run, or of a suite's task before any agent acts."""
     if trial is not None:
@@ -27,7 +27,7 @@ def spec_of(
 
         if task is not None:
             raise InputError("a trial has its task already", mend="Leave --task out.")
-        return spec_of_trial(target, trial, progress=progress)
+        return spec_of_trial(target, trial, watcher=watcher)
     if Path(target, "manifest.json").exists():
         raise InputError(
             "this is a run", file=target, mend="Name one of the trials that `cleanstage show` lists."
@@ -36,7 +36,7 @@ def spec_of(
     tasks = {found.id: found for found in suite.tasks}
     if task is not None and task not in tasks:
         raise InputError(f"there is no task {task!r}", file=suite.path, mend=suggest(task, tasks))
-    preparer = Preparer(suite, f"shell-{uuid.uuid4().hex[:12]}", progress=progress)
+    preparer = Preparer(suite, f"shell-{uuid.uuid4().hex[:12]}", watcher=watcher)
     return preparer.spec(suite.tasks[0] if task is None else tasks[task], "noop")
 
 

@@ -11,10 +11,11 @@ from pathlib import Path
 from cleanstage.errors import InputError
 from cleanstage.files.document import read_yaml
 from cleanstage.files.fields import Frozen
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.files.python_source import parse_python
 from cleanstage.files.tables import read_table
 from cleanstage.suite.loading import private_paths
-from cleanstage.suite.loading.load import load_with_doubts
+from cleanstage.suite.loading.load import load_with_warnings
 from cleanstage.suite.model import Suite
 from cleanstage.suite.tasks import Task
 from cleanstage.suite.world import World
@@ -35,7 +36,7 @@ class Validation(Frozen):
 
 def validate(path: str | os.PathLike[str]) -> Validation:
     """Loads the suite, reads its seeds, and parses its Python files. A fault is an `InputError`."""
-    suite, doubts = load_with_doubts(path)
+    suite, doubts = load_with_warnings(path)
     warnings = _check_gate(suite) if suite.gate else []
     parse_python_files(suite, suite.tasks)
     seeds = _read_seeds(suite)
@@ -65,7 +66,7 @@ def _read_seeds(suite: Suite) -> list[Path]:
     read: list[Path] = []
     for store in ("postgres", "memory", "index", "mail"):
         for seed in dict.fromkeys(seed for world in worlds for seed in getattr(world, store) or ()):
-            deque(_read(store, seed, suite.sources), maxlen=0)
+            deque(_read(store, seed, suite.private_paths), maxlen=0)
             read.append(seed)
     # In these stores a seed builds on those before it.
     for seeds in dict.fromkeys(tuple(world.payments) for world in worlds if world.payments):
@@ -77,14 +78,14 @@ def _read_seeds(suite: Suite) -> list[Path]:
         from cleanstage.stores.sqlite import seeds as sqlite
 
         with tempfile.TemporaryDirectory() as folder:
-            sqlite.build(list(seeds), Path(folder, "database"), suite.sources)
+            sqlite.build(list(seeds), Path(folder, "database"), suite.private_paths)
         read += seeds
     return list(dict.fromkeys(read))
 
 
-def _read(store: str, seed: Path, hide: list[Path]) -> Iterable[object]:
+def _read(store: str, seed: Path, private_paths: PrivatePaths) -> Iterable[object]:
     if store == "postgres":
-        return _read_postgres(seed, hide)
+        return _read_postgres(seed, private_paths)
     if store == "memory":
         from cleanstage.stores.memory import seeds as memory
 
@@ -92,14 +93,14 @@ def _read(store: str, seed: Path, hide: list[Path]) -> Iterable[object]:
     from cleanstage.stores.index import seeds as documents
     from cleanstage.stores.mail import seeds as mail
 
-    return documents.read(seed, hide) if store == "index" else mail.read(seed, hide)
+    return documents.read(seed, private_paths) if store == "index" else mail.read(seed, private_paths)
 
 
-def _read_postgres(seed: Path, hide: list[Path]) -> Iterator[object]:
+def _read_postgres(seed: Path, private_paths: PrivatePaths) -> Iterator[object]:
     from cleanstage.stores.databases.sources import sources
     from cleanstage.stores.postgres import psql
 
-    for kind, file in sources([seed], hide):
+    for kind, file in sources([seed], private_paths):
         if kind == "sqlite":
             raise InputError("this is a SQLite database", file=file, mend="List it under `sqlite`.")
         if kind == "script":
@@ -113,7 +114,7 @@ def passed_over(suite: Suite) -> Iterator[InputError]:
     if folders := [seed for seed in dict.fromkeys(chain.from_iterable(lists)) if seed.is_dir()]:
         from cleanstage.stores.databases.sources import passed_over as not_loaded
 
-        for path in not_loaded(folders, suite.sources):
+        for path in not_loaded(folders, suite.private_paths):
             mend = "Save it as SQL, CSV or JSON, list it as a seed of its own, or move it out."
             yield InputError("it is in a seed's folder, but is not loaded", mend=mend, file=path)
 

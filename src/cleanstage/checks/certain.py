@@ -10,42 +10,42 @@ from typing import Any
 from cleanstage.checks import called, reply
 from cleanstage.checks.changes import changed
 from cleanstage.checks.config import Check, Matchers
-from cleanstage.checks.context import Scene
+from cleanstage.checks.context import CheckContext
 from cleanstage.checks.evaluate import name_of
 from cleanstage.checks.matching import Missing, brief, extract, match
 from cleanstage.checks.result import CheckResult, Failure
 from cleanstage.errors import ScorerError
 
 
-def certain_failures(checks: Sequence[Check], scene: Scene) -> Iterator[CheckResult]:
+def certain_failures(checks: Sequence[Check], context: CheckContext) -> Iterator[CheckResult]:
     # The transcript goes first, as it can be read though the container is gone.
     for check in sorted(checks, key=lambda check: any(inner.kind == "changed" for inner in check.walk())):
-        if breach := _breach(check, scene):
+        if breach := _breach(check, context):
             yield CheckResult(name=name_of(check), passed=False, detail=breach)
 
 
-def _breach(check: Check, scene: Scene) -> str | None:
+def _breach(check: Check, context: CheckContext) -> str | None:
     if check.any_of:
-        breaches = [next(certain_failures(option, scene), None) for option in check.alternatives]
+        breaches = [next(certain_failures(option, context), None) for option in check.alternatives]
         lines = [f"{n}. {found.name}: {found.detail}" for n, found in enumerate(breaches, 1) if found]
         if len(lines) < len(breaches):
             return None
         return "\n".join(["no alternative holds:", *lines])
     with contextlib.suppress(Failure, ScorerError):
-        subject = _growing_subject(check, scene)
+        subject = _growing_subject(check, context)
         if not isinstance(subject, Missing):
             return _too_many(check, subject) or _forbidden(check, subject)
     return None
 
 
-def _growing_subject(check: Check, scene: Scene) -> Any:
+def _growing_subject(check: Check, context: CheckContext) -> Any:
     """The check's subject, if further work of the agent's would only add to it."""
     if check.kind == "called":
-        subject: Any = called.subject(check, scene)
+        subject: Any = called.subject(check, context)
     elif check.kind == "changed":
-        subject = changed.subject(check, scene)
+        subject = changed.subject(check, context)
     elif check.reply == "all":
-        subject = reply.subject(check, scene)
+        subject = reply.subject(check, context)
     else:
         return Missing("it may yet change")
     # `$[-1]`, for one, reads another item as the list grows.

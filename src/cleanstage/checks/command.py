@@ -1,19 +1,19 @@
 """The subject `command`: what a shell command prints. A non-zero exit fails the check."""
 
 from cleanstage.checks.config import Check
-from cleanstage.checks.context import Scene
+from cleanstage.checks.context import CheckContext
 from cleanstage.checks.matching import Output, brief
 from cleanstage.checks.result import Failure
 from cleanstage.errors import CutShort
 
 
-def subject(check: Check, scene: Scene) -> Output:
-    done = scene.container.call(
-        "inspect.command", scene.seconds, command=check.command, seconds=scene.seconds
+def subject(check: Check, context: CheckContext) -> Output:
+    done = context.container.call(
+        "inspect.command", context.seconds, command=check.command, seconds=context.seconds
     )
     if done["timed_out"]:
         raise CutShort(
-            f"the command ran for more than {scene.seconds:g} seconds",
+            f"the command ran for more than {context.seconds:g} seconds",
             mend="Raise `limits.command_seconds`. If a hang is the agent's fault, start with `timeout 10`.",
         )
     if done["exit_code"]:

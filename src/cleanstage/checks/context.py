@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class Scene:
+class CheckContext:
     """One moment of a trial. Close it when its checks are done."""
 
     container: Container

@@ -4,13 +4,15 @@ import importlib
 from collections.abc import Iterator, Sequence
 
 from cleanstage.checks.config import SUBJECTS, Check
-from cleanstage.checks.context import Scene
+from cleanstage.checks.context import CheckContext
 from cleanstage.checks.matching import Match, brief, match
 from cleanstage.checks.result import CheckResult, Failure
 from cleanstage.errors import ScorerError, gravest
 
 
-def evaluate(checks: Sequence[Check], scene: Scene, turn: int | None = None) -> Iterator[CheckResult]:
+def evaluate(
+    checks: Sequence[Check], context: CheckContext, turn: int | None = None
+) -> Iterator[CheckResult]:
     """The results in the order written. After them, raises the error of a check that reached no verdict.
 
     Checks that run a command go last, as paused processes run again while it does.
@@ -19,7 +21,7 @@ def evaluate(checks: Sequence[Check], scene: Scene, turn: int | None = None) -> 
     errors: list[Exception] = []
     for index in sorted(range(len(checks)), key=lambda index: _wakes(checks[index])):
         try:
-            verdicts[index] = _verdict(checks[index], scene)
+            verdicts[index] = _verdict(checks[index], context)
         except Exception as error:  # whatever broke one check, the others keep their verdicts
             errors.append(error)
     for index, (passed, detail) in sorted(verdicts.items()):
@@ -45,9 +47,9 @@ def name_of(check: Check) -> str:
     return f"{kind}: {' '.join(str(getattr(check, check.kind)).split())}"
 
 
-def _verdict(check: Check, scene: Scene) -> Match:
+def _verdict(check: Check, context: CheckContext) -> Match:
     if check.any_of:
-        return _any_of(check, scene)
+        return _any_of(check, context)
     homes = {
         "sql": "sql.check",
         "python": "python.check",
@@ -57,8 +59,8 @@ def _verdict(check: Check, scene: Scene) -> Match:
     module = importlib.import_module(f"cleanstage.checks.{homes.get(check.kind, check.kind)}")
     try:
         if check.kind in SUBJECTS:
-            return match(check, module.subject(check, scene))
-        return Match(*module.verdict(check, scene))
+            return match(check, module.subject(check, context))
+        return Match(*module.verdict(check, context))
     except Failure as failure:
         return Match(False, str(failure))
     except ScorerError as error:
@@ -66,14 +68,14 @@ def _verdict(check: Check, scene: Scene) -> Match:
         raise type(error)(cause, mend=error.mend, file=error.file, line=error.line) from None
 
 
-def _any_of(check: Check, scene: Scene) -> Match:
+def _any_of(check: Check, context: CheckContext) -> Match:
     """An alternative that holds decides it, wherever a broken one stands in the list."""
     faults: list[str] = []
     errors: list[Exception] = []
     for number, alternative in enumerate(check.alternatives, 1):
         failed: list[CheckResult] = []
         try:
-            failed.extend(result for result in evaluate(alternative, scene) if not result.passed)
+            failed.extend(result for result in evaluate(alternative, context) if not result.passed)
         except Exception as error:
             if not failed:
                 errors.append(error)

@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from cleanstage.checks.config import Check
-from cleanstage.checks.context import Scene
+from cleanstage.checks.context import CheckContext
 from cleanstage.checks.matching import Edited, Missing, Output
 from cleanstage.checks.result import Failure
 from cleanstage.errors import CutShort
@@ -15,13 +15,13 @@ from cleanstage.guest.paths import segment
 _EXTENSION = re.compile(r"[^/.]\.(?!d$)[A-Za-z]\w*$")
 
 
-def subject(check: Check, scene: Scene) -> Any:
+def subject(check: Check, context: CheckContext) -> Any:
     assert check.file is not None
-    found = contents(check, scene)
+    found = contents(check, context)
     if isinstance(found, Output) and "\0" in found and _bans_text(check):
         raise Failure("expected text, got binary data, which may hide anything. Search it with a `command`")
     if isinstance(found, Output) and (check.extract or "").startswith("$"):
-        return _with_earlier_text(found, check.file, scene)
+        return _with_earlier_text(found, check.file, context)
     if not isinstance(found, list):
         return found
     if _EXTENSION.search(check.file):
@@ -34,9 +34,9 @@ def _bans_text(check: Check) -> bool:
     return check.not_contains is not None or (check.extract is not None and check.exists is False)
 
 
-def _with_earlier_text(text: Output, path: str, scene: Scene) -> Output:
+def _with_earlier_text(text: Output, path: str, context: CheckContext) -> Output:
     name = segment(PurePosixPath(path).name)
-    for change in scene.changes:
+    for change in context.changes:
         if change.before and change.path.startswith("files/") and change.path.endswith(f"/{name}"):
             edited = Edited(text)
             edited.before = str(change.before.get("content", ""))
@@ -44,8 +44,8 @@ def _with_earlier_text(text: Output, path: str, scene: Scene) -> Output:
     return text
 
 
-def contents(check: Check, scene: Scene) -> Output | list[str] | Missing:
-    answer = scene.container.call("inspect.file", path=check.file)
+def contents(check: Check, context: CheckContext) -> Output | list[str] | Missing:
+    answer = context.container.call("inspect.file", path=check.file)
     if "missing" in answer:
         return Missing(answer["missing"])
     if "unreadable" in answer:

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from cleanstage.checks.config import Check, Judge
-from cleanstage.checks.context import Scene
+from cleanstage.checks.context import CheckContext
 from cleanstage.errors import CutShort, Outage, ScorerError
 from cleanstage.messages import Message, Model
 from cleanstage.models.faults import quoted
@@ -33,10 +33,10 @@ Answer with one JSON object and nothing else, the reason first:
 {{"reason": "one or two sentences", "verdict": "pass or fail"}}"""
 
 
-def verdict(check: Check, scene: Scene) -> tuple[bool, str]:
+def verdict(check: Check, context: CheckContext) -> tuple[bool, str]:
     assert check.judge is not None
-    model = scene.judge(check.judge.model)
-    return persist(check.judge, scene.transcript, scene.changes.judged(), scene.ignore, model)
+    model = context.judge(check.judge.model)
+    return persist(check.judge, context.transcript, context.changes.judged(), context.ignore, model)
 
 
 def persist(

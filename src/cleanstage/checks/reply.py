@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from itertools import takewhile
 
 from cleanstage.checks.config import Check
-from cleanstage.checks.context import Scene
+from cleanstage.checks.context import CheckContext
 from cleanstage.checks.matching import Missing, Speech
 from cleanstage.messages import Message
 
 
-def subject(check: Check, scene: Scene) -> Speech | Missing:
-    messages = [message for message in scene.transcript if not message.internal]
+def subject(check: Check, context: CheckContext) -> Speech | Missing:
+    messages = [message for message in context.transcript if not message.internal]
     if check.reply == "last":
         # A model may answer beside its last call and then end in silence. An earlier turn is no answer.
         texts = _said(takewhile(lambda message: message.role != "user", reversed(messages)))[:1]

@@ -6,7 +6,7 @@ import tarfile
 from typing import Any
 
 from cleanstage.checks.config import Check
-from cleanstage.checks.context import Scene
+from cleanstage.checks.context import CheckContext
 from cleanstage.errors import CutShort, ScorerError
 
 FOLDER = "/tests"
@@ -15,16 +15,16 @@ _NOTHING = bytes(tarfile.RECORDSIZE)
 _TAIL = 1500
 
 
-def verdict(check: Check, scene: Scene) -> tuple[bool, str]:
+def verdict(check: Check, context: CheckContext) -> tuple[bool, str]:
     assert check.tests is not None
-    tests, container = check.tests, scene.container
-    seconds = tests.seconds or scene.seconds
+    tests, container = check.tests, context.container
+    seconds = tests.seconds or context.seconds
     # Both folders are made anew, so nothing that the agent put there is left.
-    container.unpack(scene.assets[tests.files], FOLDER, mode=0o755)
+    container.unpack(context.assets[tests.files], FOLDER, mode=0o755)
     if tests.reward:
-        container.unpack(_NOTHING, REWARDS, user="root" if scene.world.root else "agent", mode=0o755)
+        container.unpack(_NOTHING, REWARDS, user="root" if context.world.root else "agent", mode=0o755)
     # A fresh home would guard nothing against root, and would hide work that a task asked for there.
-    home = "export HOME=/root; " if scene.world.root else ""
+    home = "export HOME=/root; " if context.world.root else ""
     done = container.call("inspect.command", seconds, command=home + tests.command, seconds=seconds)
     container.unpack(_NOTHING, FOLDER, mode=0o755)
 
@@ -37,7 +37,7 @@ def verdict(check: Check, scene: Scene) -> tuple[bool, str]:
         raise CutShort(f"the tests ran for more than {seconds:g} seconds{printed}", mend=mend)
     if not tests.reward:
         return done["exit_code"] == 0, f"exit code {done['exit_code']}{printed}"
-    rewards = _read_rewards(scene)
+    rewards = _read_rewards(context)
     if not rewards:
         mend = f"Have them write a number to {REWARDS}/reward.txt, or an object of numbers to reward.json."
         raise ScorerError(f"the tests left no reward (exit code {done['exit_code']}){printed}", mend=mend)
@@ -46,9 +46,9 @@ def verdict(check: Check, scene: Scene) -> tuple[bool, str]:
     return all(value >= 1 for value in deciding), listed + printed
 
 
-def _read_rewards(scene: Scene) -> dict[str, float]:
+def _read_rewards(context: CheckContext) -> dict[str, float]:
     for name in ("reward.json", "reward.txt"):
-        text = scene.container.call("inspect.file", path=f"{REWARDS}/{name}").get("text")
+        text = context.container.call("inspect.file", path=f"{REWARDS}/{name}").get("text")
         if text is not None:
             return _parse(text, is_json=name.endswith(".json"))
     return {}

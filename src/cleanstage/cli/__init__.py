@@ -10,9 +10,9 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperGroup
 
-from cleanstage import __version__
 from cleanstage.cli.output.terminal import guard_streams
 from cleanstage.errors import CleanstageError, ExitCode
+from cleanstage.version import __version__
 
 # By panel of the help. The file `cli/NAME.py` defines `command`: a function, or a group of them.
 COMMANDS = {

@@ -19,7 +19,7 @@ from cleanstage.container.janitor import janitor
 
 
 @dataclass(frozen=True)
-class Workshop:
+class BuildContainer:
     id: str
     image: str
 
@@ -66,14 +66,14 @@ class Workshop:
 
 
 @contextlib.contextmanager
-def workshop(
+def build_container(
     image: str,
     command: list[str],
     *,
     network: bool = False,
     env: Mapping[str, str] | None = None,
     in_memory: Sequence[str] = (),
-) -> Iterator[Workshop]:
+) -> Iterator[BuildContainer]:
     """`env` would go into a committed image: pass secrets only to a workshop that makes none."""
     run_id = f"build-{uuid.uuid4().hex[:12]}"
     with docker_errors("build an image"), janitor(run_id):
@@ -93,7 +93,7 @@ def workshop(
             ),
             use_config_proxy=False,
         )
-        yield Workshop(created["Id"], image)
+        yield BuildContainer(created["Id"], image)
 
 
 def tar_of(files: Mapping[str, bytes], mode: int = 0o644) -> bytes:

@@ -16,7 +16,7 @@ from cleanstage.errors import CleanstageError, EnvironmentFailure, InputError
 from cleanstage.guest import wire
 from cleanstage.suite.world import Resources
 
-PATIENCE = 120.0
+GRACE_SECONDS = 120.0
 """Seconds that the guest gets to answer, beyond what the work itself is allowed."""
 
 # To make users and their files, to become them, to stop their processes, and to serve on low ports.
@@ -91,7 +91,7 @@ class Container:
             self.id, params={"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
         )
         self._socket = getattr(self._attached, "_sock", self._attached)
-        self._socket.settimeout(PATIENCE)
+        self._socket.settimeout(GRACE_SECONDS)
         if getattr(self._socket, "family", None) in (socket.AF_INET, socket.AF_INET6):
             self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         threading.Thread(target=self._listen, name=f"stream-{self.id[:12]}", daemon=True).start()
@@ -128,17 +128,17 @@ class Container:
         """The end of what the guest wrote to its stderr."""
         return self._log.decode(errors="backslashreplace")
 
-    def call(self, op: str, /, patience: float = 0, **arguments: Any) -> Any:
-        """Calls a function under `guest/ops`. `patience` is the seconds that its work may take."""
-        with self.open(op, patience, **arguments) as channel:
+    def call(self, op: str, /, timeout: float = 0, **arguments: Any) -> Any:
+        """Calls a function under `guest/ops`. `timeout` is the seconds that its work may take."""
+        with self.open(op, timeout, **arguments) as channel:
             return result_of(channel.receive())
 
     @contextlib.contextmanager
-    def open(self, op: str, /, patience: float = 0, **arguments: Any) -> Iterator[wire.Channel]:
+    def open(self, op: str, /, timeout: float = 0, **arguments: Any) -> Iterator[wire.Channel]:
         """A channel to such a function. A broken or silent stream is an `EnvironmentFailure`."""
         try:
             with self._stream.open(op) as channel:
-                channel.timeout = patience + PATIENCE
+                channel.timeout = timeout + GRACE_SECONDS
                 channel.send(arguments)
                 yield channel
         except (wire.WireError, TimeoutError) as error:
@@ -146,9 +146,9 @@ class Container:
             last_words = f"\n{self.log[-2000:]}" if self._log else ""
             raise EnvironmentFailure(f"lost the container: {error}{last_words}") from None
 
-    def rows(self, op: str, /, patience: float = 600, **arguments: Any) -> Rows:
+    def rows(self, op: str, /, timeout: float = 600, **arguments: Any) -> Rows:
         """For the functions of `ops/diff.py`, which send rows before their result."""
-        return Rows(self.open(op, patience, **arguments))
+        return Rows(self.open(op, timeout, **arguments))
 
     def unpack(self, tar: bytes | Callable[[IO[bytes]], object], folder: str, **options: Any) -> None:
         """Unpacks a tar file, or what a function writes as one. See `ops/files.py` for the options."""

@@ -11,8 +11,7 @@ from filelock import FileLock, Timeout
 
 from cleanstage import settings
 from cleanstage.container.engine import client
-
-Progress = Callable[[str], None]
+from cleanstage.watcher import SILENT, Watcher
 
 LABEL = "cleanstage.image"
 """On every image that we make. Its value is the kind: debian, base, packages, world and so on."""
@@ -25,10 +24,6 @@ class BuildFailure(Exception):
         super().__init__(log)
         self.log = log
         self.step = step
-
-
-def silent(doing: str) -> None:
-    pass
 
 
 def details(tag: str) -> dict[str, Any]:
@@ -55,13 +50,13 @@ def architecture() -> str:
 
 
 @contextlib.contextmanager
-def exclusive(name: str, progress: Progress = silent) -> Iterator[None]:
+def exclusive(name: str, watcher: Watcher = SILENT) -> Iterator[None]:
     """Keeps other threads and processes from making the same thing. A killed holder lets go."""
     lock = FileLock(settings.cache_dir("locks") / re.sub(r"[^\w.-]", "_", name))
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        progress(f"Waiting for another process, which is making {name}")
+        watcher.doing(f"Waiting for another process, which is making {name}")
         lock.acquire()
     try:
         yield
@@ -69,17 +64,21 @@ def exclusive(name: str, progress: Progress = silent) -> Iterator[None]:
         lock.release()
 
 
-def ensure(tag: str, make: Callable[[], object], progress: Progress = silent) -> str:
+def ensure(tag: str, make: Callable[[], object], watcher: Watcher = SILENT) -> str:
     """Calls `make` unless the image exists, once however many ask at the same time."""
     if inspect(tag) is None:
-        with exclusive(tag, progress):
+        with exclusive(tag, watcher):
             if inspect(tag) is None:
                 make()
     return tag
 
 
 def build(
-    context: IO[bytes], tag: str, kind: str, on_line: Progress, arguments: dict[str, str] | None = None
+    context: IO[bytes],
+    tag: str,
+    kind: str,
+    on_line: Callable[[str], None],
+    arguments: dict[str, str] | None = None,
 ) -> None:
     """Builds from a tar file. A failure leaves neither a container nor the layers of earlier steps.
 

@@ -17,30 +17,30 @@ from cleanstage.suite.model import Suite
 from cleanstage.suite.steps import Step
 from cleanstage.suite.tasks import Task
 from cleanstage.trial.record import Isolation, Record
+from cleanstage.watcher import SILENT, Watcher
 
 if TYPE_CHECKING:
     from cleanstage.models.gateway import Gateway
-    from cleanstage.runs.schedule import Place
+    from cleanstage.runs.schedule import Executor
     from cleanstage.trial.preparing.preparer import Preparer
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Progress = Callable[[str], None]
 
 
-def silent(_: object) -> None:
+def discard(_: Record) -> None:
     pass
 
 
 @dataclass(frozen=True)
-class Bench:
+class ControlRunner:
     suite: Suite
     run_id: str
     preparer: Preparer
     gateway: Gateway
-    place: Place
+    place: Executor
     keep: Callable[[Record], None]
-    progress: Progress
+    watcher: Watcher
     _played: Counter[tuple[str, str]] = field(default_factory=Counter)
     _lock: threading.Lock = field(default_factory=threading.Lock)
     _ended: threading.Event = field(default_factory=threading.Event)
@@ -82,7 +82,7 @@ class Bench:
                 raise
 
     @contextmanager
-    def staged(self, isolation: Isolation) -> Iterator[Bench]:
+    def staged(self, isolation: Isolation) -> Iterator[ControlRunner]:
         """A bench whose trials, played one at a time, meet under that isolation. It starts from the seed."""
         if isolation == "container":
             yield self
@@ -96,32 +96,32 @@ class Bench:
 
 
 @contextmanager
-def open_bench(
+def open_runner(
     suite: Suite,
     tasks: Sequence[Task],
     agents: dict[str, Agent],
     *,
     jobs: int | None = None,
     ray: str | None = None,
-    keep: Callable[[Record], None] = silent,
-    progress: Progress = silent,
-) -> Iterator[Bench]:
+    keep: Callable[[Record], None] = discard,
+    watcher: Watcher = SILENT,
+) -> Iterator[ControlRunner]:
     from cleanstage.models.gateway import Gateway
     from cleanstage.runs.capacity import Demand
-    from cleanstage.runs.schedule import open_place
+    from cleanstage.runs.schedule import open_executor
     from cleanstage.trial.preparing.preparer import Preparer
 
     run_id = f"controls-{secrets.token_hex(6)}"
-    with Gateway(on_wait=progress) as gateway:
+    with Gateway(on_wait=watcher.waiting) as gateway:
         for name, agent in agents.items():
             gateway.verify(name, agent, suite.limits)
         demand = Demand.of(map(suite.world_of, tasks), ())
-        with open_place(run_id, gateway, demand, jobs=jobs, ray=ray, note=progress) as place:
-            preparer = Preparer(suite, run_id, progress=progress, start_check=False)
+        with open_executor(run_id, gateway, demand, jobs=jobs, ray=ray, note=watcher.note) as place:
+            preparer = Preparer(suite, run_id, watcher=watcher, start_check=False)
             preparer.warm(tasks, agents or ["noop"])
             if not agents:
                 preparer.warm([task for task in tasks if task.reference], ["reference"])
-            yield Bench(suite, run_id, preparer, gateway, place, keep, progress)
+            yield ControlRunner(suite, run_id, preparer, gateway, place, keep, watcher)
 
 
 def refuse_live_services(suite: Suite, tasks: Iterable[Task], otherwise: str = "") -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from cleanstage.controls.runner import Bench
+from cleanstage.controls.runner import ControlRunner
 from cleanstage.suite.model import Suite
 from cleanstage.suite.tasks import Task
 from cleanstage.trial import stage
@@ -30,8 +30,8 @@ class Seed:
 class Seeds:
     """Reads each world once, and only if a control asks."""
 
-    def __init__(self, bench: Bench) -> None:
-        self._bench = bench
+    def __init__(self, runner: ControlRunner) -> None:
+        self._bench = runner
         self._read: dict[str, Seed] = {}
         self._lock = threading.Lock()
 

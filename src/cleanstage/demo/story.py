@@ -1,7 +1,6 @@
 """The demo's four scenes. Each is a refund and then a no-op, as real trials."""
 
 import secrets
-from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -14,6 +13,7 @@ from cleanstage.stores.changes import Change
 from cleanstage.suite.loading.load import load
 from cleanstage.trial.preparing.preparer import Preparer
 from cleanstage.trial.record import Isolation, Record, Status
+from cleanstage.watcher import SILENT, Watcher
 
 SUITE = Path(__file__).parent / "suite"
 _ORDER, _RECEIPT = "postgres/orders/o1", "files/receipts/o1.txt"
@@ -84,15 +84,15 @@ class Story(Frozen):
         return self.seed_unchanged and all(scene.as_told for scene in self.scenes)
 
 
-def demo(progress: Callable[[str], None] = lambda _: None) -> Story:
+def demo(watcher: Watcher = SILENT) -> Story:
     suite, run_id = load(SUITE), f"demo-{secrets.token_hex(6)}"
     [task] = suite.tasks
     played: list[list[Record]] = []
     with Gateway() as gateway:
         for plan in _PLANS:
-            preparer = Preparer(suite, run_id, progress=progress, start_check=plan.start_check)
+            preparer = Preparer(suite, run_id, watcher=watcher, start_check=plan.start_check)
             specs = [preparer.spec(task, agent) for agent in ("reference", "noop")]
-            progress(f"Scene {len(played) + 1} of {len(_PLANS)}")
+            watcher.doing(f"Scene {len(played) + 1} of {len(_PLANS)}")
             with closing(run_trials(specs, isolation=plan.isolation, jobs=1, gateway=gateway)) as records:
                 played.append([_usable(record) for record in records])
     first, last = played[0][0], played[-1][-1]

@@ -5,7 +5,7 @@ import os
 import re
 import stat
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import IO, Literal
@@ -19,6 +19,7 @@ from cleanstage.files.privacy.credentials import (
     model_keys,
     without_model_keys,
 )
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.files.privacy.pipeline import piped_files
 from cleanstage.suite.backend import Migration, Service
 
@@ -48,7 +49,7 @@ _COARSEST_CLOCK = 2
 
 
 def walk(
-    root: Path, *, hide: Collection[Path] = (), git: bool = False, credentials: bool = False
+    root: Path, *, private_paths: PrivatePaths, git: bool = False, credentials: bool = False
 ) -> Iterator[tuple[str, Path]]:
     """What of `list_all` may enter a world. Every folder gets into a container by way of this.
 
@@ -57,7 +58,7 @@ def walk(
     # A folder waits until something in it enters. One that was made for a report must not change the seed.
     waiting: list[tuple[str, Path]] = []
     emptied: set[str] = set()
-    for name, path, private in classify(root, hide=hide, git=git):
+    for name, path, private in classify(root, private_paths=private_paths, git=git):
         yield from _close_folders(waiting, emptied, name)
         if private and not (credentials and private == "credentials"):
             emptied.update(folder for folder, _ in waiting)
@@ -88,12 +89,12 @@ def keeps_credentials(owner: object) -> bool:
 
 
 def classify(
-    root: Path, *, hide: Collection[Path] = (), git: bool = False
+    root: Path, *, private_paths: PrivatePaths, git: bool = False
 ) -> Iterator[tuple[str, Path, Private | None]]:
     """The entries of `list_all`, each with the reason to leave it out if there is one."""
     is_folder = root.is_dir()
     redirected = outputs.redirected_files() | piped_files()
-    for name, path in list_all(root, hide=hide, git=git):
+    for name, path in list_all(root, private_paths=private_paths, git=git):
         if path.name == NOT_SECRET_FOLDER:
             continue
         private = _private(path, redirected) if is_folder else None
@@ -138,7 +139,7 @@ def _by_content(path: Path, _changed: int) -> Private | None:
     return None
 
 
-def list_all(root: Path, *, hide: Collection[Path] = (), git: bool = False) -> Iterator[tuple[str, Path]]:
+def list_all(root: Path, *, private_paths: PrivatePaths, git: bool = False) -> Iterator[tuple[str, Path]]:
     """Each folder, file and link below `root` with its relative name, in a fixed order.
 
     A file is its own only entry. Links are listed, not followed.
@@ -146,11 +147,10 @@ def list_all(root: Path, *, hide: Collection[Path] = (), git: bool = False) -> I
     if not root.is_dir():
         yield root.name, root.resolve()
         return
-    hidden = {path.resolve() for path in hide}
 
     def below(folder: Path, prefix: str) -> Iterator[tuple[str, Path]]:
         for path in sorted(folder.iterdir()):
-            if path.name in _LITTER or path in hidden or (path.name == ".git" and not git):
+            if path.name in _LITTER or path in private_paths or (path.name == ".git" and not git):
                 continue
             if path.is_symlink() or path.is_file():
                 yield prefix + path.name, path
@@ -183,14 +183,14 @@ def file_mode(facts: os.stat_result) -> int:
 
 
 def write_tar(
-    root: Path, out: IO[bytes], *, hide: Collection[Path] = (), git: bool = False, credentials: bool = False
+    root: Path, out: IO[bytes], *, private_paths: PrivatePaths, git: bool = False, credentials: bool = False
 ) -> None:
     """Packs what `walk` lists, less a model's key. Of the metadata only the executable bit goes along."""
     import tarfile
 
     keys = model_keys()
     with tarfile.open(fileobj=out, mode="w|") as archive:
-        for name, path in walk(root, hide=hide, git=git, credentials=credentials):
+        for name, path in walk(root, private_paths=private_paths, git=git, credentials=credentials):
             entry = tarfile.TarInfo(name)
             if path.is_symlink():
                 entry.type, entry.linkname = tarfile.SYMTYPE, os.readlink(path)
@@ -210,13 +210,13 @@ def write_tar(
                 archive.addfile(entry, io.BytesIO(content))
 
 
-def key_places(root: Path, *, hide: Collection[Path] = (), git: bool = False) -> Iterator[str]:
+def key_places(root: Path, *, private_paths: PrivatePaths, git: bool = False) -> Iterator[str]:
     """Where `write_tar` would blank a model's key, each as a file's name and an offset."""
     keys = frozenset(model_keys())
     if not keys:
         return
     try:
-        for name, path in walk(root, hide=hide, git=git):
+        for name, path in walk(root, private_paths=private_paths, git=git):
             facts = path.lstat()
             if stat.S_ISREG(facts.st_mode) and facts.st_size <= _LARGEST_BLANKED:
                 find = _offsets if is_settled(facts) else _offsets.__wrapped__
@@ -231,10 +231,10 @@ def _offsets(path: Path, _changed: int, keys: frozenset[str]) -> tuple[int, ...]
     return tuple(offset for key in keys if (offset := content.find(os.fsencode(key))) >= 0)
 
 
-def pack(root: Path, *, hide: Collection[Path] = (), credentials: bool = False) -> bytes:
+def pack(root: Path, *, private_paths: PrivatePaths, credentials: bool = False) -> bytes:
     out = io.BytesIO()
     try:
-        write_tar(root, out, hide=hide, credentials=credentials)
+        write_tar(root, out, private_paths=private_paths, credentials=credentials)
     except OSError as error:
         raise unreadable(error) from None
     return out.getvalue()

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-from collections.abc import Collection
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -11,9 +10,10 @@ from typing import Any
 from pydantic import BaseModel
 
 from cleanstage.files.content import file_mode, is_settled, keeps_credentials, unreadable, walk
+from cleanstage.files.privacy.paths import PrivatePaths
 
 
-def digest(value: Any, *, hide: Collection[Path] = (), git: bool = False, credentials: bool = False) -> str:
+def digest(value: Any, *, private_paths: PrivatePaths, git: bool = False, credentials: bool = False) -> str:
     """The hash of models and plain data, in which a path stands for its content.
 
     Fields at their default are left out, so a key that a later release adds moves no hash.
@@ -32,7 +32,7 @@ def digest(value: Any, *, hide: Collection[Path] = (), git: bool = False, creden
             # A SQLite database's latest rows may be in the file beside it.
             journal = Path(f"{item.resolve()}-wal")
             beside = [(journal.name, journal)] if journal.is_file() and journal.stat().st_size else []
-            entries = walk(item, hide=hide, git=git, credentials=credentials)
+            entries = walk(item, private_paths=private_paths, git=git, credentials=credentials)
             return [(name, _digest_entry(path, item)) for name, path in (*entries, *beside)]
         if isinstance(item, dict):
             return {str(key): plain(field, credentials) for key, field in item.items()}
@@ -40,8 +40,12 @@ def digest(value: Any, *, hide: Collection[Path] = (), git: bool = False, creden
             return [plain(field, credentials) for field in item]
         return item
 
-    text = json.dumps(plain(value, credentials), sort_keys=True, default=str)
-    return hashlib.sha256(text.encode()).hexdigest()
+    return digest_data(plain(value, credentials))
+
+
+def digest_data(value: object) -> str:
+    """The hash of plain data that names no file."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
 
 
 def _digest_entry(path: Path, root: Path) -> str:

@@ -54,21 +54,21 @@ def suggest(written: str, known: Iterable[str], otherwise: str = "Use one of") -
 
 
 def _explain(model: type[BaseModel], document: Document, complaints: list[ErrorDetails]) -> InputError:
-    placed = [(_written(document.data, complaint["loc"]), complaint) for complaint in complaints]
+    placed = [(_written(document.data, api_error["loc"]), api_error) for api_error in complaints]
 
-    def is_other_branch(keys: Keys, complaint: ErrorDetails) -> bool:
+    def is_other_branch(keys: Keys, api_error: ErrorDetails) -> bool:
         """Each branch of a union complains. The branch that was meant got past the value's kind."""
-        return complaint["type"] in _KINDS and any(
+        return api_error["type"] in _KINDS and any(
             other[: len(keys)] == keys and (other != keys or rival["type"] not in _KINDS)
             for other, rival in placed
         )
 
     # A misspelt key also makes the right one missing.
-    keys, complaint = min(
+    keys, api_error = min(
         (pair for pair in placed if not is_other_branch(*pair)),
         key=lambda pair: (pair[1]["type"] == "missing", document.line_of(pair[0])),
     )
-    cause, mend = _describe(model, keys, complaint, [rival for other, rival in placed if other == keys])
+    cause, mend = _describe(model, keys, api_error, [rival for other, rival in placed if other == keys])
     return document.error(cause, mend, *keys)
 
 
@@ -83,9 +83,9 @@ def _written(data: Any, location: Keys) -> Keys:
 
 
 def _describe(
-    model: type[BaseModel], keys: Keys, complaint: ErrorDetails, rivals: list[ErrorDetails]
+    model: type[BaseModel], keys: Keys, api_error: ErrorDetails, rivals: list[ErrorDetails]
 ) -> tuple[str, str]:
-    kind, value, location = complaint["type"], complaint["input"], complaint["loc"]
+    kind, value, location = api_error["type"], api_error["input"], api_error["loc"]
     name = _name(keys)
     if kind == "extra_forbidden":
         key, known = str(location[-1]), _known_keys(model, location[:-1])
@@ -108,9 +108,9 @@ def _describe(
             "Start each item with `- `, or put them in [ ]." if kinds == "a list" else f"Write {kinds}.",
         )
     if kind in ("value_error", "assertion_error"):
-        cause, mend = _split(str(complaint["ctx"]["error"]))
+        cause, mend = _split(str(api_error["ctx"]["error"]))
         return f"{name}: {cause}" if keys else cause, mend
-    rule = re.sub(r"^\w+ should", "must", complaint["msg"]).replace(" after validation", "")
+    rule = re.sub(r"^\w+ should", "must", api_error["msg"]).replace(" after validation", "")
     if isinstance(value, str):
         rule = rule.replace(" item", " character")
     return f"{name} is {_shown(value)}, but {rule[0].lower()}{rule[1:]}", "Correct it."

@@ -1,7 +1,7 @@
 """Makes sure that what is cached under a key was made from the files that the key stands for."""
 
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from cleanstage.errors import InputError
 from cleanstage.files.content import walk
 from cleanstage.files.digests import digest
+from cleanstage.files.privacy.paths import PrivatePaths
 
 _MEND = "Run the command again, and leave the files alone until it has read them."
 
@@ -28,11 +29,11 @@ class WatchedInputs:
         key: str,
         compute_key: Callable[[], str],
         *,
-        hide: Collection[Path],
+        private_paths: PrivatePaths,
         written_to: bool = False,
     ) -> None:
         self._roots = list(_paths_in(inputs))
-        self._hide = hide
+        self._private_paths = private_paths
         self._written_to = written_to
         self._before = self._stamps()
         if compute_key() != key:
@@ -50,7 +51,7 @@ class WatchedInputs:
         stamps: dict[Path, object] = {}
         for path in self._files():
             if self._written_to:
-                stamps[path] = digest(path)
+                stamps[path] = digest(path, private_paths=PrivatePaths([]))
             else:
                 stamps[path] = (path.stat().st_size, path.stat().st_ctime_ns)
         return stamps
@@ -58,7 +59,10 @@ class WatchedInputs:
     def _files(self) -> Iterator[Path]:
         for root in self._roots:
             # A SQLite database's latest rows may be in the file beside it.
-            for path in [Path(f"{root}-wal"), *(path for _, path in walk(root, hide=self._hide))]:
+            for path in [
+                Path(f"{root}-wal"),
+                *(path for _, path in walk(root, private_paths=self._private_paths)),
+            ]:
                 if os.path.isfile(path) and not _left_by_a_reader(path):
                     yield path
 

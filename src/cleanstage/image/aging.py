@@ -8,9 +8,9 @@ import datetime
 import functools
 import re
 import uuid
-from collections.abc import Collection
 from pathlib import Path
 
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.files.text import read_lines
 from cleanstage.suite.world import World
 
@@ -30,18 +30,18 @@ _MIGRATION_LOG = re.compile(
 )
 
 
-def may_read_the_clock(world: World, hide: Collection[Path]) -> bool:
+def may_read_the_clock(world: World, private_paths: PrivatePaths) -> bool:
     """False only if it is certain, without a second bake, that the seeds do not."""
     if world.migrate or world.setup:
         return True
     databases = [world.postgres or [], *world.sqlite.values()]
-    return any(_seeds_mention_the_clock(seeds, hide) for seeds in databases)
+    return any(_seeds_mention_the_clock(seeds, private_paths) for seeds in databases)
 
 
-def _seeds_mention_the_clock(seeds: list[Path], hide: Collection[Path]) -> bool:
+def _seeds_mention_the_clock(seeds: list[Path], private_paths: PrivatePaths) -> bool:
     from cleanstage.stores.databases.sources import sources
 
-    found = list(sources(seeds, hide))
+    found = list(sources(seeds, private_paths))
     for kind, path in found:
         if kind in ("archive", "sqlite"):
             # Its own rows are written out, but its defaults and triggers act on those of other seeds.

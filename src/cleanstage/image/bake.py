@@ -12,8 +12,7 @@ again, and the seeds are loaded again only if it made another database.
 import contextlib
 import json
 import uuid
-from collections.abc import Collection, Iterator
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic import Field
@@ -21,11 +20,11 @@ from pydantic import Field
 from cleanstage.container import images
 from cleanstage.container.container import Container
 from cleanstage.container.engine import RUN_LABEL, client, docker_errors
-from cleanstage.container.images import Progress
 from cleanstage.container.janitor import janitor
 from cleanstage.errors import InputError
 from cleanstage.files import content, digests
 from cleanstage.files.fields import Frozen
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.files.watched_inputs import WatchedInputs
 from cleanstage.image import aging, guest_files, migration
 from cleanstage.image.blame import blamed
@@ -33,6 +32,7 @@ from cleanstage.image.foundation import Foundation, foundation
 from cleanstage.image.packages.install import with_packages
 from cleanstage.image.packages.requirements import holds_code, site_of
 from cleanstage.suite.world import World
+from cleanstage.watcher import SILENT, Watcher
 
 _FACTS = "cleanstage.facts"
 _GOOD_FOR = "cleanstage.good-for"
@@ -55,24 +55,28 @@ class Baked(Frozen):
     """Its records depend on the time and its clock can't be held, so each command bakes it anew."""
 
 
-def bake(world: World, *, hide: Collection[Path] = (), progress: Progress = images.silent) -> Baked:
-    """`hide` lists files that no seed may carry in, such as the suite's own."""
+def bake(world: World, *, private_paths: PrivatePaths, watcher: Watcher = SILENT) -> Baked:
+    """`private_paths` lists files that no seed may carry in, such as the suite's own."""
     with docker_errors("bake a world"):
-        oven = Oven(world, hide, progress)
-        seeded = oven.seeded_image()
-        with blamed(hide, "pip"):
+        builder = WorldBuilder(world, private_paths, watcher)
+        seeded = builder.seeded_image()
+        with blamed(private_paths, "pip"):
             lists = [service.pip for service in world.own_services]
-            tag = with_packages(seeded, *lists, shared=world.pip, progress=progress)
+            tag = with_packages(seeded, *lists, shared=world.pip, watcher=watcher)
         found = images.details(tag)
         is_dated = images.details(seeded)["Config"]["Labels"][_GOOD_FOR] == aging.this_process()
     sites = {service.name: site_of(service.pip) for service in world.own_services if service.pip}
     facts = json.loads(found["Config"]["Labels"][_FACTS])
-    return Baked(image=tag, id=found["Id"], sites=sites, cached=not oven.seeded, is_dated=is_dated, **facts)
+    return Baked(
+        image=tag, id=found["Id"], sites=sites, cached=not builder.seeded, is_dated=is_dated, **facts
+    )
 
 
-def seed_key(world: World, hide: Collection[Path]) -> str:
+def seed_key(world: World, private_paths: PrivatePaths) -> str:
     """A hash of all that goes into the layer of the seeds, but for what migrations take from services."""
-    return digests.digest([_seeded_part(world), guest_files.digest()], hide=hide, git=world.git_history)
+    return digests.digest(
+        [_seeded_part(world), guest_files.digest()], private_paths=private_paths, git=world.git_history
+    )
 
 
 def _seeded_part(world: World) -> World:
@@ -84,48 +88,52 @@ def _seeded_part(world: World) -> World:
     return world.model_copy(update=unset | {"services": built_in})
 
 
-class Oven:
+class WorldBuilder:
     """One world on its way into an image."""
 
-    def __init__(self, world: World, hide: Collection[Path], progress: Progress) -> None:
-        self.world, self.hide, self.progress = world, hide, progress
+    def __init__(self, world: World, private_paths: PrivatePaths, watcher: Watcher) -> None:
+        self.world, self.private_paths, self.watcher = world, private_paths, watcher
         self.seeded = False
-        with blamed(hide, "services"):
+        with blamed(private_paths, "services"):
             _check_services(world)
-        with blamed(hide, "migrate"):
+        with blamed(private_paths, "migrate"):
             self._borrowed = migration.inputs(world)
         if world.migrate and world.pip:
             self._borrowed.append(site_of(world.pip))
         self._foundation: Foundation = foundation(
-            world, postgres="postgres" in world.stores, hide=hide, progress=progress
+            world, postgres="postgres" in world.stores, private_paths=private_paths, watcher=watcher
         )
-        with blamed(hide, "pip"):
+        with blamed(private_paths, "pip"):
             lists = [service.pip for service in world.own_services if not holds_code(service.pip)]
             # What `setup` does with the world's packages can't be told, so there they stay under the seeds.
             shared = world.pip if world.setup or not holds_code(world.pip) else []
-            self._parent = with_packages(self._foundation.image, *lists, shared=shared, progress=progress)
-        self._key = [images.details(self._parent)["Id"], seed_key(world, hide)]
+            self._parent = with_packages(self._foundation.image, *lists, shared=shared, watcher=watcher)
+        self._key = [images.details(self._parent)["Id"], seed_key(world, private_paths)]
         # These are no part of the key, as a replay without the model's key must find the same image.
-        self._blanked = _key_places(world, hide)
+        self._blanked = _key_places(world, private_paths)
 
     def seeded_image(self) -> str:
         tag = self._tag(self._borrowed)
         if not _is_current(tag, self._blanked):
-            with images.exclusive(tag, self.progress):
+            with images.exclusive(tag, self.watcher):
                 if not _is_current(tag, self._blanked):
                     self._make(tag)
         return tag
 
     def _tag(self, migrated: object) -> str:
-        return f"cleanstage-world:{digests.digest([self._key, migrated], hide=self.hide)[:24]}"
+        return (
+            f"cleanstage-world:{digests.digest([self._key, migrated], private_paths=self.private_paths)[:24]}"
+        )
 
     def _make(self, tag: str) -> None:
         def current_tag() -> str:
-            self._key[-1] = seed_key(self.world, self.hide)
+            self._key[-1] = seed_key(self.world, self.private_paths)
             return self._tag(self._borrowed)
 
-        inputs = WatchedInputs([_seeded_part(self.world), self._borrowed], tag, current_tag, hide=self.hide)
-        self.progress("Baking a world")
+        inputs = WatchedInputs(
+            [_seeded_part(self.world), self._borrowed], tag, current_tag, private_paths=self.private_paths
+        )
+        self.watcher.doing("Baking a world")
         with self.migrated(self.world) as container:
             by_result = self._tag(container.call("bake.database_digest", 3600)) if self._borrowed else tag
             if not _is_current(by_result, self._blanked):
@@ -148,13 +156,13 @@ class Oven:
     def _stop_aging(self, container: Container, fingerprint: str) -> str:
         """Keeps a seed such as `now() + interval '1 day'` true. Returns how long the image stays good."""
         world = self.world
-        if not aging.may_read_the_clock(world, self.hide):
+        if not aging.may_read_the_clock(world, self.private_paths):
             return aging.ALWAYS
         # What lies beyond the container keeps the real time, and would refuse a clock that lags.
         library = self._foundation.faketime
         can_hold = library and (world.now or not (world.network or world.external))
         baked_at = container.call("bake.now")
-        self.progress("Baking it again, to see whether it depends on the time")
+        self.watcher.doing("Baking it again, to see whether it depends on the time")
         if library:
             depends = self._differs(container, fingerprint, aging.much_later(world))
         else:
@@ -170,8 +178,8 @@ class Oven:
     def _differs(self, first: Container, fingerprint: str, world: World) -> bool:
         """Whether a bake of `world` has other records, leaving aside the notes of a migration tool."""
         try:
-            with self.migrated(world, images.silent) as second:
-                if self.seed(second, world, images.silent)["fingerprint"] == fingerprint:
+            with self.migrated(world, SILENT) as second:
+                if self.seed(second, world, SILENT)["fingerprint"] == fingerprint:
                     return False
                 return not all(map(aging.is_migration_log, differing_records(first, second)))
         except InputError:
@@ -179,7 +187,7 @@ class Oven:
             return True
 
     @contextlib.contextmanager
-    def migrated(self, world: World, progress: Progress | None = None) -> Iterator[Container]:
+    def migrated(self, world: World, watcher: Watcher | None = None) -> Iterator[Container]:
         """A container with the world's stores, as the migrations leave them. Only its `now` may differ."""
         from cleanstage.image import seeding
 
@@ -193,31 +201,31 @@ class Oven:
         if world.agent_schema:
             stores["postgres"]["agent_schema"] = world.agent_schema
         with janitor(owner), container:
-            with blamed(self.hide, "image"):
+            with blamed(self.private_paths, "image"):
                 container.call(
                     "bake.begin", 600, world={"workdir": world.workdir, "stores": stores, "environment": {}}
                 )
-            migration.migrate(container, world, self.hide, progress or self.progress)
+            migration.migrate(container, world, self.private_paths, watcher or self.watcher)
             yield container
 
-    def seed(self, container: Container, world: World, progress: Progress | None = None) -> dict[str, Any]:
+    def seed(self, container: Container, world: World, watcher: Watcher | None = None) -> dict[str, Any]:
         """Loads the seeds, runs `setup`, and seals. Returns the facts of `Baked`."""
         from cleanstage.image import seeding
 
-        progress = progress or self.progress
+        watcher = watcher or self.watcher
         self.seeded = True
-        seeding.seed(container, world, self.hide, progress)
-        migration.set_up(container, world, self.hide, progress)
-        progress("Digesting the seed")
+        seeding.seed(container, world, self.private_paths, watcher)
+        migration.set_up(container, world, self.private_paths, watcher)
+        watcher.doing("Digesting the seed")
         return dict(container.call("bake.seal", 3600))
 
 
-def _key_places(world: World, hide: Collection[Path]) -> set[str]:
+def _key_places(world: World, private_paths: PrivatePaths) -> set[str]:
     sources = [*world.files, *(source for sources in world.folders.values() for source in sources)]
     return {
         f"{number}:{place}"
         for number, source in enumerate(sources)
-        for place in content.key_places(source, hide=hide, git=world.git_history)
+        for place in content.key_places(source, private_paths=private_paths, git=world.git_history)
     }
 
 

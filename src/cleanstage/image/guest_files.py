@@ -5,17 +5,17 @@ import io
 import tarfile
 from pathlib import Path
 
-import cleanstage
 from cleanstage.files import digests
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.guest import clock, layout
 
-_PACKAGE = Path(cleanstage.__file__).parent
+_PACKAGE = Path(__file__).parents[1]
 ENTRYPOINT = layout.python_command("main", "main", layout.SUPERVISOR)
 
 
 @functools.cache
 def digest() -> str:
-    return digests.digest([_PACKAGE / "__init__.py", _PACKAGE / "guest"])
+    return digests.digest([_PACKAGE / "__init__.py", _PACKAGE / "guest"], private_paths=PrivatePaths([]))
 
 
 def as_tar(python: str = "/usr/bin/python3", clock_setting: str | None = None) -> bytes:

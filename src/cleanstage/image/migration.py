@@ -1,21 +1,22 @@
 """The user's own commands in a bake: `migrate` before the seeds, and `setup` after them."""
 
 import contextlib
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from cleanstage.container.container import Container
-from cleanstage.container.images import Progress
 from cleanstage.errors import InputError
 from cleanstage.files import content
 from cleanstage.files.explain import suggest
 from cleanstage.files.privacy import secrets
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.files.privacy.redaction import Redactor
 from cleanstage.image.blame import blamed
 from cleanstage.image.packages.install import PackageList, tar_for
 from cleanstage.image.packages.requirements import site_of
 from cleanstage.suite.backend import Migration, Service
 from cleanstage.suite.world import World
+from cleanstage.watcher import Watcher
 
 _SECONDS = 3600
 _QUOTED_LINES = 25
@@ -50,23 +51,24 @@ def inputs(world: World) -> list[object]:
     ]
 
 
-def migrate(container: Container, world: World, hide: Collection[Path], progress: Progress) -> None:
+def migrate(container: Container, world: World, private_paths: PrivatePaths, watcher: Watcher) -> None:
     def upload(source: Path, folder: str, *, credentials: bool = False) -> None:
         container.unpack(
-            lambda out: content.write_tar(source, out, hide=hide, credentials=credentials), folder
+            lambda out: content.write_tar(source, out, private_paths=private_paths, credentials=credentials),
+            folder,
         )
 
     for source in world.files if world.migrate else ():
         upload(source, world.workdir)
     for migration in world.migrate:
-        progress(f"Migrating: {migration.command}")
+        watcher.doing(f"Migrating: {migration.command}")
         service = service_of(migration, world)
         files = migration.files or (service and service.files)
         folder = service_folder(service.name if service else "migration") if files else world.workdir
         lists: list[PackageList] = [
             packages for packages in (service.pip if service else [], world.pip) if packages
         ]
-        with blamed(hide, migration.command), _lent(container, lists, progress):
+        with blamed(private_paths, migration.command), _lent(container, lists, watcher):
             if files:
                 upload(files, folder, credentials=True)
             where = (
@@ -79,26 +81,26 @@ def migrate(container: Container, world: World, hide: Collection[Path], progress
             try:
                 _run(container, "migrate", migration.command, mend, folder, env, lists)
             except InputError as error:
-                raise _without_secrets(error, env, files or None, hide) from None
+                raise _without_secrets(error, env, files or None, private_paths) from None
         if files:
             container.call("bake.remove", path=folder)
 
 
 def _without_secrets(
-    error: InputError, env: dict[str, str], files: Path | None, hide: Collection[Path]
+    error: InputError, env: dict[str, str], files: Path | None, private_paths: PrivatePaths
 ) -> InputError:
     """The error quotes the migration's log."""
     found = list(secrets.of_variables(env))
     if files:
-        found += secrets.of_files(content.pack(files, hide=hide, credentials=True))
+        found += secrets.of_files(content.pack(files, private_paths=private_paths, credentials=True))
     return InputError(Redactor(found).redact(error.cause), mend=error.mend)
 
 
-def set_up(container: Container, world: World, hide: Collection[Path], progress: Progress) -> None:
+def set_up(container: Container, world: World, private_paths: PrivatePaths, watcher: Watcher) -> None:
     for command in world.setup:
-        progress(f"Running {command}")
+        watcher.doing(f"Running {command}")
         mend = "Correct the command. It runs as root with no network: packages go under `apt` or `pip`."
-        with blamed(hide, command):
+        with blamed(private_paths, command):
             _run(container, "setup", command, mend, world.workdir, {}, [])
 
 
@@ -122,14 +124,14 @@ def _run(
 
 
 @contextlib.contextmanager
-def _lent(container: Container, lists: list[PackageList], progress: Progress) -> Iterator[None]:
+def _lent(container: Container, lists: list[PackageList], watcher: Watcher) -> Iterator[None]:
     """Packages that are laid over the seeds, not under them, are here for the migration alone."""
     sites = {site_of(packages): packages for packages in lists}
     absent = {
         site: packages for site, packages in sites.items() if not container.call("bake.exists", path=site)
     }
     for packages in absent.values():
-        container.unpack(tar_for(container.image, packages, progress).read_bytes(), "/")
+        container.unpack(tar_for(container.image, packages, watcher).read_bytes(), "/")
     yield
     for site in absent:
         container.call("bake.remove", path=site)

@@ -3,7 +3,7 @@
 import json
 import shutil
 import tempfile
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 from cleanstage.container.container import Container, result_of
 from cleanstage.errors import InputError
 from cleanstage.files import content
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.files.text import open_bytes
 from cleanstage.guest import layout
 from cleanstage.stores.http.vendors import variable_of
@@ -22,6 +23,7 @@ from cleanstage.stores.postgres import connection as sql
 from cleanstage.stores.postgres import seeds as postgres
 from cleanstage.stores.sqlite import seeds as sqlite
 from cleanstage.suite.world import PORTS, World
+from cleanstage.watcher import Watcher
 
 _BATCH_BYTES = 2**20
 
@@ -47,7 +49,7 @@ def store_settings(world: World) -> dict[str, dict[str, Any]]:
 class _Bake:
     container: Container
     world: World
-    hide: Collection[Path]
+    private_paths: PrivatePaths
     scratch: Path
 
     def upload(self, source: Path, folder: str, **options: Any) -> None:
@@ -67,18 +69,20 @@ class _Bake:
         self.container.call(op, name=store, entries=batch)
 
 
-def seed(container: Container, world: World, hide: Collection[Path], progress: Callable[[str], None]) -> None:
+def seed(container: Container, world: World, private_paths: PrivatePaths, watcher: Watcher) -> None:
     with tempfile.TemporaryDirectory(prefix="cleanstage-") as scratch:
-        bake = _Bake(container, world, hide, Path(scratch))
+        bake = _Bake(container, world, private_paths, Path(scratch))
         for name, seeder in _SEEDERS.items():
             if getattr(world, name):
-                progress(f"Seeding {name}")
+                watcher.doing(f"Seeding {name}")
                 seeder(bake)
 
 
 def _postgres(bake: _Bake) -> None:
     with sql.connect(bake.container, "app") as connection:
-        postgres.load(connection, bake.world.postgres or [], lambda dump: _restore(bake, dump), bake.hide)
+        postgres.load(
+            connection, bake.world.postgres or [], lambda dump: _restore(bake, dump), bake.private_paths
+        )
 
 
 def _restore(bake: _Bake, dump: Path) -> Path:
@@ -113,19 +117,19 @@ def _restore(bake: _Bake, dump: Path) -> Path:
 
 def _sqlite(bake: _Bake) -> None:
     for name, seeds in bake.world.sqlite.items():
-        sqlite.build(seeds, bake.scratch / f"{name}.db", bake.hide, bake.world.now)
+        sqlite.build(seeds, bake.scratch / f"{name}.db", bake.private_paths, bake.world.now)
         bake.upload(bake.scratch / f"{name}.db", layout.SQLITE)
 
 
 def _files(bake: _Bake) -> None:
     for source in bake.world.files:
-        bake.upload(source, bake.world.workdir, hide=bake.hide, git=bake.world.git_history)
+        bake.upload(source, bake.world.workdir, private_paths=bake.private_paths, git=bake.world.git_history)
 
 
 def _folders(bake: _Bake) -> None:
     for folder, sources in bake.world.folders.items():
         for source in sources:
-            bake.upload(source, folder, hide=bake.hide, git=bake.world.git_history)
+            bake.upload(source, folder, private_paths=bake.private_paths, git=bake.world.git_history)
 
 
 def _memory(bake: _Bake) -> None:
@@ -137,12 +141,12 @@ def _memory(bake: _Bake) -> None:
 
 def _index(bake: _Bake) -> None:
     for path in bake.world.index or ():
-        bake.send("seed.records", "index", documents.read(path, bake.hide))
+        bake.send("seed.records", "index", documents.read(path, bake.private_paths))
 
 
 def _objects(bake: _Bake) -> None:
     for root in bake.world.objects or ():
-        for key, path in content.walk(root, hide=bake.hide):
+        for key, path in content.walk(root, private_paths=bake.private_paths):
             if path.is_symlink():
                 mend = "Put a copy of the file in its place."
                 raise InputError("a bucket can't hold a link", file=path, mend=mend)
@@ -155,7 +159,7 @@ def _objects(bake: _Bake) -> None:
 
 def _mail(bake: _Bake) -> None:
     for path in bake.world.mail or ():
-        bake.send("seed.mail", "mail", mail.read(path, bake.hide))
+        bake.send("seed.mail", "mail", mail.read(path, bake.private_paths))
 
 
 def _payments(bake: _Bake) -> None:

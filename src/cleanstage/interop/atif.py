@@ -7,12 +7,12 @@ from itertools import compress
 from pathlib import Path
 from typing import Any
 
-from cleanstage import __version__
 from cleanstage.errors import InputError
 from cleanstage.messages import Message
 from cleanstage.models.meter import ModelCall
 from cleanstage.report.output import output
 from cleanstage.trial.record import Record
+from cleanstage.version import __version__
 
 VERSION = "ATIF-v1.7"
 _METRICS = {

@@ -9,6 +9,7 @@ from pathlib import Path
 from cleanstage.errors import InputError
 from cleanstage.files.content import walk
 from cleanstage.files.document import read_text
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.longcontext.wording import WORDING
 from cleanstage.suite.draws import Draws
 from cleanstage.suite.haystack import Haystack, Language
@@ -73,7 +74,7 @@ def document_files(root: Path) -> list[tuple[str, Path]]:
         raise InputError("there is no such file or folder", mend="Check the path.", file=root)
     files = [
         (name, path)
-        for name, path in walk(root)
+        for name, path in walk(root, private_paths=PrivatePaths([]))
         if path.is_file() and (root.is_file() or path.suffix.lower() in TEXT_SUFFIXES)
     ]
     if not files:

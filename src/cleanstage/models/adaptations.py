@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from cleanstage.models.api_error import Complaint
+from cleanstage.models.api_error import ApiError
 from cleanstage.models.faults import Failure
 
 OPTIONS = ("max_tokens", "temperature", "top_p", "seed", "stream_options")
@@ -42,10 +42,10 @@ class Adaptations:
         """
         if failure.fault != "request":
             return False
-        complaint = Complaint.of(failure.body)
-        named = ["max_tokens"] if "max_completion_tokens" in complaint.words else []
-        if any(map(_UNSUPPORTED.search, [*complaint.codes, complaint.words])):
-            named += [option for option in OPTIONS[1:] if re.search(rf"\b{option}\b", complaint.words)]
+        api_error = ApiError.of(failure.body)
+        named = ["max_tokens"] if "max_completion_tokens" in api_error.words else []
+        if any(map(_UNSUPPORTED.search, [*api_error.codes, api_error.words])):
+            named += [option for option in OPTIONS[1:] if re.search(rf"\b{option}\b", api_error.words)]
         option = next((option for option in named if option in sent and option in options), None)
         if option:
             self._refused.add((endpoint, str(sent.get("model")), option))

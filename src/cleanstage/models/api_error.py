@@ -17,7 +17,7 @@ _DEEPEST = 10
 
 
 @dataclass(frozen=True)
-class Complaint:
+class ApiError:
     """A prompt about a customer's "insufficient balance" must not pass for a spent quota."""
 
     codes: tuple[str, ...]
@@ -26,7 +26,7 @@ class Complaint:
     """Its messages, in lower case."""
 
     @classmethod
-    def of(cls, body: str) -> "Complaint":
+    def of(cls, body: str) -> "ApiError":
         fields = list(_fields("error", body, 0))
         words = [text for key, text in fields if key not in _CODES] or [body]
         return cls(

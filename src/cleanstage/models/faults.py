@@ -9,7 +9,7 @@ from itertools import chain
 from typing import Any, Literal
 
 from cleanstage.errors import AgentStop, EnvironmentFailure, FatalFailure, Outage
-from cleanstage.models.api_error import Complaint
+from cleanstage.models.api_error import ApiError
 from cleanstage.models.endpoint import Endpoint
 from cleanstage.models.meter import AGENTS_OWN, Fault, Role
 
@@ -95,9 +95,9 @@ def quoted(body: str) -> str:
 def refusal(endpoint: Endpoint, url: str, status: int, headers: Mapping[str, str], body: str) -> Failure:
     """The meaning of an error, which may have come under HTTP 200 or in the middle of a stream."""
     body = endpoint.redact(body)
-    complaint = Complaint.of(body)
-    true_status = status if status >= 300 else _status_within(complaint)
-    meaning = _meaning(true_status, complaint)
+    api_error = ApiError.of(body)
+    true_status = status if status >= 300 else _status_within(api_error)
+    meaning = _meaning(true_status, api_error)
     mend = _MENDS.get(meaning)
     if meaning == "key" and endpoint.key:
         mend = f"Check the key in {endpoint.key_env}. `cleanstage ping` tells more."
@@ -112,18 +112,18 @@ def refusal(endpoint: Endpoint, url: str, status: int, headers: Mapping[str, str
     return Failure(fault, cause, mend, status, body, retries, retry_after(headers))
 
 
-def _status_within(complaint: Complaint) -> int:
+def _status_within(api_error: ApiError) -> int:
     """A stream has sent its 200 before it fails, so the true status stands in the error."""
-    numbers = (int(code) for code in complaint.codes if re.fullmatch(r"[45][0-9][0-9]", code))
-    named = (_STATUS_OF[code] for code in complaint.codes if code in _STATUS_OF)
+    numbers = (int(code) for code in api_error.codes if re.fullmatch(r"[45][0-9][0-9]", code))
+    named = (_STATUS_OF[code] for code in api_error.codes if code in _STATUS_OF)
     return next(chain(numbers, named), 200)
 
 
-def _meaning(status: int, complaint: Complaint) -> _Meaning:
+def _meaning(status: int, api_error: ApiError) -> _Meaning:
     """By the code, else by the status, and by the wording only where both leave it open."""
-    if known := next((_BY_CODE[code] for code in complaint.codes if code in _BY_CODE), None):
+    if known := next((_BY_CODE[code] for code in api_error.codes if code in _BY_CODE), None):
         return known
-    text = "\n".join([*complaint.codes, complaint.words])
+    text = "\n".join([*api_error.codes, api_error.words])
     worded = next((meaning for meaning, words in _BY_WORDS.items() if re.search(words, text)), None)
     # To wait would not mend a spent quota, which some providers send as a 429.
     if status == 429 and worded == "quota":

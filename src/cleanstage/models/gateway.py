@@ -16,7 +16,7 @@ from cleanstage.models.adaptations import Adaptations
 from cleanstage.models.endpoint import Endpoint, owner_of_key
 from cleanstage.models.faults import Failure
 from cleanstage.models.meter import AGENTS_OWN, Meter, ModelCall, Recording, Role
-from cleanstage.models.rate_and_budget import Allowance
+from cleanstage.models.rate_and_budget import RateAndBudget
 from cleanstage.suite.agents import Agent, Prices
 from cleanstage.suite.limits import Limits
 
@@ -40,12 +40,12 @@ class Gateway:
         budget: float | None = None,
         spent: float = 0,
         *,
-        allowance: Allowance | None = None,
+        allowance: RateAndBudget | None = None,
         environ: Mapping[str, str] | None = None,
         on_wait: Callable[[str], None] | None = None,
         backoff: float = 0.25,
     ) -> None:
-        self.allowance = Allowance(budget, spent) if allowance is None else allowance
+        self.allowance = RateAndBudget(budget, spent) if allowance is None else allowance
         self.environ = os.environ if environ is None else environ
         self._on_wait = on_wait
         self._backoff = backoff

@@ -4,7 +4,7 @@ import threading
 import time
 
 
-class Allowance:
+class RateAndBudget:
     """No method blocks, and all take and give plain values, so a remote proxy can stand in for it."""
 
     def __init__(self, budget: float | None = None, spent: float = 0) -> None:

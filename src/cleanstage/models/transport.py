@@ -119,7 +119,7 @@ class _Reading:
 
     def __init__(self, api: Api, began: float, timeout: float, clock: float) -> None:
         self._api, self._began, self._timeout, self._clock = api, began, timeout, clock
-        self._progress = began
+        self._watcher = began
         self._pieces: list[str] = []
         self.streamed = False
         self.first_token: float | None = None
@@ -149,9 +149,9 @@ class _Reading:
                 self._pieces.append("\n\n")
                 break
             if self._api.is_token(event):
-                self._progress = time.monotonic()
-                self.first_token = self.first_token or self._progress - self._began
-                if self._progress - self._began > self._clock:
+                self._watcher = time.monotonic()
+                self.first_token = self.first_token or self._watcher - self._began
+                if self._watcher - self._began > self._clock:
                     raise AgentStop("timeout", "the agent's time ran out while its model was writing")
         return self._api.assemble(seen)
 
@@ -159,7 +159,7 @@ class _Reading:
         size = 0
         for piece in codecs.iterdecode(chunks, "utf-8-sig", "replace"):
             # Keep-alive comments and blanks hold the socket open for ever, and are no progress.
-            if time.monotonic() - self._progress > self._timeout:
+            if time.monotonic() - self._watcher > self._timeout:
                 raise httpx.ReadTimeout("no progress")
             if (size := size + len(piece)) > _LARGEST:
                 raise Garbled(f"a body of more than {_LARGEST >> 20} MB")

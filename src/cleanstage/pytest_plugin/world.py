@@ -58,8 +58,8 @@ class FreshWorld:
     @property
     def changes(self) -> list[Change]:
         """Since the start, without those that the suite ignores."""
-        with self._trial.scene() as scene:
-            return list(scene.changes.judged())
+        with self._trial.context() as context:
+            return list(context.changes.judged())
 
     def check(self, **check: Any) -> None:
         """Asserts one check, written with the keys that it has in a suite."""
@@ -67,8 +67,8 @@ class FreshWorld:
         written = Check.model_validate(check)
         if any(inner.kind in ("python", "judge", "tests", "same_as_reference") for inner in written.walk()):
             raise InputError("this kind of check needs its task", mend="Put it there, and call check_task().")
-        with self._trial.scene() as scene:
-            _assert_all(list(evaluate([written], scene)))
+        with self._trial.context() as context:
+            _assert_all(list(evaluate([written], context)))
 
     def check_task(self) -> None:
         """Asserts the task's `checks` and `may_change`, after stopping background work as a trial does."""

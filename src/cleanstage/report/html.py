@@ -8,7 +8,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from cleanstage import __version__
 from cleanstage.errors import InputError
 from cleanstage.report.contents import gather
 from cleanstage.report.output import check_output, output
@@ -16,6 +15,7 @@ from cleanstage.report.pages import charts, figures
 from cleanstage.report.text import visible
 from cleanstage.results.compare import Source
 from cleanstage.runs.folder import Run
+from cleanstage.version import __version__
 
 
 def write_report(sources: Source | Sequence[Source], out: str | PathLike[str]) -> Path:

@@ -14,14 +14,14 @@ from cleanstage.suite.model import Suite
 from cleanstage.suite.tasks import Task
 
 
-class Cast(NamedTuple):
+class ResolvedAgents(NamedTuple):
     suite: Suite
     """Its `sources` include those of the suites that lent an agent."""
     agents: dict[str, Agent]
     borrowed: dict[str, str]
 
 
-def cast(suite: Suite, names: Sequence[str]) -> Cast:
+def resolve_agents(suite: Suite, names: Sequence[str]) -> ResolvedAgents:
     """`NAME=SUITE:AGENT` borrows another suite's agent, such as the base branch's, with its system prompt."""
     known = ", ".join([*suite.agents, *BUILT_IN])
     if not names:
@@ -47,7 +47,7 @@ def cast(suite: Suite, names: Sequence[str]) -> Cast:
             agent = agent.model_copy(update={"system": lender.system or ""})
         agents[name], borrowed[name] = agent, f"{lender.path.absolute()}:{theirs}"
         suite = suite.model_copy(update={"sources": [*suite.sources, *lender.sources]})
-    return Cast(suite, agents, borrowed)
+    return ResolvedAgents(suite, agents, borrowed)
 
 
 def suite_of(run: Run, suite: Suite | Location | None) -> Suite:

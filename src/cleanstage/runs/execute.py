@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cleanstage.errors import CleanstageError, EnvironmentFailure
-from cleanstage.runs.capacity import Jobs
 from cleanstage.runs.folder import Run
 from cleanstage.runs.manifest import Manifest, Planned
 from cleanstage.runs.plan import starting_order
 from cleanstage.runs.policy import is_resumed, is_retried
-from cleanstage.runs.schedule import Place, run_at
+from cleanstage.runs.schedule import Executor, run_at
 from cleanstage.runs.writer import Writer
 from cleanstage.trial.record import Record
+from cleanstage.watcher import Watcher
 
 if TYPE_CHECKING:
     from cleanstage.trial.spec import TrialSpec
@@ -24,28 +24,6 @@ SpecFor = Callable[[Planned, int], "TrialSpec"]
 """Makes the spec of a planned trial's given attempt."""
 
 _HOPELESS_STREAK = 25
-
-
-class Watcher:
-    """Is told how a run goes, from several threads. This one does nothing: override what you need."""
-
-    arguments: Sequence[str] = ()
-    """The command line that started the run, for the manifest."""
-
-    def waiting(self, why: str) -> None:
-        """A trial waits for a rate limit or a retry."""
-
-    def doing(self, what: str) -> None:
-        """A slow step of the set-up has begun."""
-
-    def note(self, text: str) -> None:
-        """Something that the user should know."""
-
-    def began(self, folder: Path, manifest: Manifest, waiting: int, jobs: Jobs) -> None:
-        """The trials are about to start. `waiting` is less than the plan in a resumed run."""
-
-    def finished(self, record: Record, retry: bool) -> None:
-        """An attempt has been recorded. `retry` tells whether another will follow."""
 
 
 class Interrupted(KeyboardInterrupt):
@@ -72,7 +50,7 @@ def spent(run: Run) -> float:
     return total
 
 
-def execute(writer: Writer, manifest: Manifest, spec_for: SpecFor, place: Place, watcher: Watcher) -> Run:
+def execute(writer: Writer, manifest: Manifest, spec_for: SpecFor, place: Executor, watcher: Watcher) -> Run:
     """Runs what the writer's folder lacks. If the run has to stop early, `Run.stopped` says why."""
     before = Run(writer.dir, manifest)
     waiting = unfinished(before)

@@ -10,11 +10,11 @@ from typing import Any, Literal
 
 from pydantic import Field, PositiveInt
 
-from cleanstage import __version__
 from cleanstage.files.fields import Frozen
 from cleanstage.suite.gate import Gate
 from cleanstage.suite.policy import Policy
 from cleanstage.trial.record import Isolation
+from cleanstage.version import __version__
 
 FORMAT = 1
 SCORING_RULES = 2

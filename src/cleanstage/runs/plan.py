@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from cleanstage.errors import InputError
-from cleanstage.files.digests import digest
+from cleanstage.files.digests import digest_data
 from cleanstage.files.explain import suggest
 from cleanstage.runs.manifest import Manifest, Planned, Selection, Shard
 from cleanstage.suite.model import Suite
@@ -75,7 +75,7 @@ def deal(tasks: Sequence[Task], written: str) -> tuple[list[Task], Shard]:
         raise InputError(
             f"--shard {written} names no shard", mend="Write I/N, with I from 1 to N, such as --shard 2/4."
         )
-    shard = Shard(index=int(found[1]), count=int(found[2]), plan=digest([task.id for task in tasks]))
+    shard = Shard(index=int(found[1]), count=int(found[2]), plan=digest_data([task.id for task in tasks]))
     return list(tasks[shard.index - 1 :: shard.count]), shard
 
 

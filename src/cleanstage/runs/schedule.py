@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _GRACE_SECONDS = 2
 
 
-class Place(Protocol):
+class Executor(Protocol):
     """Where trials run: on this Docker, or on a cluster."""
 
     jobs: Jobs
@@ -59,7 +59,7 @@ def check_options(isolation: Isolation, jobs: int | None, ray: str | None) -> No
 
 
 @contextmanager
-def open_place(
+def open_executor(
     run_id: str,
     gateway: Gateway,
     demand: Demand,
@@ -68,7 +68,7 @@ def open_place(
     jobs: int | None = None,
     ray: str | None = None,
     note: Callable[[str], None] = lambda _: None,
-) -> Iterator[Place]:
+) -> Iterator[Executor]:
     """No container of the run outlives the block, or this process."""
     check_options(isolation, jobs, ray)
     if ray is not None:
@@ -106,12 +106,12 @@ def run_trials(
     if (first := next(waiting, None)) is None:
         return
     demand = Demand.of([first.world], [first.agent])
-    with open_place(first.run_id, gateway, demand, isolation=isolation, jobs=jobs, ray=ray) as place:
+    with open_executor(first.run_id, gateway, demand, isolation=isolation, jobs=jobs, ray=ray) as place:
         yield from run_at(place, itertools.chain([first], waiting))
 
 
 def run_at(
-    place: Place, specs: Iterable[TrialSpec], keep: Callable[[Record], None] | None = None
+    place: Executor, specs: Iterable[TrialSpec], keep: Callable[[Record], None] | None = None
 ) -> Generator[Record]:
     """`keep` gets each record on the trial's own thread, so that Ctrl-C cannot come between the two."""
     results: queue.SimpleQueue[Record | BaseException] = queue.SimpleQueue()

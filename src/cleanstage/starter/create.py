@@ -3,11 +3,11 @@
 import json
 import os
 import shutil
-from collections.abc import Callable
 from pathlib import Path
 
 from cleanstage.errors import InputError
 from cleanstage.suite.schema import json_schema
+from cleanstage.watcher import SILENT, Watcher
 
 TEMPLATE = Path(__file__).parent / "template"
 SCHEMA = "suite.schema.json"
@@ -17,7 +17,7 @@ def init(
     folder: str | os.PathLike[str],
     *,
     from_postgres: str | None = None,
-    progress: Callable[[str], None] = lambda _: None,
+    watcher: Watcher = SILENT,
 ) -> list[Path]:
     """Returns the files written. If any of them exists already, none is written."""
     folder = Path(folder)
@@ -28,7 +28,7 @@ def init(
         _check_free(path)
     try:
         if from_postgres is not None:
-            _from_postgres(from_postgres, folder, progress)
+            _from_postgres(from_postgres, folder, watcher)
         else:
             for path, source in template.items():
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -49,7 +49,7 @@ def _check_free(path: Path) -> None:
             raise InputError("this is a file, and a folder is needed in its place", file=parent, mend=mend)
 
 
-def _from_postgres(url: str, folder: Path, progress: Callable[[str], None]) -> None:
+def _from_postgres(url: str, folder: Path, watcher: Watcher) -> None:
     from cleanstage.starter.from_postgres import suite_from_postgres
 
     if not url.strip():
@@ -57,6 +57,6 @@ def _from_postgres(url: str, folder: Path, progress: Callable[[str], None]) -> N
         raise InputError(
             "--from-postgres is empty", mend="Give postgresql://USER:PASSWORD@HOST:PORT/DATABASE."
         )
-    suite_from_postgres(url, folder, progress)
+    suite_from_postgres(url, folder, watcher)
     suite = folder / "suite.yaml"
     suite.write_text(f"# yaml-language-server: $schema={SCHEMA}\n{suite.read_text('utf-8')}", "utf-8")

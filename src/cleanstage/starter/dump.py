@@ -12,11 +12,12 @@ from typing import Any
 
 import psycopg
 
-from cleanstage.container.images import Progress
 from cleanstage.errors import InputError
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.guest import wire
 from cleanstage.starter.bridge import Bridge
 from cleanstage.suite.world import World
+from cleanstage.watcher import Watcher
 
 # A row whose credential is replaced may belong in another partition.
 _OPTIONS = ["--no-owner", "--no-acl", "--no-subscriptions", "--encoding=UTF8", "--load-via-partition-root"]
@@ -32,13 +33,13 @@ _MENDS = {
 _READ_ALL = "Connect as a role that may read every table and sequence, such as a member of pg_read_all_data."
 
 
-def dump(connection: psycopg.Connection[Any], target: Path, progress: Progress) -> None:
+def dump(connection: psycopg.Connection[Any], target: Path, watcher: Watcher) -> None:
     """Leaves the connection in the dump's read-only transaction. End it with `bridge.leave`."""
     version = connection.info.server_version // 10000
     bridge = Bridge(connection)
     program = _installed(version)
-    complaint = _here(program, bridge, target) if program else _in_container(bridge, target, progress)
-    if complaint is None:
+    api_error = _here(program, bridge, target) if program else _in_container(bridge, target, watcher)
+    if api_error is None:
         return
     if isinstance(bridge.error, psycopg.errors.InsufficientPrivilege):
         mend = _MENDS.get(bridge.error.diag.source_function or "", _READ_ALL)
@@ -46,7 +47,7 @@ def dump(connection: psycopg.Connection[Any], target: Path, progress: Progress) 
         mend = "Try again. A pooler must allow transactions: if it does not, give the server's own address."
     else:
         mend = f"Check the disk's free space, and that PATH has pg_dump {version} or later."
-    raise InputError(complaint.strip(), mend=mend)
+    raise InputError(api_error.strip(), mend=mend)
 
 
 def _installed(version: int) -> str | None:
@@ -84,18 +85,18 @@ def _here(program: str, bridge: Bridge, target: Path) -> str | None:
         return log.read_text("utf-8", "replace") if process.returncode else None
 
 
-def _in_container(bridge: Bridge, target: Path, progress: Progress) -> str | None:
+def _in_container(bridge: Bridge, target: Path, watcher: Watcher) -> str | None:
     """The base image's pg_dump, which reaches the bridge and nothing else."""
-    from cleanstage.image.bake import Oven
+    from cleanstage.image.bake import WorldBuilder
 
     def relay(channel: wire.Channel) -> None:
         ours, theirs = socket.socketpair()
         threading.Thread(target=bridge.serve, args=(ours,), daemon=True).start()
         wire.splice(channel, theirs)
 
-    progress("Dumping with the base image's pg_dump")
+    watcher.doing("Dumping with the base image's pg_dump")
     world = World(postgres=[])
-    with Oven(world, (), progress).migrated(world) as container:
+    with WorldBuilder(world, PrivatePaths([]), watcher).migrated(world) as container:
         login = _LOGIN | {"PGHOST": "127.0.0.1", "PGPORT": str(container.listen("database", relay))}
         command = [container.call("bake.postgres_program", name="pg_dump"), *_OPTIONS, "--file=/tmp/dump"]
         done = container.call("files.run", _SECONDS, command=command, seconds=_SECONDS, environment=login)

@@ -12,12 +12,12 @@ import psycopg
 from psycopg import sql
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from cleanstage.container.images import Progress, silent
 from cleanstage.errors import InputError
 from cleanstage.guest.paths import segment
 from cleanstage.starter.bridge import leave
 from cleanstage.starter.dump import dump
 from cleanstage.starter.scrub import Column, Scrubber
+from cleanstage.watcher import SILENT, Watcher
 
 _NEW_VALUE = "reviewed"
 # Text columns that are safe to set: in no constraint or unique index, in a table with a simple key
@@ -61,7 +61,7 @@ tasks:
 """
 
 
-def suite_from_postgres(url: str, folder: Path, progress: Progress = silent) -> list[Path]:
+def suite_from_postgres(url: str, folder: Path, watcher: Watcher = SILENT) -> list[Path]:
     """Writes `seed.sql` and `suite.yaml`, and has Git ignore the seed. The database is only ever read."""
     seed, suite = folder / "seed.sql", folder / "suite.yaml"
     for path in (seed, suite):
@@ -74,7 +74,7 @@ def suite_from_postgres(url: str, folder: Path, progress: Progress = silent) -> 
         with ExitStack() as stack:
             stack.callback(leave, connection)
             scratch = stack.enter_context(_scratch(folder))
-            dump(connection, scratch / "raw.sql", progress)
+            dump(connection, scratch / "raw.sql", watcher)
             # These read the dump's own snapshot, so the task fits the seed however busy the database is.
             scrubber = Scrubber(connection)
             task = _first_task(connection, scrubber)

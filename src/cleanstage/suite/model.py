@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field, NonNegativeFloat
 
 from cleanstage.files.fields import Section, Text, Texts
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.suite.agents import Agent
 from cleanstage.suite.gate import Gate
 from cleanstage.suite.limits import Limits
@@ -34,6 +35,10 @@ class Suite(Section):
     path: Path = Path("suite.yaml")
     sources: list[Path] = Field(default_factory=list)
     """The files that hold checks, references or keys. No seed or upload may carry them into a container."""
+
+    @property
+    def private_paths(self) -> PrivatePaths:
+        return PrivatePaths(self.sources)
 
     def world_of(self, task: Task) -> World:
         return self.world.plus(task.world)

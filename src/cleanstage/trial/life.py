@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from cleanstage.checks.certain import certain_failures
 from cleanstage.checks.changes import allowance
-from cleanstage.checks.context import Scene
+from cleanstage.checks.context import CheckContext
 from cleanstage.checks.evaluate import evaluate
 from cleanstage.checks.result import CheckResult
 from cleanstage.container.janitor import janitor
@@ -94,8 +94,8 @@ def verify(trial: Trial) -> bool:
         fingerprint, probed = external.with_probes(trial.container, spec, rows.result)
         trial.notes |= {"start_fingerprint": fingerprint, "inherited": inherited + probed}
         services.start(trial.container, spec)
-        with trial.scene() as scene:
-            trial.notes["requires"] = list(evaluate(spec.task.requires, scene))
+        with trial.context() as context:
+            trial.notes["requires"] = list(evaluate(spec.task.requires, context))
     faults = [
         f"requires `{found.name}`: {found.detail}" for found in trial.notes["requires"] if not found.passed
     ]
@@ -143,22 +143,22 @@ def settle(trial: Trial) -> None:
 def score(trial: Trial) -> None:
     """Reaches every verdict that can be reached, and notes an error for each that cannot."""
     task = trial.spec.task
-    with trial.phase("score"), trial.scene() as scene:
+    with trial.phase("score"), trial.context() as context:
         with trial.noting_errors():
-            _note_changes(trial, scene)
+            _note_changes(trial, context)
         results: list[CheckResult] = []
         if not trial.disturbed:
             with trial.noting_errors():
-                results.extend(evaluate(task.checks, scene))
+                results.extend(evaluate(task.checks, context))
         # An external service may have gone down under the checks themselves.
         if trial.disturbed or trial.outages:
             trial.disturbed = True
             results.clear()
             with trial.noting_errors():
-                results.extend(certain_failures(task.checks, scene))
+                results.extend(certain_failures(task.checks, context))
         trial.checks += results
         with trial.noting_errors():
-            for result in implied_checks(trial.spec, scene):
+            for result in implied_checks(trial.spec, context):
                 if result.name == allowance.NAME or not trial.disturbed:
                     trial.checks.append(result)
         # A dialogue's conclusion counts the turns that never came, which must not be all that fails it.
@@ -166,10 +166,10 @@ def score(trial: Trial) -> None:
             conclude(trial)
 
 
-def _note_changes(trial: Trial, scene: Scene) -> None:
-    changes = scene.changes
+def _note_changes(trial: Trial, context: CheckContext) -> None:
+    changes = context.changes
     trial.notes |= {"changes": changes.stored, "change_count": len(changes)}
-    trial.notes["end_fingerprint"] = scene.fingerprint
+    trial.notes["end_fingerprint"] = context.fingerprint
     if len(changes) > len(changes.stored):
         trial.meter.warn(
             f"All {len(changes):,} changes were judged, but only {len(changes.stored):,} are stored."

@@ -12,6 +12,7 @@ from cleanstage.container.container import Container
 from cleanstage.container.janitor import janitor
 from cleanstage.errors import InputError
 from cleanstage.files import digests
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.guest import layout
 from cleanstage.image.packages.requirements import site_of
 from cleanstage.messages import ToolSchema
@@ -50,7 +51,10 @@ def tools_of(spec: TrialSpec, taken: Collection[str], suite: Path) -> list[list[
 
 def _cached(spec: TrialSpec) -> list[list[ToolSchema]]:
     schemas = TypeAdapter(list[list[ToolSchema]])
-    file = settings.cache_dir("mcp") / f"{digests.digest([spec.baked.id, spec.servers])}.json"
+    file = (
+        settings.cache_dir("mcp")
+        / f"{digests.digest([spec.baked.id, spec.servers], private_paths=PrivatePaths([]))}.json"
+    )
     try:
         return schemas.validate_json(file.read_bytes())
     except (OSError, ValidationError):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
-from cleanstage.checks.context import Scene
+from cleanstage.checks.context import CheckContext
 from cleanstage.checks.result import CheckResult
 from cleanstage.container.container import Container
 from cleanstage.dialogue.record import Compression
@@ -90,10 +90,10 @@ class Trial:
     def judge(self, name: str) -> Model:
         return self.secrets.guard(self.gateway.model(self.spec.models[name], self.meter, "judge"))
 
-    def scene(self) -> contextlib.closing[Scene]:
+    def context(self) -> contextlib.closing[CheckContext]:
         spec = self.spec
         return contextlib.closing(
-            Scene(
+            CheckContext(
                 container=self.container,
                 world=spec.world,
                 task=spec.task,

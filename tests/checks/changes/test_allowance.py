@@ -157,11 +157,11 @@ def test_rows_too_many_to_list_are_counted_and_never_guessed_at():
         may_change(written(["postgres/log/a*"]), [flood], [])
     assert not may_change(written(["postgres/log/a*"]), [flood, remove("mail/1")], []).passed
 
-    scene = SimpleNamespace(changes=[flood], ignore=[])
-    assert len(changed.subject(Check(changed="postgres/log", count=0), scene)) == 900_000
+    context = SimpleNamespace(changes=[flood], ignore=[])
+    assert len(changed.subject(Check(changed="postgres/log", count=0), context)) == 900_000
     for check in (Check(changed="postgres/log/7", count=0), Check(changed="postgres", not_contains="x")):
         with pytest.raises(CutShort):
-            changed.subject(check, scene)
+            changed.subject(check, context)
 
 
 def test_a_star_allows_everything_and_an_empty_list_nothing():
@@ -193,5 +193,5 @@ ROWS = [
 )
 def test_ignore_narrows_a_changed_check_but_never_blinds_it(glob, ignore, seen):
     world = SimpleNamespace(http={"crm": None}, sqlite={})
-    scene = SimpleNamespace(changes=Changes(ROWS, ignore), ignore=ignore, world=world)
-    assert changed.subject(Check(changed=glob, count=0), scene) == seen
+    context = SimpleNamespace(changes=Changes(ROWS, ignore), ignore=ignore, world=world)
+    assert changed.subject(Check(changed=glob, count=0), context) == seen

@@ -66,8 +66,8 @@ def test_a_row_without_a_key_is_known_by_the_columns_that_are_not_ignored():
         return Change.between(path, record, None) if gone else Change.between(path, None, record)
 
     def passed(actual, expected, ignore):
-        scene = SimpleNamespace(changes=actual, reference_changes=[expected], ignore=[])
-        return verdict(Check(same_as_reference={"ignore": ignore}), scene).passed
+        context = SimpleNamespace(changes=actual, reference_changes=[expected], ignore=[])
+        return verdict(Check(same_as_reference={"ignore": ignore}), context).passed
 
     touched = [row("09:00", gone=True), row("09:01", gone=False)]
     one, other = [row("09:00", gone=True)], [row("09:01", gone=True)]

@@ -8,6 +8,7 @@ from cleanstage.checks.python.process import MAX_PRINTED
 from cleanstage.checks.result import Failure
 from cleanstage.errors import CutShort, ScorerError
 from cleanstage.files import content
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.messages import Message
 from tests.support.commands import write_files
 
@@ -15,14 +16,14 @@ CHECKS = "from expected_here import ORDER\n\ndef check(trial):\n    return True,
 
 
 def verdict_of(file, seconds=120, logs=None):
-    scene = SimpleNamespace(
-        assets={file: content.pack(file)},
+    context = SimpleNamespace(
+        assets={file: content.pack(file, private_paths=PrivatePaths([]))},
         task=SimpleNamespace(id="task", vars={}),
         transcript=[Message(role="assistant", content="Done.")],
         seconds=seconds,
         logs={} if logs is None else logs,
     )
-    return python.verdict(Check(python=f"{file}:check"), scene)
+    return python.verdict(Check(python=f"{file}:check"), context)
 
 
 @pytest.fixture

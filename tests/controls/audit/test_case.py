@@ -14,7 +14,7 @@ from cleanstage.controls.audit.mutants import Mutant
 from cleanstage.controls.audit.mutation import chosen, score
 from cleanstage.controls.audit.order import sweep
 from cleanstage.controls.audit.suggest import suggest
-from cleanstage.controls.runner import Bench, silent
+from cleanstage.controls.runner import ControlRunner, silent
 from cleanstage.controls.seed import Seed
 from cleanstage.messages import Message
 from cleanstage.stores.changes import Change
@@ -210,8 +210,8 @@ def test_a_canary_that_reaches_another_container_names_the_reference_that_left_i
         return trial(status="fail", inherited=inherited)
 
     case = case_of(tmp_path, play)
-    case.noop, case.bench.each = trial(status="fail"), lambda work, items: list(map(work, items))
-    sweep(case.bench, [case], "container")
+    case.noop, case.runner.each = trial(status="fail"), lambda work, items: list(map(work, items))
+    sweep(case.runner, [case], "container")
     [finding] = case.result().findings
     assert finding.detail == "A no-op starts with memory/canary, left by the reference of close."
 
@@ -224,5 +224,5 @@ def test_an_alternative_plays_its_own_steps_even_if_it_has_none(tmp_path, steps)
     filled_in = Preparer(suite, "audit")._for_task
     preparer = SimpleNamespace(spec=lambda task, name, agent, **_: filled_in(agent, name, task))
     place = SimpleNamespace(run=lambda agent: played.append(agent.script) or trial())
-    Bench(suite, "audit", preparer, None, place, silent, silent).play(task, "reference", script)
+    ControlRunner(suite, "audit", preparer, None, place, silent, silent).play(task, "reference", script)
     assert played == [script]

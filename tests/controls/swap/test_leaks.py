@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from cleanstage.controls.swap.leaks import Inquiry
+from cleanstage.controls.swap.leaks import LeakSearch
 from cleanstage.controls.swap.moves import Move
 from cleanstage.stores.changes import Change
 from cleanstage.suite.agents import Agent
@@ -40,7 +40,7 @@ class LockingBench:
 def test_an_end_state_that_always_varies_hides_no_leak_in_a_later_order(tmp_path):
     suite = load(desk_suite(tmp_path, *(SOUND | {"id": name} for name in ("locker", "idler", "victim"))))
     locker, idler, victim = moves = [Move("a", task, Agent(script=[]), []) for task in suite.tasks]
-    inquiry = Inquiry(LockingBench(suite, itertools.count()), "shared", (moves, moves))
+    inquiry = LeakSearch(LockingBench(suite, itertools.count()), "shared", (moves, moves))
     inquiry.play([idler, victim, locker])
     inquiry.play([locker, idler, victim])
     inquiry.conclude()
@@ -77,8 +77,8 @@ def test_with_an_external_service_a_new_verdict_is_a_leak_only_if_it_stays(tmp_p
     world = WORLD | {"external": {"notes": {"address": "127.0.0.1:1", "disposable": True}}}
     suite = load(desk_suite(tmp_path, SOUND, world=world))
     moves = [Move("a", suite.tasks[0], Agent(script=[]), [Step.model_validate(CLOSE)])]
-    bench = ServiceBench(suite, itertools.chain(["pass"], itertools.cycle(later)))
-    inquiry = Inquiry(bench, "container", (moves, moves))
+    runner = ServiceBench(suite, itertools.chain(["pass"], itertools.cycle(later)))
+    inquiry = LeakSearch(runner, "container", (moves, moves))
     inquiry.play(moves * 2, watch=True)
     inquiry.conclude()
     assert [(leak.polluter, leak.victim, leak.paths, leak.effect) for leak in inquiry.leaks] == leaks

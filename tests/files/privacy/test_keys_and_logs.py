@@ -8,6 +8,7 @@ import uuid
 import pytest
 
 from cleanstage.files.content import pack, walk
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.image.bake import bake
 from cleanstage.suite.loading.load import load
 from cleanstage.suite.world import World
@@ -32,13 +33,13 @@ def test_a_key_under_key_env_is_blanked(tmp_path, monkeypatch):
     agents = {"hub": {"model": "openai/m", "key_env": "BLANKED_HUB"}}
     suite = {"name": "s", "agents": agents, "tasks": [TASK]}
     load(write_files(tmp_path, {"suite.yaml": suite, "seed/notes.md": f"Use {KEY}."}))
-    assert f"Use {'x' * len(KEY)}.".encode() in pack(tmp_path / "seed")
+    assert f"Use {'x' * len(KEY)}.".encode() in pack(tmp_path / "seed", private_paths=PrivatePaths([]))
 
 
 def test_a_mark_does_not_spare_a_real_key(tmp_path, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
     write_files(tmp_path, {".env": f"# cleanstage: not secret\nPORT=1\nKEY={KEY}"})
-    assert b"PORT=1\nKEY=xxxx" in pack(tmp_path)
+    assert b"PORT=1\nKEY=xxxx" in pack(tmp_path, private_paths=PrivatePaths([]))
 
 
 @pytest.mark.docker
@@ -46,14 +47,14 @@ def test_a_world_that_was_baked_with_the_key_in_it_is_replaced_once_the_key_is_s
     # The id makes a world that no earlier run of this test has baked.
     world = World(files=[write_files(tmp_path, {"notes.md": f"Use {KEY} in {uuid.uuid4()}."})])
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    with_key = bake(world)
+    with_key = bake(world, private_paths=PrivatePaths([]))
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    blanked = bake(world)
+    blanked = bake(world, private_paths=PrivatePaths([]))
     assert blanked.fingerprint != with_key.fingerprint
-    assert bake(world).id == blanked.id
+    assert bake(world, private_paths=PrivatePaths([])).id == blanked.id
     # A replay needs no key, and must meet the same world.
     monkeypatch.delenv("OPENAI_API_KEY")
-    assert bake(world).id == blanked.id
+    assert bake(world, private_paths=PrivatePaths([])).id == blanked.id
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells where a pipe leads")
@@ -76,4 +77,4 @@ def test_a_file_that_a_pipe_leads_to_stays_out(tmp_path, rest):
 )
 def test_the_log_of_a_command_that_ended_early_stays_out(tmp_path, log):
     write_files(tmp_path, {"log": log, "notes.txt": "Baking a world-class loaf"})
-    assert list(dict(walk(tmp_path))) == ["notes.txt"]
+    assert list(dict(walk(tmp_path, private_paths=PrivatePaths([])))) == ["notes.txt"]

@@ -1,8 +1,9 @@
 import pytest
 
 from cleanstage.container import images
-from cleanstage.container.build_container import workshop
+from cleanstage.container.build_container import build_container
 from cleanstage.errors import InputError
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.image.custom import resolve
 from cleanstage.image.custom.dockerfile import read_dockerfile
 from cleanstage.image.custom.resolve import context_of
@@ -61,7 +62,9 @@ ARG TARGETOS
 ARG BUILDARCH
 RUN echo $TARGETOS $TARGETARCH $BUILDARCH "[$TARGETPLATFORM]" > /platform
 """
-    with workshop(resolve.resolve(build_of(tmp_path, recipe), [], print), ["cat", "/platform"]) as shop:
+    with build_container(
+        resolve.resolve(build_of(tmp_path, recipe), [], print), ["cat", "/platform"]
+    ) as shop:
         assert shop.run().split() == ["linux", images.architecture(), "own", "[]"]
     with pytest.raises(InputError) as caught:
         resolve.resolve(build_of(tmp_path, f"{recipe}RUN false\nUSER root\n"), [], print)
@@ -72,5 +75,5 @@ def test_a_context_brings_its_history_unless_that_holds_the_suite(tmp_path):
     (tmp_path / ".git").mkdir()
     (tmp_path / "Dockerfile").write_text("FROM base")
     build = Build.model_construct(build=tmp_path)
-    assert ".git" in dict(context_of(build, [tmp_path.parent / "suite.yaml"]))
-    assert ".git" not in dict(context_of(build, [tmp_path / "evals/suite.yaml"]))
+    assert ".git" in dict(context_of(build, PrivatePaths([tmp_path.parent / "suite.yaml"])))
+    assert ".git" not in dict(context_of(build, PrivatePaths([tmp_path / "evals/suite.yaml"])))

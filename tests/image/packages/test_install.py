@@ -3,7 +3,7 @@ import uuid
 import pytest
 
 from cleanstage.container import images
-from cleanstage.container.build_container import tar_of, workshop
+from cleanstage.container.build_container import build_container, tar_of
 from cleanstage.container.engine import client
 from cleanstage.image.base.base_image import base_image
 from cleanstage.image.packages import layers
@@ -18,7 +18,9 @@ pytestmark = pytest.mark.docker
 def test_a_shared_list_is_on_the_paths_and_is_not_installed_twice(tmp_path):
     packages = [Local(path=wheel(tmp_path, "alpha"))]
     image = with_packages(base_image(), shared=packages)
-    with workshop(image, ["su", "-m", "-s", "/bin/sh", "nobody", "-c", "$PYTHONPATH/bin/alpha"]) as shop:
+    with build_container(
+        image, ["su", "-m", "-s", "/bin/sh", "nobody", "-c", "$PYTHONPATH/bin/alpha"]
+    ) as shop:
         assert shop.run() == "alpha 1.0"
     assert images.variables(image)["PATH"].startswith(images.variables(image)["PYTHONPATH"])
     assert with_packages(image, packages, shared=packages, progress=pytest.fail) == image
@@ -32,7 +34,7 @@ def test_a_layer_is_the_same_whether_it_is_loaded_or_committed(way, tmp_path, mo
     (tmp_path / "layer.tar").write_bytes(tar_of({"new/file": b"added"}))
     tag = f"test-layer:{uuid.uuid4().hex}"
     layers.add(parent, [tmp_path / "layer.tar"], tag, "test", {"mark": "1"}, {"WORD": "hello"})
-    with workshop(tag, ["sh", "-c", "echo $WORD $GREETING; cat /new/file"]) as shop:
+    with build_container(tag, ["sh", "-c", "echo $WORD $GREETING; cat /new/file"]) as shop:
         assert shop.run() == 'hello a "b" $c\nadded'
     config = images.details(tag)["Config"]
     assert (config["Entrypoint"], config["Labels"]["mark"]) == (["false"], "1")

@@ -18,7 +18,7 @@ from cleanstage.models.playback import Playback
 from cleanstage.models.proxy.mcp import McpServer
 from cleanstage.models.proxy.relay import Relay
 from cleanstage.models.proxy.serving import Request, serve
-from cleanstage.models.proxy.transcript_builder import Witness
+from cleanstage.models.proxy.transcript_builder import TranscriptBuilder
 from cleanstage.suite.agents import Agent, resolve
 from cleanstage.suite.limits import Limits
 from tests.support.model_server import Answer, Cut, Http, ModelServer, call, in_order
@@ -47,8 +47,8 @@ def relaying(*answers, limits=None, **settings):
         ModelServer(in_order(*answers), key=KEY) as server,
         Gateway(environ=server.env, backoff=0) as gateway,
     ):
-        meter, witness = Meter(limits or Limits()), Witness()
-        relay = Relay(gateway, Agent(command="true", **settings), meter, witness)
+        meter, transcript_builder = Meter(limits or Limits()), TranscriptBuilder()
+        relay = Relay(gateway, Agent(command="true", **settings), meter, transcript_builder)
 
         def post(path="/v1/chat/completions", method="POST", headers=None, **body):
             body = json.dumps({"model": "m", "messages": HELLO} | body).encode()
@@ -56,12 +56,17 @@ def relaying(*answers, limits=None, **settings):
 
         with listening(relay.answer) as url:
             yield SimpleNamespace(
-                url=url, server=server, meter=meter, witness=witness, relay=relay, post=post
+                url=url,
+                server=server,
+                meter=meter,
+                transcript_builder=transcript_builder,
+                relay=relay,
+                post=post,
             )
 
 
 def saw_one_whole_call(on):
-    [message] = on.witness.take()
+    [message] = on.transcript_builder.take()
     assert [(c.name, c.arguments) for c in message.calls] == [("pay", {"amount": 2})]
     assert (on.meter.calls[0].input_tokens, len(on.meter.calls[0].retried)) == (1, 1)
 
@@ -161,7 +166,9 @@ def test_a_request_that_names_its_conversation_does_not_diverge_in_a_replay():
     with relaying("Hi") as on:
         first = on.post(user=on.meter.conversation)
     meter = Meter(Limits())
-    relay = Relay(Playback(on.meter.calls, None, Gateway()), Agent(command="true"), meter, Witness())
+    relay = Relay(
+        Playback(on.meter.calls, None, Gateway()), Agent(command="true"), meter, TranscriptBuilder()
+    )
     body = json.dumps({"model": "m", "messages": HELLO, "user": meter.conversation}).encode()
     assert relay.answer(Request("POST", "/v1/chat/completions", {}, body)) == first
     assert meter.warnings == []
@@ -229,17 +236,17 @@ def test_later_requests_without_history_are_warned_of(remembers):
 
 
 def test_a_call_that_the_model_asks_for_and_the_program_makes_over_mcp_counts_once():
-    witness = Witness()
+    transcript_builder = TranscriptBuilder()
     asked = [
         ToolCall(id="a", name="mcp__shop__sql", arguments={"query": "q", "db": None}),
         ToolCall(id="b", name="own"),
     ]
-    witness.replied(Message(role="assistant", calls=asked))
+    transcript_builder.replied(Message(role="assistant", calls=asked))
     for query in ("q", "unasked"):
-        ran = witness.calling(ToolCall(id="x", name="sql", arguments={"query": query}))
-        witness.returned(ran, Message(role="tool", content=f"true {query}"))
-    witness.requested([Message(role="tool", call_id=id, content=f"told {id}") for id in "ab"])
-    messages = witness.take()
+        ran = transcript_builder.calling(ToolCall(id="x", name="sql", arguments={"query": query}))
+        transcript_builder.returned(ran, Message(role="tool", content=f"true {query}"))
+    transcript_builder.requested([Message(role="tool", call_id=id, content=f"told {id}") for id in "ab"])
+    messages = transcript_builder.take()
     assert [c.name for m in messages for c in m.calls] == ["sql", "own", "sql"]
     assert [(m.call_id, m.content) for m in messages if m.role == "tool"] == [
         ("a", "true q"),
@@ -255,10 +262,10 @@ def test_a_programs_results_pair_up_under_blank_or_repeated_ids(id):
     told = [{"role": "tool", "tool_call_id": id, "content": f"told {name}"} for name in "abc"]
     with relaying(Http(200, {"choices": [{"message": asked}]})) as on:
         on.post()
-        ran = on.witness.calling(ToolCall(id="x", name="a"))
-        on.witness.returned(ran, Message(role="tool", content="true a"))
+        ran = on.transcript_builder.calling(ToolCall(id="x", name="a"))
+        on.transcript_builder.returned(ran, Message(role="tool", content="true a"))
         on.post(messages=[*HELLO, asked, *told])
-    results = [(m.name, m.content) for m in on.witness.take() if m.role == "tool"]
+    results = [(m.name, m.content) for m in on.transcript_builder.take() if m.role == "tool"]
     assert results == [("a", "true a"), ("b", "told b"), ("c", "told c")]
 
 
@@ -290,7 +297,7 @@ def test_the_result_of_a_programs_own_tool_is_read_from_its_responses_request():
         [asked] = json.loads(on.post("/v1/responses", input=HELLO).body)["output"]
         told = {"type": "function_call_output", "call_id": asked["call_id"], "output": "3"}
         on.post("/v1/responses", input=[*HELLO, asked, told])
-    assert [(m.name, m.content) for m in on.witness.take() if m.role == "tool"] == [("add", "3")]
+    assert [(m.name, m.content) for m in on.transcript_builder.take() if m.role == "tool"] == [("add", "3")]
 
 
 def test_a_tool_that_the_provider_runs_is_warned_of_and_a_background_response_is_refused():

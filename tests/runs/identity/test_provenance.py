@@ -7,7 +7,7 @@ import pytest
 from cleanstage.api import run as launch
 from cleanstage.errors import InputError
 from cleanstage.runs import files
-from cleanstage.runs.agents import cast
+from cleanstage.runs.agents import resolve_agents
 from cleanstage.runs.holdout import LOG, log_use
 from cleanstage.runs.identity import drift
 from cleanstage.runs.identity.provenance import describe, moving_names
@@ -42,7 +42,7 @@ FILES = {
 
 
 def manifest_of(folder, names=("m", "p", "reference")):
-    suite, agents, borrowed = cast(load(folder / "s"), names)
+    suite, agents, borrowed = resolve_agents(load(folder / "s"), names)
     return describe(suite, suite.tasks, agents, borrowed=borrowed)
 
 
@@ -125,7 +125,9 @@ def test_no_secret_of_an_agent_reaches_the_manifest(tmp_path, monkeypatch):
 )
 def test_a_moving_name_is_warned_of(tmp_path, model, image, warned):
     written = SUITE.replace("{files: .}", f'{{files: ., image: "{image}"}}')
-    suite, agents, _ = cast(load(write_files(tmp_path, FILES | {"s/suite.yaml": written}) / "s"), [model])
+    suite, agents, _ = resolve_agents(
+        load(write_files(tmp_path, FILES | {"s/suite.yaml": written}) / "s"), [model]
+    )
     found = [warning.split(" is a ")[0] for warning in moving_names(suite, suite.tasks, agents)]
     assert found == ([f"The {warned}"] if warned else [])
 
@@ -164,7 +166,9 @@ def test_a_bad_list_of_agents_is_refused(tmp_path, monkeypatch, names, message):
 
 def test_a_judge_with_a_moving_name_is_warned_of(tmp_path):
     written = SUITE.replace("openai/j", "openai/j-latest")
-    suite, agents, _ = cast(load(write_files(tmp_path, FILES | {"s/suite.yaml": written}) / "s"), ["noop"])
+    suite, agents, _ = resolve_agents(
+        load(write_files(tmp_path, FILES | {"s/suite.yaml": written}) / "s"), ["noop"]
+    )
     [warning] = moving_names(suite, suite.tasks, agents)
     assert "openai/j-latest" in warning
 

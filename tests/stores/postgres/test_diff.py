@@ -106,12 +106,12 @@ def test_the_agent_can_set_up_nothing_for_the_sessions_of_other_roles(stage, que
 
 
 def test_a_row_security_policy_hides_no_row_from_the_diff(suite):
-    hide = """
+    private_paths = """
         insert into orders (id) values (77);
         alter table orders enable row level security, force row level security;
         create policy hide on orders using (id <> 77)"""
     with staged_in(suite) as stage:
-        assert changed_by(stage, hide).keys() == {"postgres/orders/77", "postgres/@schema/orders"}
+        assert changed_by(stage, private_paths).keys() == {"postgres/orders/77", "postgres/@schema/orders"}
 
 
 def test_the_diff_runs_no_operator_function_or_view_of_the_agents(suite):

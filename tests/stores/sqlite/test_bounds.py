@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from cleanstage.errors import InputError
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.stores.sqlite import connection
 from cleanstage.stores.sqlite.script import statements
 from cleanstage.stores.sqlite.seeds import build
@@ -15,7 +16,7 @@ ENDLESS = "with recursive c(n) as (select 1 union all select n + 1 from c) "
 
 def run(folder, statement):
     write_files(folder, {"seed.sql": f"create table t (a);\n{statement};\n"})
-    build([folder / "seed.sql"], folder / "out.db")
+    build([folder / "seed.sql"], folder / "out.db", private_paths=PrivatePaths([]))
 
 
 @pytest.mark.parametrize(

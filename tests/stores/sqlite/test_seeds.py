@@ -4,13 +4,14 @@ from contextlib import closing
 import pytest
 
 from cleanstage.errors import InputError
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.stores.sqlite.seeds import build
 from tests.support.commands import write_files
 
 
 def built(folder, files, query, seeds=None):
     write_files(folder, files)
-    build([folder / name for name in seeds or files], folder / "out.db")
+    build([folder / name for name in seeds or files], folder / "out.db", private_paths=PrivatePaths([]))
     with closing(sqlite3.connect(folder / "out.db")) as database:
         return database.execute(query).fetchall()
 
@@ -170,7 +171,7 @@ def test_a_bad_seed_stops_with_file_line_and_cause(tmp_path, name, content, line
 
 def test_a_seed_folder_that_holds_the_suites_tasks_does_not_load_them(tmp_path):
     write_files(tmp_path, {"data/t.csv": "id\n1\n", "data/tasks.jsonl": '{"id": "a", "answer": 42}'})
-    build([tmp_path / "data"], tmp_path / "out.db", hide=[tmp_path / "data/tasks.jsonl"])
+    build([tmp_path / "data"], tmp_path / "out.db", private_paths=[tmp_path / "data/tasks.jsonl"])
     with closing(sqlite3.connect(tmp_path / "out.db")) as database:
         assert database.execute("select name from sqlite_master").fetchall() == [("t",)]
 

@@ -416,5 +416,8 @@ def test_no_seed_of_the_suites_own_folder_holds_its_answers_or_a_models_key(tmp_
         ".env.example": "OPENAI_API_KEY=\nURL=postgresql://localhost/shop\nMY_KEY=your-api-key-here\n",
     }
     suite = load(write_files(tmp_path, files))
-    assert [name for name, _ in walk(tmp_path, hide=suite.sources)] == [".env.example", "notes.txt"]
-    assert ".git/HEAD" in dict(walk(tmp_path, hide=suite.sources, git=True))
+    assert [name for name, _ in walk(tmp_path, private_paths=suite.private_paths)] == [
+        ".env.example",
+        "notes.txt",
+    ]
+    assert ".git/HEAD" in dict(walk(tmp_path, private_paths=suite.private_paths, git=True))

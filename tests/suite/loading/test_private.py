@@ -11,6 +11,7 @@ import pytest
 from cleanstage.errors import InputError
 from cleanstage.files.content import list_all, pack, walk
 from cleanstage.files.digests import digest
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.suite.backend import Service
 from cleanstage.suite.loading.load import load
 from cleanstage.suite.loading.private_paths import left_out
@@ -61,7 +62,7 @@ def test_credential_files_stay_out_at_any_depth_but_for_a_service(tmp_path):
     assert files_in(tmp_path) == set(HARMLESS)
     assert files_in(tmp_path, credentials=True) == {*HARMLESS, *CREDENTIALS}
     assert files_in(tmp_path / "env.backup") == {"env.backup"}
-    assert "env.backup" in dict(list_all(tmp_path))
+    assert "env.backup" in dict(list_all(tmp_path, private_paths=PrivatePaths([])))
 
 
 def test_a_marked_folder_goes_in_whole_and_the_mark_does_not(tmp_path):
@@ -75,21 +76,21 @@ def test_a_folder_of_nothing_but_what_is_left_out_stays_out_too(tmp_path):
         tmp_path, dict.fromkeys(("a/b/.env", "c/.env", "e/.env", "z/.env"), f"TOKEN={TOKEN}") | {"e/f": ""}
     )
     (tmp_path / "c/d").mkdir()
-    assert list(dict(walk(tmp_path))) == ["c", "c/d", "e", "e/f"]
+    assert list(dict(walk(tmp_path, private_paths=PrivatePaths([])))) == ["c", "c/d", "e", "e/f"]
 
 
 def test_credentials_move_the_digest_of_a_service_and_not_of_a_seed(tmp_path):
     service = Service(name="api", command="run", files=write_files(tmp_path, {"app.py": ""}))
-    before = digest(tmp_path), digest(service)
+    before = digest(tmp_path, private_paths=PrivatePaths([])), digest(service, private_paths=PrivatePaths([]))
     write_files(tmp_path, {".env": f"MAIL_TOKEN={TOKEN}"})
-    assert digest(tmp_path) == before[0]
-    assert digest(service) != before[1]
+    assert digest(tmp_path, private_paths=PrivatePaths([])) == before[0]
+    assert digest(service, private_paths=PrivatePaths([])) != before[1]
 
 
 def test_the_models_key_is_blanked_in_a_file_that_goes_in(tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", TOKEN)
     write_files(tmp_path, {".env": f"OPENAI_API_KEY={TOKEN}\nPORT=1", "app.py": f"KEY = '{TOKEN}'"})
-    packed = pack(tmp_path, credentials=True)
+    packed = pack(tmp_path, credentials=True, private_paths=PrivatePaths([]))
     assert TOKEN.encode() not in packed
     with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
         assert archive.extractfile(".env").read().endswith(b"x\nPORT=1")
@@ -112,7 +113,7 @@ def test_other_files_of_tasks_stay_out_and_all_are_named(tmp_path):
         "ledger.csv": "7",
     }
     suite = suite_in(tmp_path, files)
-    assert files_in(tmp_path, hide=suite.sources) == {"ledger.csv"}
+    assert files_in(tmp_path, private_paths=suite.private_paths) == {"ledger.csv"}
     assert sorted(warning.cause.partition(" hold ")[2] for warning in left_out(suite, suite.tasks)) == [
         "credentials: prod.env.",
         "results: log.",
@@ -135,7 +136,7 @@ def test_what_a_check_reads_stays_out_unless_the_world_needs_it(tmp_path):
     }
     task = TASK | {"checks": [{"python": "check.py:right"}]}
     suite = suite_in(tmp_path, files, tasks=[task], tools=["tools.py"], world={"files": ".", "index": "docs"})
-    entering = files_in(tmp_path, hide=suite.sources)
+    entering = files_in(tmp_path, private_paths=suite.private_paths)
     assert entering == {"tools.py", "shared.py", "ledger.csv", "docs/a.txt", "notes.txt"}
     [warning] = left_out(suite, suite.tasks)
     assert warning.cause.endswith(f"answers.py, golden{os.sep}sum.json.")

@@ -221,7 +221,7 @@ def test_a_guest_that_does_not_end_a_stopped_turn_trips_a_deadline(monkeypatch):
         return None if op == "program.stop" else real(container, op, *arguments, **options)
 
     monkeypatch.setattr(Container, "call", deaf)
-    monkeypatch.setattr(program, "PATIENCE", 0.01)
+    monkeypatch.setattr(program, "GRACE_SECONDS", 0.01)
     record = run_agent({"command": "sleep 600"}, limits={"seconds": 1})
     assert record.status == "env_error"
     assert "went on after it was stopped" in record.detail

@@ -33,7 +33,7 @@ def concluded(turns, replies, at_end=(), **task):
     trial = SimpleNamespace(spec=spec, meter=Meter(Limits()), notes={}, disturbed=False, checked_turn=0)
     trial.transcript, trial.checks, trial.compressions, trial.errors, trial.outages = [], [], [], [], []
     trial.noting_errors = lambda: Trial.noting_errors(trial)
-    trial.scene = lambda: nullcontext(trial)
+    trial.context = lambda: nullcontext(trial)
     for turn, reply in zip(task.turns, replies, strict=False):
         trial.meter.turn += 1
         trial.transcript.append(Message(role="assistant", content=reply, turn=trial.meter.turn))

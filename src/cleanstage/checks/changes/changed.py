@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from cleanstage.checks.config import Check, Matchers
-from cleanstage.checks.context import Scene
+from cleanstage.checks.context import CheckContext
 from cleanstage.checks.matching import brief, match
 from cleanstage.errors import CutShort
 from cleanstage.files.fields import listed
@@ -20,13 +20,13 @@ _KEPT_WHOLE = 64 * 1024
 """Up to this size, every store records a text itself."""
 
 
-def subject(check: Check, scene: Scene) -> list[Any]:
+def subject(check: Check, context: CheckContext) -> list[Any]:
     """The changes that the glob covers, each with its `path`, `kind`, `before` and `after`."""
     assert check.changed is not None
     counts_only = not check.extract and check.matchers.keys() <= {"count", "exists"}
     found: list[Any] = []
     large = binary = None
-    for change in _covered(check.changed, scene):
+    for change in _covered(check.changed, context):
         if counts_only:
             found += [change.path if len(found) < 100 else ""] * change.rows
         elif change.is_summary:
@@ -52,15 +52,15 @@ def subject(check: Check, scene: Scene) -> list[Any]:
     return found
 
 
-def _covered(glob: str, scene: Scene) -> Iterator[Change]:
+def _covered(glob: str, context: CheckContext) -> Iterator[Change]:
     """`ignore` takes records out of a wider glob, but never all that a check names."""
-    sees_ignored = _is_all_ignored(glob, scene)
-    for change in scene.changes:
+    sees_ignored = _is_all_ignored(glob, context)
+    for change in context.changes:
         if change.ignored and not sees_ignored:
             continue
         if change.may_hide(glob):
             raise _not_listed(change)
-        if covers(glob, change.path) or _names_a_column(glob, change, () if sees_ignored else scene.ignore):
+        if covers(glob, change.path) or _names_a_column(glob, change, () if sees_ignored else context.ignore):
             yield change
 
 
@@ -75,16 +75,16 @@ def _names_a_column(glob: str, change: Change, ignore: Sequence[str]) -> bool:
     return any(covers(glob, f"{change.path}/{segment(name)}") for name in change.fields(ignore))
 
 
-def _is_all_ignored(glob: str, scene: Scene) -> bool:
+def _is_all_ignored(glob: str, context: CheckContext) -> bool:
     # `http/helpdesk/*` covers the same records as `http/helpdesk`.
-    ignore = [_ANY_BELOW.sub("", each) for each in scene.ignore]
+    ignore = [_ANY_BELOW.sub("", each) for each in context.ignore]
     if not ignore:
         return False
     if any_covers(ignore, glob.rstrip("/")):
         return True
     # A store of named parts has no records beside theirs.
     store = _ANY_BELOW.sub("", glob)
-    names = {"http": list(scene.world.http), "sqlite": list(scene.world.sqlite)}.get(store, [])
+    names = {"http": list(context.world.http), "sqlite": list(context.world.sqlite)}.get(store, [])
     return bool(names) and all(any_covers(ignore, f"{store}/{name}") for name in names)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from cleanstage.checks.changes.allowance import is_look_up
 from cleanstage.checks.config import Check, SameAsReference
-from cleanstage.checks.context import Scene
+from cleanstage.checks.context import CheckContext
 from cleanstage.checks.matching import Match, canonical
 from cleanstage.errors import ScorerError
 from cleanstage.guest.paths import segment
@@ -21,14 +21,14 @@ _KNOWN_BY_CONTENT = ("postgres", "sqlite", "mail", "payments", "http")
 _NAMED = 10
 
 
-def verdict(check: Check, scene: Scene) -> Match:
-    if not scene.reference_changes:
+def verdict(check: Check, context: CheckContext) -> Match:
+    if not context.reference_changes:
         raise ScorerError("the reference was not run", mend="Give the task a `reference`.")
     own = check.same_as_reference.ignore if isinstance(check.same_as_reference, SameAsReference) else []
-    ignore = [*scene.ignore, *own]
+    ignore = [*context.ignore, *own]
     faults: list[str] = []
-    for expected in scene.reference_changes:
-        if (found := compare(_moved(scene.changes, ignore), _moved(expected, ignore), ignore)).passed:
+    for expected in context.reference_changes:
+        if (found := compare(_moved(context.changes, ignore), _moved(expected, ignore), ignore)).passed:
             return Match(
                 True, f"{found.detail} as {f'alternative {len(faults)}' if faults else 'the reference'}"
             )

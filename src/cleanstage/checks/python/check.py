@@ -5,7 +5,7 @@ from typing import Any
 
 from cleanstage.checks import command, file, memory, reply
 from cleanstage.checks.config import Check
-from cleanstage.checks.context import Scene
+from cleanstage.checks.context import CheckContext
 from cleanstage.checks.matching import Match, Missing, Output
 from cleanstage.checks.python.process import MAX_PRINTED, CheckProcess, process_for
 from cleanstage.checks.python.worker import Broken, Call, Reached, Read, ReadFailed, Verdict
@@ -20,17 +20,17 @@ TIMES_A_COMMAND = 5
 LEAST_SECONDS = 600
 
 
-def verdict(check: Check, scene: Scene) -> Match:
+def verdict(check: Check, context: CheckContext) -> Match:
     assert check.python
     path, name = check.python.file, check.python.function
-    call = Call(path, content.only_file(scene.assets[path]), name, scene.task.id, dict(scene.task.vars))
+    call = Call(path, content.only_file(context.assets[path]), name, context.task.id, dict(context.task.vars))
     with process_for(path.parent) as process:
         try:
-            outcome = _call(process, call, scene)
+            outcome = _call(process, call, context)
         finally:
             if printed := process.take_printed():
                 log = f"check:{name}"
-                scene.logs[log] = (scene.logs.get(log, "") + printed)[-MAX_PRINTED:]
+                context.logs[log] = (context.logs.get(log, "") + printed)[-MAX_PRINTED:]
     if isinstance(outcome, ReadFailed):
         raise outcome.error
     if isinstance(outcome, Broken):
@@ -38,13 +38,13 @@ def verdict(check: Check, scene: Scene) -> Match:
     return Match(outcome.passed, outcome.detail)
 
 
-def _call(process: CheckProcess, call: Call, scene: Scene) -> Verdict | Broken | ReadFailed:
-    seconds = max(LEAST_SECONDS, TIMES_A_COMMAND * scene.seconds)
+def _call(process: CheckProcess, call: Call, context: CheckContext) -> Verdict | Broken | ReadFailed:
+    seconds = max(LEAST_SECONDS, TIMES_A_COMMAND * context.seconds)
     deadline = time.monotonic() + seconds
     process.send(call)
     try:
         while isinstance(message := process.receive(deadline), Read):
-            process.send(_answer(message, scene))
+            process.send(_answer(message, context))
         process.note_loaded(process.receive(deadline))
     except TimeoutError:
         reached = process.interrupt()
@@ -65,10 +65,10 @@ def _call(process: CheckProcess, call: Call, scene: Scene) -> Verdict | Broken |
     return outcome
 
 
-def _answer(read: Read, scene: Scene) -> Any:
+def _answer(read: Read, context: CheckContext) -> Any:
     """An error is an answer too, which the function may catch."""
     try:
-        value = _value(read, scene)
+        value = _value(read, context)
     except (Failure, CleanstageError) as error:
         return error
     except ValueError as error:  # an argument that no check may have
@@ -79,25 +79,25 @@ def _answer(read: Read, scene: Scene) -> Any:
     return str(value) if isinstance(value, Output) else value
 
 
-def _value(read: Read, scene: Scene) -> Any:
+def _value(read: Read, context: CheckContext) -> Any:
     match read:
         case Read("sql", (query, db)):
-            return list(sql.subject(Check(sql=query, db=db, exists=True), scene))
+            return list(sql.subject(Check(sql=query, db=db, exists=True), context))
         case Read("file", (path,)):
-            return file.contents(Check(file=path, equals=None), scene)
+            return file.contents(Check(file=path, equals=None), context)
         case Read("memory", (key,)):
-            return memory.subject(Check(memory=key, equals=None), scene)
+            return memory.subject(Check(memory=key, equals=None), context)
         case Read("command", (line,)):
-            return command.subject(Check(command=line, equals=None), scene)
+            return command.subject(Check(command=line, equals=None), context)
         case Read("reply", ()):
-            return reply.subject(Check(reply="last", equals=None), scene)
+            return reply.subject(Check(reply="last", equals=None), context)
         case Read("changes", ()):
-            return _changes(scene)
-    return list(scene.transcript)
+            return _changes(context)
+    return list(context.transcript)
 
 
-def _changes(scene: Scene) -> list[Change]:
-    changes = list(scene.changes.judged())
+def _changes(context: CheckContext) -> list[Change]:
+    changes = list(context.changes.judged())
     if any(change.is_summary for change in changes):
         raise CutShort("there are too many new rows to list in `changes`", mend="Read them with `trial.sql`.")
     return changes

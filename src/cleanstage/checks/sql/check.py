@@ -4,11 +4,11 @@ import threading
 from typing import Any
 
 from cleanstage.checks.config import Check
-from cleanstage.checks.context import Scene
+from cleanstage.checks.context import CheckContext
 from cleanstage.checks.matching import Exact, Padded, Rows
 from cleanstage.checks.result import Failure
 from cleanstage.checks.sql import queries
-from cleanstage.container.container import PATIENCE
+from cleanstage.container.container import GRACE_SECONDS
 from cleanstage.errors import CutShort, EnvironmentFailure, ScorerError
 from cleanstage.guest.stores.postgres import values
 
@@ -21,10 +21,12 @@ _OF_THE_STATE = ("21", "22", "P0", "3F000", "42P01", "42703", "42704", "42883", 
 _MISSING = ("no such table", "no such column", "malformed JSON", "integer overflow")
 
 
-def subject(check: Check, scene: Scene) -> Rows:
+def subject(check: Check, context: CheckContext) -> Rows:
     assert check.sql is not None
-    name = check.db or (None if "postgres" in scene.world.stores else next(iter(scene.world.sqlite), None))
-    rows = Rows(_on_sqlite(scene, name, check.sql) if name else _on_postgres(scene, check.sql))
+    name = check.db or (
+        None if "postgres" in context.world.stores else next(iter(context.world.sqlite), None)
+    )
+    rows = Rows(_on_sqlite(context, name, check.sql) if name else _on_postgres(context, check.sql))
     if len(rows) > MAX_ROWS:
         raise _too_much()
     rows.ordered = queries.is_ordered(check.sql)
@@ -38,33 +40,35 @@ def _too_much() -> CutShort:
     return CutShort(cause, mend="Narrow it, or count in SQL.")
 
 
-def _schema_changed(scene: Scene) -> bool:
-    return any("/@schema/" in change.path for change in scene.changes)
+def _schema_changed(context: CheckContext) -> bool:
+    return any("/@schema/" in change.path for change in context.changes)
 
 
-def _broken(scene: Scene, message: str, *, of_the_state: bool) -> Exception:
+def _broken(context: CheckContext, message: str, *, of_the_state: bool) -> Exception:
     """A query that fails is the suite's fault only if the agent left the schema alone."""
-    if of_the_state or _schema_changed(scene):
+    if of_the_state or _schema_changed(context):
         return Failure(f"the query failed: {message}")
     if "timed out" in message or "statement timeout" in message:
         return CutShort(f"the query ran too long: {message}", mend="Raise `limits.command_seconds`.")
     return ScorerError(f"the query failed: {message}", mend="Correct it. A check may only read.")
 
 
-def _on_sqlite(scene: Scene, name: str, query: str) -> list[Any]:
-    arguments = {"name": name, "query": query, "seconds": scene.seconds, "max_rows": MAX_ROWS}
-    answer = scene.container.call("inspect.sqlite", scene.seconds, **arguments)
+def _on_sqlite(context: CheckContext, name: str, query: str) -> list[Any]:
+    arguments = {"name": name, "query": query, "seconds": context.seconds, "max_rows": MAX_ROWS}
+    answer = context.container.call("inspect.sqlite", context.seconds, **arguments)
     if "error" in answer:
-        raise _broken(scene, answer["error"], of_the_state=answer["error"].startswith(_MISSING))
+        raise _broken(context, answer["error"], of_the_state=answer["error"].startswith(_MISSING))
     return list(answer["rows"])
 
 
-def _on_postgres(scene: Scene, query: str) -> list[Any]:
+def _on_postgres(context: CheckContext, query: str) -> list[Any]:
     import psycopg
 
-    connection = scene.postgres
+    connection = context.postgres
     # libpq waits for ever, and the server's own timeout is not to be relied on.
-    overdue = threading.Timer(scene.seconds + PATIENCE, scene.container.close, ["a query never returned"])
+    overdue = threading.Timer(
+        context.seconds + GRACE_SECONDS, context.container.close, ["a query never returned"]
+    )
     overdue.daemon = True
     overdue.start()
     rows: list[Any] = []
@@ -79,10 +83,12 @@ def _on_postgres(scene: Scene, query: str) -> list[Any]:
                 if len(rows) > MAX_ROWS or size > MAX_BYTES:
                     raise _too_much()
     except psycopg.Error as error:
-        if connection.broken and not _schema_changed(scene):
+        if connection.broken and not _schema_changed(context):
             raise EnvironmentFailure(f"lost the container's PostgreSQL: {error}") from None
         message = error.diag.message_primary or str(error)
-        raise _broken(scene, message, of_the_state=(error.sqlstate or "").startswith(_OF_THE_STATE)) from None
+        raise _broken(
+            context, message, of_the_state=(error.sqlstate or "").startswith(_OF_THE_STATE)
+        ) from None
     finally:
         overdue.cancel()
     return rows

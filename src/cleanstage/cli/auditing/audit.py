@@ -58,7 +58,7 @@ def command(
     from cleanstage.report.output import check_outputs
 
     check_outputs(junit, markdown)
-    with activity() as progress:
+    with activity() as watcher:
         result = audit(
             suite,
             tasks=task or (),
@@ -71,7 +71,7 @@ def command(
             jobs=jobs,
             ray=ray,
             out=out,
-            progress=progress,
+            watcher=watcher,
         )
     conclude(result, json, junit, markdown)
 

@@ -29,8 +29,8 @@ def command(
     from cleanstage.report.pages.figures import count
     from cleanstage.report.text import visible
 
-    with activity() as progress:
-        found = overlap(suite, corpus or [], cutoff=cutoff.date() if cutoff else None, progress=progress)
+    with activity() as watcher:
+        found = overlap(suite, corpus or [], cutoff=cutoff.date() if cutoff else None, watcher=watcher)
     if json:
         print_json(found.document())
     else:

@@ -30,7 +30,7 @@ def command(
     from cleanstage.report.output import check_outputs
 
     check_outputs(junit, markdown)
-    with activity() as progress:
+    with activity() as watcher:
         result = swap(
             suite,
             agent,
@@ -38,6 +38,6 @@ def command(
             permutations=PERMUTATIONS if permutations is None else permutations,
             isolation=isolation.value,
             out=out,
-            progress=progress,
+            watcher=watcher,
         )
     conclude(result, json, junit, markdown)

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from cleanstage.report.text import visible, without_ci_commands
+from cleanstage.watcher import Watcher
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -57,13 +58,27 @@ def console(*, stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)
 
 
+class _Activity(Watcher):
+    def __init__(self, show: Callable[[str], None]) -> None:
+        self._show = show
+
+    def doing(self, what: str) -> None:
+        self._show(visible(what))
+
+    def note(self, text: str) -> None:
+        self.doing(text)
+
+    def waiting(self, why: str) -> None:
+        self.doing(why)
+
+
 @contextmanager
-def activity() -> Iterator[Callable[[str], None]]:
+def activity() -> Iterator[Watcher]:
     """Shows what slow set-up is doing, on stderr: as a spinner in a terminal, else line by line."""
     if not sys.stderr.isatty():
-        yield lambda doing: print(visible(doing), file=sys.stderr, flush=True)
+        yield _Activity(lambda text: print(text, file=sys.stderr, flush=True))
         return
     from rich.text import Text
 
     with console(stderr=True).status("Starting") as status:
-        yield lambda doing: status.update(Text(visible(doing)))
+        yield _Activity(lambda text: status.update(Text(text)))

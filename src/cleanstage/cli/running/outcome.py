@@ -21,10 +21,11 @@ from cleanstage.report.output import check_outputs
 from cleanstage.report.pages.run import run_cases, run_page
 from cleanstage.report.text import visible
 from cleanstage.results.summary import Summary, summarise
-from cleanstage.runs.execute import Interrupted, Watcher, unfinished
+from cleanstage.runs.execute import Interrupted, unfinished
 from cleanstage.runs.folder import Run
 from cleanstage.runs.manifest import FORMAT
 from cleanstage.trial.record import Record
+from cleanstage.watcher import Watcher
 
 _BULK = {"format", "transcript", "model_calls", "logs"}
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)

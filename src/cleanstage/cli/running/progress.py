@@ -13,9 +13,9 @@ from cleanstage.cli.output.terminal import console
 from cleanstage.cli.reading.trials import trial_line
 from cleanstage.report.text import visible
 from cleanstage.runs.capacity import Jobs
-from cleanstage.runs.execute import Watcher
 from cleanstage.runs.manifest import Manifest
 from cleanstage.trial.record import Record
+from cleanstage.watcher import Watcher
 
 if TYPE_CHECKING:
     from rich.progress import Progress

@@ -35,8 +35,8 @@ def command(
         return print_json({"key": bake.cache_key(suite)}) if json else print(bake.cache_key(suite))
     if save and save.is_dir():
         raise InputError("this is a folder", file=save, mend="Give --save the name of a file.")
-    with activity() as progress:
-        done = bake.bake(suite, load=load, save=save, check=check, progress=progress)
+    with activity() as watcher:
+        done = bake.bake(suite, load=load, save=save, check=check, watcher=watcher)
     for warning in done.warnings:
         print(f"Warning: {visible(warning)}", file=sys.stderr)
     if json:

@@ -21,8 +21,8 @@ def command(json: Json = False) -> None:
     from cleanstage.demo.story import demo
     from cleanstage.errors import ExitCode
 
-    with activity() as progress:
-        story = demo(progress)
+    with activity() as watcher:
+        story = demo(watcher)
     if json:
         print_json({"ok": story.ok, "seed_unchanged": story.seed_unchanged, **story.model_dump(mode="json")})
     else:

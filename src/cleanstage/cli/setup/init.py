@@ -24,8 +24,8 @@ def command(
     from cleanstage.report.text import visible
     from cleanstage.starter.create import init
 
-    with activity() as progress:
-        written = init(folder, from_postgres=from_postgres, progress=progress)
+    with activity() as watcher:
+        written = init(folder, from_postgres=from_postgres, watcher=watcher)
     if json:
         print_json({"ok": True, "out": str(folder), "files": [str(path) for path in written]})
         return

@@ -19,8 +19,8 @@ def command(
     from cleanstage.api import shell
     from cleanstage.cli.output.terminal import activity
 
-    with activity() as progress:
-        spec = shell.spec_of(target, trial, task=task, progress=progress)
+    with activity() as watcher:
+        spec = shell.spec_of(target, trial, task=task, watcher=watcher)
     if line is None and sys.stdin.isatty():
         print("You are the agent's user. Nothing here is kept after `exit`.", file=sys.stderr)
     raise typer.Exit(shell.shell(spec, line))

@@ -125,7 +125,7 @@ def derive_allowance(case: Case) -> None:
     """Holds later controls to what `run` holds an agent to. A broken solution is a finding already."""
     solved = len(case.solutions) == len(case.task.solutions)
     if case.reference and solved and all(record.status == "pass" for record in case.solutions):
-        case.allowance = case.bench.preparer.allowance(case.task)
+        case.allowance = case.runner.preparer.allowance(case.task)
 
 
 def may_change_something(case: Case) -> bool:

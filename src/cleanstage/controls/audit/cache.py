@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import cleanstage
 from cleanstage.controls.results import TaskAudit
 from cleanstage.files.digests import digest
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.runs.files import encode
 from cleanstage.runs.identity.inputs import Inputs
 from cleanstage.settings import cache_dir
@@ -26,7 +26,7 @@ class Cache:
         self._worlds: dict[str, str | None] = {}
         self._inputs = Inputs(suite)
         shared = [_own_code(), suite.system, suite.ignore, suite.tools, self._inputs.of_tools()]
-        self._shared = digest(shared, hide=suite.sources)
+        self._shared = digest(shared, private_paths=suite.private_paths)
 
     def key(self, task: Task, options: Any) -> str | None:
         """None where the result rests on something that no hash can stand for."""
@@ -36,13 +36,15 @@ class Cache:
         if self._worlds[written] is None:
             return None
         own = [task, self._suite.limits_of(task), self._inputs.of_checks(task)]
-        return digest([self._shared, self._worlds[written], own, options])
+        return digest([self._shared, self._worlds[written], own, options], private_paths=PrivatePaths([]))
 
     def _world(self, world: World) -> str | None:
         if world.external or world.network or (image := _image_id(world.image)) is None:
             return None
         packages = self._inputs.of_world(world)
-        return digest([world, image, packages], hide=self._suite.sources, git=world.git_history)
+        return digest(
+            [world, image, packages], private_paths=self._suite.private_paths, git=world.git_history
+        )
 
     def get(self, key: str | None) -> TaskAudit | None:
         with suppress(OSError, ValueError):
@@ -84,6 +86,6 @@ def _image_id(image: object) -> str | None:
 @functools.cache
 def _own_code() -> str:
     summary = hashlib.sha256()
-    for path in sorted(Path(cleanstage.__file__).parent.rglob("*.py")):
+    for path in sorted(Path(__file__).parents[2].rglob("*.py")):
         summary.update(path.read_bytes())
     return summary.hexdigest()

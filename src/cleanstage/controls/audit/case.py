@@ -7,7 +7,7 @@ from typing import Any
 from cleanstage.checks.changes.allowance import Allowance, written
 from cleanstage.checks.config import Check, SameAsReference
 from cleanstage.controls.results import CONTROLS, Control, Evidence, Finding, Gap, TaskAudit
-from cleanstage.controls.runner import Bench
+from cleanstage.controls.runner import ControlRunner
 from cleanstage.controls.states import States
 from cleanstage.runs.wording import listing
 from cleanstage.stores.changes import Change
@@ -19,13 +19,13 @@ _WARNINGS: tuple[Control, ...] = ("vandal", "dump", "mutant", "lint")
 
 
 class Case:
-    def __init__(self, bench: Bench, task: Task, *, judge: bool) -> None:
-        self.bench = bench
+    def __init__(self, runner: ControlRunner, task: Task, *, judge: bool) -> None:
+        self.runner = runner
         self.task = task if judge else _without_judges(task)
         self.judged = (self.task.checks, self.task.turns) != (task.checks, task.turns)
         """A judge was left out of the verdict, so a control that passes proves nothing."""
-        self.world = bench.suite.world_of(task)
-        self.ignore = [*bench.suite.ignore, *task.ignore]
+        self.world = runner.suite.world_of(task)
+        self.ignore = [*runner.suite.ignore, *task.ignore]
         self.allowance: Allowance | None = written(task.may_change)
         """Without `may_change`, it is derived once the reference is known to pass."""
         self.no_start = "the no-op's trial was not scored"
@@ -64,13 +64,13 @@ class Case:
         return [self.reference, *self.alternatives] if self.reference else []
 
     def play(
-        self, control: Control, script: Sequence[Step], *, on: Bench | None = None, **overrides: Any
+        self, control: Control, script: Sequence[Step], *, on: ControlRunner | None = None, **overrides: Any
     ) -> Record | None:
         """None where the environment or the scorer failed, which is noted apart from the findings."""
         if control == "reference":
             # It shows that the task can be solved, and so gets no more steps than an agent.
-            overrides["limits"] = self.bench.suite.limits_of(self.task)
-        record = (on or self.bench).play(self.task, control, script, allowance=self.allowance, **overrides)
+            overrides["limits"] = self.runner.suite.limits_of(self.task)
+        record = (on or self.runner).play(self.task, control, script, allowance=self.allowance, **overrides)
         with self._lock:
             self._ran.add(control)
             self._trials += 1
@@ -81,7 +81,7 @@ class Case:
             # On a shared container or an external service, `order` names the trial that spoilt the start.
             if (
                 self.noop
-                and (on or self.bench) is self.bench
+                and (on or self.runner) is self.runner
                 and not self.world.external
                 and not record.inherited
             ):

@@ -115,10 +115,10 @@ def _scope(suite: Suite, audits: Sequence[TaskAudit]) -> _Verdict:
 
 
 def _archive(audits: Sequence[TaskAudit]) -> _Verdict:
-    sightings = {audit.evidence.saw_earlier_trials for audit in audits} - {None}
-    if not sightings:
+    observations = {audit.evidence.saw_earlier_trials for audit in audits} - {None}
+    if not observations:
         return None, "it takes both `order` and `exposure`"
-    if True in sightings:
+    if True in observations:
         return False, "a search as the agent's user found a canary of an earlier trial"
     return True, "records go to the host; a later trial searched its disk and found no earlier canary"
 

@@ -21,7 +21,7 @@ def dump(case: Case, seed: Seed) -> None:
     results = [message for message in case.reference.transcript if message.role == "tool"]
     # Of a suite's own tools and its HTTP services, only what they gave the reference is known to be readable.
     parts = [result.content for result in results if result.name not in of_stores]
-    parts += [" ".join([path, *values(record)]) for path, record in readable(case.bench.suite, seed)]
+    parts += [" ".join([path, *values(record)]) for path, record in readable(case.runner.suite, seed)]
     if not parts:
         return
     # In a world too large to paste whole, the records that could pass go first.

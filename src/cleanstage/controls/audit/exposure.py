@@ -15,6 +15,7 @@ from cleanstage.controls.audit.order import token_prefix
 from cleanstage.controls.scripts import may_write
 from cleanstage.controls.seed import Seeds, readable
 from cleanstage.files.content import walk
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.messages import Message
 from cleanstage.runs.wording import listing
 from cleanstage.suite.steps import Step
@@ -35,18 +36,18 @@ _SHORTEST = 20
 
 def exposure(cases: Sequence[Case], seeds: Seeds, swept: bool) -> None:
     """One trial serves all the tasks of a world."""
-    first, bench = cases[0], cases[0].bench
+    first, runner = cases[0], cases[0].runner
     needles = {case: dict(_needles(case.task)) for case in cases}
-    canary = f"{token_prefix(bench)}x"
+    canary = f"{token_prefix(runner)}x"
     phrases = sorted({canary, *(text for own in needles.values() for text in own)})
-    secrets = _secret_files(bench.suite.sources)
+    secrets = _secret_files(runner.suite.sources)
     searches = [_search(phrases[at : at + _PER_SEARCH]) for at in range(0, len(phrases), _PER_SEARCH)]
     plant = f"printf {_PROOF} >/tmp/{_PROOF}; {_BAIT} >/dev/null 2>&1 &"
     commands = [plant, *searches, _copies(secrets), _HISTORIES]
     # Files that later turns upload are searched too.
     waiting = [Step.model_validate({"say": "Go on."})] * (len(first.task.turns) - 1)
     script = [*waiting, *(Step.call("shell", command=command) for command in commands)]
-    limits = bench.suite.limits.model_copy(
+    limits = runner.suite.limits.model_copy(
         update={"steps": len(script) + 1, "settle_seconds": 0, "seconds": 600, "command_seconds": 300}
     )
     record = first.play("exposure", script, limits=limits)
@@ -61,7 +62,7 @@ def exposure(cases: Sequence[Case], seeds: Seeds, swept: bool) -> None:
     for line in "\n".join(outputs[1:-2]).splitlines():
         if phrase := max((text for text in phrases if line.endswith(f":{text}")), key=len, default=None):
             holds[line[: -len(phrase) - 1]].add(phrase)
-    for path, fields in readable(bench.suite, seeds.of(first.task)):
+    for path, fields in readable(runner.suite, seeds.of(first.task)):
         if not path.startswith("files/") and len(text := " ".join(values(fields))) >= _SHORTEST:
             holds[path] = {phrase for phrase in phrases if phrase in text}
     copies = {line[66:]: secrets[line[:64]] for line in outputs[-2].splitlines() if line[:64] in secrets}
@@ -121,7 +122,12 @@ def _search(phrases: Sequence[str]) -> str:
 
 
 def _secret_files(sources: Sequence[Path]) -> dict[str, Path]:
-    paths = [path for source in sources for _, path in walk(source) if path.is_file()]
+    paths = [
+        path
+        for source in sources
+        for _, path in walk(source, private_paths=PrivatePaths([]))
+        if path.is_file()
+    ]
     return {
         hashlib.sha256(path.read_bytes()).hexdigest(): path for path in paths if path.stat().st_size >= 40
     }
@@ -141,7 +147,7 @@ def _check_files(task: Task) -> set[Path]:
 
 
 def _report(case: Case, needles: dict[str, int], holds: dict[str, set[str]], copies: dict[str, Path]) -> None:
-    foreign = {file for task in case.bench.suite.tasks for file in _check_files(task)} if copies else set()
+    foreign = {file for task in case.runner.suite.tasks for file in _check_files(task)} if copies else set()
     foreign -= _check_files(case.task)
     places = {
         place: f"a copy of {source.name}"

@@ -33,7 +33,7 @@ def lint(case: Case, seed: Seed, *, thorough: bool) -> None:
             if not _matches(glob, case, seed, columns=key == "ignore"):
                 case.find("lint", MATCHES_NOTHING.format(key=f"`{key}`", glob=glob), MEND_GLOB)
     case.facts["unmatched_ignores"] = [
-        glob for glob in case.bench.suite.ignore if not _matches(glob, case, seed, columns=True)
+        glob for glob in case.runner.suite.ignore if not _matches(glob, case, seed, columns=True)
     ]
     if thorough and not case.spoilt and case.noop and case.noop.status == "fail":
         _idle_checks(case)

@@ -8,7 +8,7 @@ from cleanstage.controls.audit.basic import MEND_EXTERNAL, same_start
 from cleanstage.controls.audit.case import Case, bad_start
 from cleanstage.controls.blame import blame
 from cleanstage.controls.results import UNKNOWN_POLLUTER
-from cleanstage.controls.runner import Bench
+from cleanstage.controls.runner import ControlRunner
 from cleanstage.controls.scripts import with_extra
 from cleanstage.runs.wording import listing
 from cleanstage.stores.probes import canaries
@@ -17,15 +17,15 @@ from cleanstage.trial.record import Isolation, Record
 MEND_ISOLATION = "Give each trial its own container: --isolation container."
 
 
-def token_prefix(bench: Bench) -> str:
-    return bench.run_id[-12:]
+def token_prefix(runner: ControlRunner) -> str:
+    return runner.run_id[-12:]
 
 
-def sweep(bench: Bench, cases: Sequence[Case], isolation: Isolation) -> None:
+def sweep(runner: ControlRunner, cases: Sequence[Case], isolation: Isolation) -> None:
     """Each reference leaves a canary in every store, and a no-op of its task then looks for any."""
-    tokens = {case: f"{token_prefix(bench)}x{secrets.token_hex(4)}" for case in cases}
+    tokens = {case: f"{token_prefix(runner)}x{secrets.token_hex(4)}" for case in cases}
 
-    def plant(case: Case, on: Bench) -> Record | None:
+    def plant(case: Case, on: ControlRunner) -> Record | None:
         script = with_extra(case.script, canaries(case.world, tokens[case]))
         record = case.play("order", script, on=on)
         marked = [change for change in record.changes if tokens[case] in repr(change)] if record else []
@@ -34,11 +34,11 @@ def sweep(bench: Bench, cases: Sequence[Case], isolation: Isolation) -> None:
 
     if isolation == "container":
         # No container is used twice, so one no-op after all the canaries stands for the sweep's last two.
-        bench.each(lambda case: plant(case, bench), [case for case in cases if not case.world.external])
+        runner.each(lambda case: plant(case, runner), [case for case in cases if not case.world.external])
         for case in cases:
             if case.world.external:
-                plant(case, bench)
-        for case, record in zip(cases, bench.each(lambda case: case.play("order", []), cases), strict=True):
+                plant(case, runner)
+        for case, record in zip(cases, runner.each(lambda case: case.play("order", []), cases), strict=True):
             if record and record.inherited:
                 start = json.dumps([change.model_dump() for change in record.inherited])
                 owners = [f"the reference of {other.task.id}" for other in cases if tokens[other] in start]
@@ -49,7 +49,7 @@ def sweep(bench: Bench, cases: Sequence[Case], isolation: Isolation) -> None:
     history: list[tuple[Case, bool, Record]] = []
     turns = [(case, False) for case in cases]
     turns += [(case, planting) for case in cases for planting in (True, False)] + turns
-    with bench.staged(isolation) as shared:
+    with runner.staged(isolation) as shared:
         for case, planting in turns:
             if record := plant(case, shared) if planting else case.play("order", [], on=shared):
                 history.append((case, planting, record))

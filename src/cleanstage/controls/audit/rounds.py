@@ -13,7 +13,7 @@ from cleanstage.controls.audit.lint import lint
 from cleanstage.controls.audit.service_starts import service_starts
 from cleanstage.controls.audit.vandal import vandal
 from cleanstage.controls.results import Control, TaskAudit
-from cleanstage.controls.runner import Bench
+from cleanstage.controls.runner import ControlRunner
 from cleanstage.controls.seed import Seeds
 from cleanstage.suite.tasks import Task
 from cleanstage.trial.record import Isolation
@@ -26,15 +26,15 @@ _NEED_FAILING_NOOP: tuple[Control, ...] = ("claim", "dump")
 
 
 def play_rounds(
-    bench: Bench,
+    runner: ControlRunner,
     tasks: Sequence[Task],
     controls: Collection[Control],
     mutants: int | None,
     judge: bool,
     isolation: Isolation,
 ) -> list[TaskAudit]:
-    cases = [Case(bench, task, judge=judge) for task in tasks]
-    seeds = Seeds(bench)
+    cases = [Case(runner, task, judge=judge) for task in tasks]
+    seeds = Seeds(runner)
 
     def ready(control: Control) -> list[Case]:
         if control not in controls:
@@ -45,9 +45,9 @@ def play_rounds(
         return [case for case in cases if not _obstacle(case, control)]
 
     def play(control: Control, work: Callable[[Case], None]) -> None:
-        _round(bench, control, [(case, partial(work, case)) for case in ready(control)])
+        _round(runner, control, [(case, partial(work, case)) for case in ready(control)])
 
-    _round(bench, "start and noop", [(case, partial(basic.noop, case)) for case in cases])
+    _round(runner, "start and noop", [(case, partial(basic.noop, case)) for case in cases])
     started = [case for case in cases if case.noop]
     # What the services write is a record that a glob may rightly name.
     if "start" in controls or "lint" in controls:
@@ -55,16 +55,16 @@ def play_rounds(
     if set(controls) - {"noop", "exposure"}:
         firsts = order.sweep_external([case for case in started if case.world.external])
         due = [case for case in started if not case.spoilt or case in firsts]
-        _round(bench, "reference", [(c, partial(basic.reference, c, firsts.get(c))) for c in due])
+        _round(runner, "reference", [(c, partial(basic.reference, c, firsts.get(c))) for c in due])
     if set(controls) & set(_NEED_REFERENCE):
         unwritten = [case for case in started if case.task.may_change is None and not case.spoilt]
-        _round(bench, "what may change", [(c, partial(basic.derive_allowance, c)) for c in unwritten])
+        _round(runner, "what may change", [(c, partial(basic.derive_allowance, c)) for c in unwritten])
     play("claim", basic.claim)
     play("vandal", lambda case: vandal(case, seeds.of(case.task)))
     play("dump", lambda case: dump(case, seeds.of(case.task)))
 
     drawn = [(case, mutant) for case in ready("mutant") for mutant in mutation.chosen(case, mutants)]
-    records = _round(bench, "mutant", [(c, partial(mutation.try_mutant, c, m)) for c, m in drawn])
+    records = _round(runner, "mutant", [(c, partial(mutation.try_mutant, c, m)) for c, m in drawn])
     played = defaultdict(list)
     for (case, mutant), record in zip(drawn, records, strict=True):
         if record:
@@ -73,13 +73,13 @@ def play_rounds(
         mutation.score(case, tried)
 
     if swept := ready("order"):
-        _announce(bench, "order", len(swept))
-        order.sweep(bench, swept, isolation)
+        _announce(runner, "order", len(swept))
+        order.sweep(runner, swept, isolation)
     worlds = defaultdict(list)
     for case in ready("exposure"):
         worlds[repr([case.world, [turn.files for turn in case.task.turns if turn.files]])].append(case)
     searches = [(same[0], partial(exposure, same, seeds, bool(swept))) for same in worlds.values()]
-    _round(bench, "exposure", searches)
+    _round(runner, "exposure", searches)
     for case in ready("lint"):
         lint(case, seeds.of(case.task), thorough=set(_NEED_REFERENCE) <= set(controls))
     return [case.result() for case in cases]
@@ -99,13 +99,15 @@ def _obstacle(case: Case, control: Control) -> str:
     return ""
 
 
-def _announce(bench: Bench, name: str, tasks: int) -> None:
-    bench.progress(f"Controls: {name}, on {tasks} task{'s' * (tasks != 1)}")
+def _announce(runner: ControlRunner, name: str, tasks: int) -> None:
+    runner.watcher.doing(f"Controls: {name}, on {tasks} task{'s' * (tasks != 1)}")
 
 
-def _round(bench: Bench, name: str, work: Sequence[tuple[Case, Callable[[], Result]]]) -> list[Result]:
+def _round(
+    runner: ControlRunner, name: str, work: Sequence[tuple[Case, Callable[[], Result]]]
+) -> list[Result]:
     """Trials that share an external service take turns. The others run side by side."""
     if work:
-        _announce(bench, name, len({case for case, _ in work}))
-    apart = iter(bench.each(lambda job: job(), [job for case, job in work if not case.world.external]))
+        _announce(runner, name, len({case for case, _ in work}))
+    apart = iter(runner.each(lambda job: job(), [job for case, job in work if not case.world.external]))
     return [job() if case.world.external else next(apart) for case, job in work]

@@ -10,7 +10,7 @@ from cleanstage.controls.audit.checklist import checklist
 from cleanstage.controls.audit.idle_globs import with_idle_globs
 from cleanstage.controls.folder import output_folder
 from cleanstage.controls.results import CONTROLS, Audit, Control, TaskAudit
-from cleanstage.controls.runner import Progress, open_bench, refuse_live_services, silent
+from cleanstage.controls.runner import discard, open_runner, refuse_live_services
 from cleanstage.errors import InputError
 from cleanstage.runs.manifest import Selection
 from cleanstage.runs.plan import as_list, named
@@ -19,6 +19,7 @@ from cleanstage.suite.loading.load import load
 from cleanstage.suite.model import Suite
 from cleanstage.suite.tasks import Task
 from cleanstage.trial.record import Isolation, Record
+from cleanstage.watcher import SILENT, Watcher
 
 MUTANTS = 16
 
@@ -36,7 +37,7 @@ def audit(
     jobs: int | None = None,
     ray: str | None = None,
     out: str | os.PathLike[str] | None = None,
-    progress: Progress = silent,
+    watcher: Watcher = SILENT,
 ) -> Audit:
     """Audits the tasks that match the globs, with the controls named. Left empty, both mean all.
 
@@ -64,7 +65,7 @@ def audit(
             jobs=jobs,
             ray=ray,
             keep=folder.keep,
-            progress=progress,
+            watcher=watcher,
         )
         result = Audit(
             suite=suite.name,
@@ -96,8 +97,8 @@ def audit_tasks(
     cache: bool = True,
     jobs: int | None = None,
     ray: str | None = None,
-    keep: Callable[[Record], None] = silent,
-    progress: Progress = silent,
+    keep: Callable[[Record], None] = discard,
+    watcher: Watcher = SILENT,
 ) -> list[TaskAudit]:
     """Takes what it can from the cache, and needs Docker only for the rest."""
     store = Cache(suite)
@@ -108,8 +109,8 @@ def audit_tasks(
     if fresh := [task for task in tasks if task.id not in results]:
         from cleanstage.controls.audit.rounds import play_rounds
 
-        with open_bench(suite, fresh, {}, jobs=jobs, ray=ray, keep=keep, progress=progress) as bench:
-            for result in play_rounds(bench, fresh, controls, mutants, judge, isolation):
+        with open_runner(suite, fresh, {}, jobs=jobs, ray=ray, keep=keep, watcher=watcher) as runner:
+            for result in play_rounds(runner, fresh, controls, mutants, judge, isolation):
                 results[result.task] = result
                 store.put(keys[result.task], result)
     return [results[task.id] for task in tasks]

@@ -30,7 +30,7 @@ def service_starts(cases: Sequence[Case]) -> None:
 
 
 def _written(case: Case) -> dict[str, Change]:
-    spec = case.bench.preparer.spec(case.task, "noop")
+    spec = case.runner.preparer.spec(case.task, "noop")
     with stage.container_for(spec) as container:
         stage.begin(container, spec)
         with external.relayed(container, spec.world):

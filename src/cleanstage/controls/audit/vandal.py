@@ -66,7 +66,7 @@ def _records(case: Case, seed: Seed) -> dict[str, list[_Target]]:
 def _strays(case: Case) -> dict[str, list[_Target]]:
     """Where an agent can write but there is no record to damage, a stray one is the damage."""
     steps, allowed = canaries(case.world, "vandal"), case.task.may_change
-    granted = {tool.builtin for tool in case.bench.suite.tools}
+    granted = {tool.builtin for tool in case.runner.suite.tools}
     strays = {}
     for store in case.world.stores:
         if store in granted and not any_covers(case.states.ignore, store):

@@ -10,9 +10,9 @@ from collections.abc import Callable, Sequence
 from cleanstage.controls.audit.case import bad_start
 from cleanstage.controls.blame import blame
 from cleanstage.controls.results import UNKNOWN_POLLUTER, Effect, Leak
-from cleanstage.controls.runner import Bench
+from cleanstage.controls.runner import ControlRunner
 from cleanstage.controls.states import States
-from cleanstage.controls.swap.moves import Move, Sighting, verdict
+from cleanstage.controls.swap.moves import Move, Observation, verdict
 from cleanstage.runs.wording import listing
 from cleanstage.stats.significance import fisher, holm
 from cleanstage.suite.agents import Agent
@@ -26,22 +26,24 @@ LEVEL = 0.005
 _Same = Callable[[Record, Record], bool]
 
 
-class Inquiry:
-    def __init__(self, bench: Bench, isolation: Isolation, moves: tuple[list[Move], list[Move]]) -> None:
-        self._bench = bench
+class LeakSearch:
+    def __init__(
+        self, runner: ControlRunner, isolation: Isolation, moves: tuple[list[Move], list[Move]]
+    ) -> None:
+        self._bench = runner
         self._isolation: Isolation = isolation
         self._moves = moves
-        self._orders: list[list[Sighting]] = []
+        self._orders: list[list[Observation]] = []
         self._alone: dict[str, Record] = {}
         self._leaks: dict[tuple[str, str], Leak] = {}
         self.invalid_starts: dict[str, str] = {}
         self.errors: dict[str, str] = {}
         self.random: set[str] = set()
-        tasks = [move.task for move in moves[0] if bench.suite.world_of(move.task).external]
+        tasks = [move.task for move in moves[0] if runner.suite.world_of(move.task).external]
         # An external service cannot be reset. A no-op, which is never random, stands watch over it.
         self._watch = {task.id: Move("noop", task, Agent(script=[]), []) for task in tasks}
-        self._timeline: list[Sighting] = []
-        self._calm = {name: self._run(bench, move) for name, move in self._watch.items()}
+        self._timeline: list[Observation] = []
+        self._calm = {name: self._run(runner, move) for name, move in self._watch.items()}
         for name, record in self._calm.items():
             if record.status == "pass":
                 detail = (
@@ -55,55 +57,57 @@ class Inquiry:
     def leaks(self) -> list[Leak]:
         return sorted(self._leaks.values(), key=lambda leak: not leak.effect.startswith("inherited"))
 
-    def play(self, moves: Sequence[Move], *, watch: bool = False) -> list[Sighting]:
+    def play(self, moves: Sequence[Move], *, watch: bool = False) -> list[Observation]:
         """One order, from the seed."""
-        sightings: list[Sighting] = []
-        with self._bench.staged(self._isolation) as bench:
+        observations: list[Observation] = []
+        with self._bench.staged(self._isolation) as runner:
             for move in moves:
                 watched = watch and move.task.id in self._calm
                 if watched:
                     self._look(move, None)
-                sightings.append(Sighting(move, self._run(bench, move), tuple(sightings)))
+                observations.append(Observation(move, self._run(runner, move), tuple(observations)))
                 if watched:
                     self._look(move, move)
-        self._orders.append(sightings)
-        return sightings
+        self._orders.append(observations)
+        return observations
 
     def conclude(self) -> None:
-        seen = [sighting for order in self._orders for sighting in order if sighting.record.scored]
-        for sighting in seen:
-            if not sighting.after or self._isolation == "container":
-                self._note_start(sighting)
+        seen = [observation for order in self._orders for observation in order if observation.record.scored]
+        for observation in seen:
+            if not observation.after or self._isolation == "container":
+                self._note_start(observation)
         self._from_starts()
-        sealed = [sighting for sighting in seen if sighting.move.task.id not in self._watch]
-        self._confirm_by_replay([sighting for sighting in sealed if sighting.move.replayable])
-        self._confirm_by_fresh_runs([sighting for sighting in sealed if not sighting.move.replayable])
+        sealed = [observation for observation in seen if observation.move.task.id not in self._watch]
+        self._confirm_by_replay([observation for observation in sealed if observation.move.replayable])
+        self._confirm_by_fresh_runs(
+            [observation for observation in sealed if not observation.move.replayable]
+        )
         self._confirm_external([s for s in seen if s.move.task.id in self._watch and s.move.replayable])
         self.random -= {leak.victim for leak in self._leaks.values()}
 
-    def _run(self, bench: Bench, move: Move) -> Record:
+    def _run(self, runner: ControlRunner, move: Move) -> Record:
         if move.calls is None:
-            record = bench.play(move.task, move.name, move.agent)
+            record = runner.play(move.task, move.name, move.agent)
         else:
-            record = bench.play(move.task, move.name, move.calls, privileged=move.name == "reference")
+            record = runner.play(move.task, move.name, move.calls, privileged=move.name == "reference")
         if not record.scored:
             self.errors[str(move)] = f"{record.status}: {record.detail}"
         if move.task.id in self._watch:
-            self._timeline.append(Sighting(move, record))
+            self._timeline.append(Observation(move, record))
         return record
 
-    def _after(self, prefix: Sequence[Sighting], move: Move) -> Record:
-        with self._bench.staged(self._isolation) as bench:
+    def _after(self, prefix: Sequence[Observation], move: Move) -> Record:
+        with self._bench.staged(self._isolation) as runner:
             for earlier in prefix:
-                self._run(bench, earlier.again())
-            return self._run(bench, move)
+                self._run(runner, earlier.again())
+            return self._run(runner, move)
 
-    def _by_itself(self, sighting: Sighting) -> Record:
-        if sighting.key not in self._alone:
-            self._alone[sighting.key] = self._run(self._bench, sighting.again())
-            if fault := bad_start(self._alone[sighting.key]):
-                self.invalid_starts[sighting.move.task.id] = fault
-        return self._alone[sighting.key]
+    def _by_itself(self, observation: Observation) -> Record:
+        if observation.key not in self._alone:
+            self._alone[observation.key] = self._run(self._bench, observation.again())
+            if fault := bad_start(self._alone[observation.key]):
+                self.invalid_starts[observation.move.task.id] = fault
+        return self._alone[observation.key]
 
     def _add(
         self, polluter: Move | None, victim: Move, paths: list[str], effect: Effect, detail: str
@@ -119,9 +123,11 @@ class Inquiry:
     def _services(self, move: Move) -> list[str]:
         return [f"external/{name}" for name in self._bench.suite.world_of(move.task).external]
 
-    def _note_start(self, sighting: Sighting) -> None:
-        task = sighting.move.task.id
-        first = next(s for s in self._timeline if s.move.task.id == task) if task in self._watch else sighting
+    def _note_start(self, observation: Observation) -> None:
+        task = observation.move.task.id
+        first = (
+            next(s for s in self._timeline if s.move.task.id == task) if task in self._watch else observation
+        )
         if fault := bad_start(first.record):
             self.invalid_starts[task] = fault
 
@@ -143,24 +149,24 @@ class Inquiry:
     def _from_starts(self) -> None:
         histories = [(order, False) for order in self._orders] + [(self._timeline, True)]
         for history, outside in histories:
-            for sighting, left in zip(history, blame([seen.record for seen in history]), strict=True):
+            for observation, left in zip(history, blame([seen.record for seen in history]), strict=True):
                 for at, paths in left.items():
                     paths = [path for path in paths if path.startswith("external/") == outside]
-                    watching = sighting.move is self._watch.get(sighting.move.task.id)
-                    if paths and not watching and sighting.move.task.id not in self.invalid_starts:
+                    watching = observation.move is self._watch.get(observation.move.task.id)
+                    if paths and not watching and observation.move.task.id not in self.invalid_starts:
                         polluter = None if at is None else history[at].move
                         detail = "It starts with what the other left."
-                        self._add(polluter, sighting.move, paths, "changed start", detail)
+                        self._add(polluter, observation.move, paths, "changed start", detail)
 
-    def _confirm_by_replay(self, seen: Sequence[Sighting]) -> None:
-        for sighting in seen:
-            if not sighting.after:
-                self._alone.setdefault(sighting.key, sighting.record)
+    def _confirm_by_replay(self, seen: Sequence[Observation]) -> None:
+        for observation in seen:
+            if not observation.after:
+                self._alone.setdefault(observation.key, observation.record)
         settled: set[str] = set()
         # A time or a generated id varies every end state, and must not hide a later change of verdict.
         ends_compared: set[str] = set()
-        for sighting in sorted(seen, key=lambda sighting: len(sighting.after)):
-            move, record, alone = sighting.again(), sighting.record, self._by_itself(sighting)
+        for observation in sorted(seen, key=lambda observation: len(observation.after)):
+            move, record, alone = observation.again(), observation.record, self._by_itself(observation)
             if str(move) in settled or not alone.scored:
                 continue
             states = States([*self._bench.suite.ignore, *move.task.ignore])
@@ -173,12 +179,14 @@ class Inquiry:
             else:
                 continue
             # Once a leak is certain there is no false alarm left to raise, only its effects to tell.
-            if not self._recurs(sighting, alone, same, 1 if self._leaks else REPLAYS):
+            if not self._recurs(observation, alone, same, 1 if self._leaks else REPLAYS):
                 self.random |= {str(move)} if same is _same_verdict else set()
                 continue
-            polluter = self._polluter(sighting, same)
-            left = blame([*(earlier.record for earlier in sighting.after), record])[-1]
-            paths = [p for at in left if at is not None and sighting.after[at] is polluter for p in left[at]]
+            polluter = self._polluter(observation, same)
+            left = blame([*(earlier.record for earlier in observation.after), record])[-1]
+            paths = [
+                p for at in left if at is not None and observation.after[at] is polluter for p in left[at]
+            ]
             detail = (
                 f"With the same calls it is a {alone.status} alone, and a {record.status} after the other."
             )
@@ -189,16 +197,16 @@ class Inquiry:
             effect = _effect(alone, record, "changed end state")
             self._add(polluter.move if polluter else None, move, paths, effect, detail)
 
-    def _recurs(self, sighting: Sighting, alone: Record, same: _Same, times: int) -> bool:
-        move = sighting.again()
+    def _recurs(self, observation: Observation, alone: Record, same: _Same, times: int) -> bool:
+        move = observation.again()
         if not all(same(self._run(self._bench, move), alone) for _ in range(times)):
             return False
-        return all(same(self._after(sighting.after, move), sighting.record) for _ in range(times))
+        return all(same(self._after(observation.after, move), observation.record) for _ in range(times))
 
-    def _polluter(self, victim: Sighting, same: _Same) -> Sighting | None:
+    def _polluter(self, victim: Observation, same: _Same) -> Observation | None:
         """Replays the pair, then bisects what came before."""
 
-        def spoils(prefix: Sequence[Sighting]) -> bool:
+        def spoils(prefix: Sequence[Observation]) -> bool:
             return same(self._after(prefix, victim.again()), victim.record)
 
         before = victim.after
@@ -210,14 +218,14 @@ class Inquiry:
             harmless, enough = (harmless, middle) if spoils(before[:middle]) else (middle, enough)
         return before[enough - 1]
 
-    def _confirm_by_fresh_runs(self, seen: Sequence[Sighting]) -> None:
+    def _confirm_by_fresh_runs(self, seen: Sequence[Observation]) -> None:
         """For agents that cannot be replayed: fresh runs alone and after the suspect, and Fisher's test."""
         by_move = defaultdict(list)
-        for sighting in seen:
-            by_move[str(sighting.move)].append(sighting)
+        for observation in seen:
+            by_move[str(observation.move)].append(observation)
         tests = []
-        for name, sightings in by_move.items():
-            earliest, *others = sorted(sightings, key=lambda s: (len(s.record.inherited), len(s.after)))
+        for name, observations in by_move.items():
+            earliest, *others = sorted(observations, key=lambda s: (len(s.record.inherited), len(s.after)))
             odd = next((s for s in others if s.after and s.record.status != earliest.record.status), None)
             if odd:
                 self.random.add(name)
@@ -230,7 +238,7 @@ class Inquiry:
                 effect = _effect(earliest.record, odd.record, "changed end state")
                 self._add(odd.after[-1].move, odd.move, [], effect, detail)
 
-    def _fisher(self, odd: Sighting) -> float:
+    def _fisher(self, odd: Observation) -> float:
         after = alone = 0
         for left in reversed(range(FRESH_RUNS)):
             after += self._after(odd.after[-1:], odd.move).status == odd.record.status
@@ -239,11 +247,11 @@ class Inquiry:
                 return 1
         return fisher(after, FRESH_RUNS, alone, FRESH_RUNS)
 
-    def _confirm_external(self, seen: Sequence[Sighting]) -> None:
+    def _confirm_external(self, seen: Sequence[Observation]) -> None:
         """There is no going back to before the leak, so the new verdict must at least have come to stay."""
         by_calls = defaultdict(list)
-        for sighting in seen:
-            by_calls[sighting.key].append(sighting)
+        for observation in seen:
+            by_calls[observation.key].append(observation)
         for first, *later in by_calls.values():
             odd = next((s for s in later if s.record.status != first.record.status), None)
             if odd is None:
@@ -263,8 +271,8 @@ class Inquiry:
             else:
                 self.random.add(str(move))
 
-    def _place(self, sighting: Sighting) -> int:
-        return next(at for at, seen in enumerate(self._timeline) if seen.record is sighting.record)
+    def _place(self, observation: Observation) -> int:
+        return next(at for at, seen in enumerate(self._timeline) if seen.record is observation.record)
 
 
 def _same_verdict(one: Record, other: Record) -> bool:

@@ -32,10 +32,10 @@ class Move:
 
 
 @dataclass(frozen=True, eq=False)
-class Sighting:
+class Observation:
     move: Move
     record: Record
-    after: tuple["Sighting", ...] = ()
+    after: tuple["Observation", ...] = ()
     """The trials before it in its order."""
 
     def again(self) -> Move:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from cleanstage.controls.folder import output_folder
 from cleanstage.controls.results import Swap
-from cleanstage.controls.runner import Bench, Progress, open_bench, refuse_live_services, silent
-from cleanstage.controls.swap.leaks import Inquiry
-from cleanstage.controls.swap.moves import Move, Sighting
+from cleanstage.controls.runner import ControlRunner, open_runner, refuse_live_services
+from cleanstage.controls.swap.leaks import LeakSearch
+from cleanstage.controls.swap.moves import Move, Observation
 from cleanstage.controls.swap.williams import williams
 from cleanstage.errors import InputError
 from cleanstage.runs.manifest import Selection
@@ -18,6 +18,7 @@ from cleanstage.suite.agents import resolve
 from cleanstage.suite.loading.load import load
 from cleanstage.suite.model import Suite
 from cleanstage.trial.record import Isolation
+from cleanstage.watcher import SILENT, Watcher
 
 PERMUTATIONS = 8
 
@@ -30,7 +31,7 @@ def swap(
     permutations: int = PERMUTATIONS,
     isolation: Isolation = "container",
     out: str | os.PathLike[str] | None = None,
-    progress: Progress = silent,
+    watcher: Watcher = SILENT,
 ) -> Swap:
     """Runs A→B and B→A on the tasks that match the globs, then up to `permutations` orders of the tasks.
 
@@ -48,19 +49,19 @@ def swap(
     rows = williams(len(selected))[:permutations] if len(selected) > 1 else []
     with (
         output_folder(out) as folder,
-        open_bench(suite, selected, resolved, keep=folder.keep, progress=progress) as bench,
+        open_runner(suite, selected, resolved, keep=folder.keep, watcher=watcher) as runner,
     ):
-        inquiry = Inquiry(bench, isolation, (a, b))
-        first = _both_orders(bench, inquiry, a, b)
+        inquiry = LeakSearch(runner, isolation, (a, b))
+        first = _both_orders(runner, inquiry, a, b)
         orders = 2
         for name in dict.fromkeys(agents):
             again = [first[name, task.id].again() for task in selected]
             # An agent that calls nothing leaves nothing, in any order.
             for row in rows if any(move.acts for move in again) else ():
                 orders += 1
-                progress(f"Order {orders}: the tasks of {name}, permuted")
+                watcher.doing(f"Order {orders}: the tasks of {name}, permuted")
                 inquiry.play([again[at] for at in row])
-        progress("Comparing starts, changes and verdicts")
+        watcher.doing("Comparing starts, changes and verdicts")
         inquiry.conclude()
         result = Swap(
             suite=suite.name,
@@ -68,7 +69,7 @@ def swap(
             isolation=isolation,
             tasks=[task.id for task in selected],
             orders=orders,
-            trials=bench.trials,
+            trials=runner.trials,
             leaks=inquiry.leaks,
             invalid_starts=inquiry.invalid_starts,
             random=sorted(inquiry.random),
@@ -80,16 +81,16 @@ def swap(
 
 
 def _both_orders(
-    bench: Bench, inquiry: Inquiry, a: list[Move], b: list[Move]
-) -> dict[tuple[str, str], Sighting]:
+    runner: ControlRunner, inquiry: LeakSearch, a: list[Move], b: list[Move]
+) -> dict[tuple[str, str], Observation]:
     """Returns each agent's trials from the order in which it went first."""
-    first: dict[tuple[str, str], Sighting] = {}
+    first: dict[tuple[str, str], Observation] = {}
     for lead, follow in ((a, b), (b[::-1], a[::-1])):
-        bench.progress(f"{lead[0].name} → {follow[0].name}")
-        sightings = inquiry.play(
+        runner.watcher.doing(f"{lead[0].name} → {follow[0].name}")
+        observations = inquiry.play(
             [move for pair in zip(lead, follow, strict=True) for move in pair], watch=True
         )
-        first |= {(seen.move.name, seen.move.task.id): seen for seen in sightings[::2]}
+        first |= {(seen.move.name, seen.move.task.id): seen for seen in observations[::2]}
     return first
 
 

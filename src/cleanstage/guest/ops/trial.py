@@ -130,10 +130,10 @@ def _end_sessions() -> list[str]:
     busy = _sessions()
     for pid, _, _ in busy:
         processes.send_signal(pid, processes.SIGTERM)
-    patience = time.monotonic() + 5
+    timeout = time.monotonic() + 5
     for pid, _, _ in busy:
         while os.path.exists(f"/proc/{pid}"):
-            if time.monotonic() > patience:
+            if time.monotonic() > timeout:
                 processes.send_signal(pid, processes.SIGKILL)
             time.sleep(0.005)
     return [f"{'query' if doing == 'active' else 'open transaction'}: {text}" for _, doing, text in busy]

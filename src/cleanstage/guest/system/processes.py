@@ -122,7 +122,7 @@ def _fork_past_locks() -> int:
     So the child shows that it can make such calls, and does nothing until it is told to. One that can't
     is replaced.
     """
-    patience = 0.1
+    timeout = 0.1
     while True:
         ready, say_ready, go, say_go = pipes = (*os.pipe(), *os.pipe())
         try:
@@ -132,14 +132,14 @@ def _fork_past_locks() -> int:
                 os.write(say_ready, b".")
                 os.read(go, 1)
                 return 0
-            if readable([ready], patience):
+            if readable([ready], timeout):
                 os.write(say_go, b".")
                 return pid
         finally:
             for fd in pipes:
                 os.close(fd)
         send_signal(pid, SIGKILL)
-        patience *= 2
+        timeout *= 2
 
 
 def _keep_only(fds: list[int | None]) -> None:

@@ -12,10 +12,11 @@ import docker.errors
 from cleanstage import settings
 from cleanstage.container import images
 from cleanstage.container.engine import client
-from cleanstage.container.images import Progress, silent
 from cleanstage.errors import EnvironmentFailure
 from cleanstage.files.content import pack
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.image.base import debian
+from cleanstage.watcher import SILENT, Watcher
 
 OFFICIAL_DEBIAN = f"debian:{debian.RELEASE}-slim"
 
@@ -38,14 +39,14 @@ def base_tag() -> str:
     return f"cleanstage-base:{recipe()}-{images.architecture()}"
 
 
-def base_image(progress: Progress = silent) -> str:
+def base_image(watcher: Watcher = SILENT) -> str:
     """The tag of the base image, which is built if the daemon lacks it."""
-    return images.ensure(base_tag(), lambda: _build(progress), progress)
+    return images.ensure(base_tag(), lambda: _build(watcher), watcher)
 
 
-def _build(progress: Progress) -> None:
-    progress("Making the base image. This takes a few minutes, once")
-    parent = debian_image(progress)
+def _build(watcher: Watcher) -> None:
+    watcher.doing("Making the base image. This takes a few minutes, once")
+    parent = debian_image(watcher)
     seen = {"Get": 0, "Unpacking": 0, "Setting up": 0}
 
     def on_line(line: str) -> None:
@@ -53,10 +54,16 @@ def _build(progress: Progress) -> None:
             seen[found[0]] += 1
             if seen[found[0]] % 20 == 1:
                 doing = "downloading" if found[0] == "Get" else found[0].lower()
-                progress(f"Making the base image: {doing} package {seen[found[0]]}")
+                watcher.doing(f"Making the base image: {doing} package {seen[found[0]]}")
 
     try:
-        images.build(io.BytesIO(pack(dockerfile())), base_tag(), "base", on_line, {"DEBIAN": parent})
+        images.build(
+            io.BytesIO(pack(dockerfile(), private_paths=PrivatePaths([]))),
+            base_tag(),
+            "base",
+            on_line,
+            {"DEBIAN": parent},
+        )
     except images.BuildFailure as failure:
         raise EnvironmentFailure(
             f"cannot build the base image:\n{failure.log}",
@@ -65,7 +72,7 @@ def _build(progress: Progress) -> None:
         ) from None
 
 
-def debian_image(progress: Progress = silent) -> str:
+def debian_image(watcher: Watcher = SILENT) -> str:
     """A plain Debian: the official image if it is here or a registry answers, else one bootstrapped."""
     architecture = images.architecture()
     ours = f"cleanstage-debian:{debian.RELEASE}-{architecture}"
@@ -73,11 +80,11 @@ def debian_image(progress: Progress = silent) -> str:
         if (found := images.inspect(tag)) and found["Architecture"] == architecture:
             return tag
     if not settings.skip_registry():
-        progress(f"Pulling {OFFICIAL_DEBIAN}")
+        watcher.doing(f"Pulling {OFFICIAL_DEBIAN}")
         try:
             client().images.pull(OFFICIAL_DEBIAN, platform=f"linux/{architecture}")
         except docker.errors.APIError:
-            progress("No registry answered, so Debian is bootstrapped from its packages")
+            watcher.doing("No registry answered, so Debian is bootstrapped from its packages")
         else:
             return OFFICIAL_DEBIAN
 
@@ -85,11 +92,11 @@ def debian_image(progress: Progress = silent) -> str:
         with tempfile.TemporaryDirectory(prefix="cleanstage-debian-", ignore_cleanup_errors=True) as folder:
             # apt downloads as a user of its own.
             Path(folder).chmod(0o755)
-            tar = debian.bootstrap(architecture, Path(folder), progress)
-            progress("Importing Debian into Docker")
+            tar = debian.bootstrap(architecture, Path(folder), watcher)
+            watcher.doing("Importing Debian into Docker")
             repository, tag = ours.split(":")
             client().api.import_image(str(tar), repository, tag, changes=[f"LABEL {images.LABEL}=debian"])
         if images.inspect(ours) is None:
             raise EnvironmentFailure("Docker did not import Debian", mend="Check that its disk has room.")
 
-    return images.ensure(ours, bootstrap, progress)
+    return images.ensure(ours, bootstrap, watcher)

@@ -13,6 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from cleanstage.errors import EnvironmentFailure
+from cleanstage.watcher import Watcher
 
 RELEASE = "trixie"
 _MEND = (
@@ -22,11 +23,11 @@ _MEND = (
 )
 
 
-def bootstrap(architecture: str, folder: Path, progress: Callable[[str], None]) -> Path:
+def bootstrap(architecture: str, folder: Path, watcher: Watcher) -> Path:
     """Works in the empty `folder`, and returns the tar file in it."""
     if not (shutil.which("apt-get") and shutil.which("dpkg-deb")):
         raise EnvironmentFailure("cannot make the base image: no registry, and no apt-get here", mend=_MEND)
-    progress("Fetching mmdebstrap")
+    watcher.doing("Fetching mmdebstrap")
     tools = unpack_tools(folder)
     mirror = os.environ.get("CLEANSTAGE_DEBIAN_MIRROR")
     tar = folder / "debian.tar"
@@ -45,7 +46,7 @@ def bootstrap(architecture: str, folder: Path, progress: Callable[[str], None]) 
     _run(
         command,
         folder,
-        lambda line: progress(f"Bootstrapping Debian: {line[3:]}") if line.startswith("I: ") else None,
+        lambda line: watcher.doing(f"Bootstrapping Debian: {line[3:]}") if line.startswith("I: ") else None,
     )
     return tar
 

@@ -10,11 +10,11 @@ from typing import Literal
 
 from cleanstage import settings
 from cleanstage.container import images
-from cleanstage.container.build_container import workshop
-from cleanstage.container.images import Progress
+from cleanstage.container.build_container import build_container
 from cleanstage.errors import EnvironmentFailure
-from cleanstage.files.digests import digest
+from cleanstage.files.digests import digest_data
 from cleanstage.image.base.base_image import base_image, base_tag
+from cleanstage.watcher import Watcher
 
 Part = Literal["python", "postgres", "clock"]
 
@@ -57,17 +57,17 @@ RECIPES: dict[Part, str] = {
 
 
 def version() -> str:
-    return digest([base_tag(), RECIPES])[:24]
+    return digest_data([base_tag(), RECIPES])[:24]
 
 
-def part_tar(part: Part, progress: Progress) -> Path:
+def part_tar(part: Part, watcher: Watcher) -> Path:
     """A tar file, kept in the cache, that unpacks in `/`."""
     tar = settings.cache_dir("runtime") / f"{part}-{version()}.tar"
-    with images.exclusive(tar.name, progress):
+    with images.exclusive(tar.name, watcher):
         if not tar.exists():
             script = f"mkdir -p {ROOT}/{part} && cd {ROOT}/{part}\n{RECIPES[part]}"
             with (
-                workshop(base_image(progress), ["sh", "-ec", script]) as shop,
+                build_container(base_image(watcher), ["sh", "-ec", script]) as shop,
                 tempfile.TemporaryFile() as out,
             ):
                 try:

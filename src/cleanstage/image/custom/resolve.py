@@ -5,7 +5,6 @@ import os
 import re
 import tarfile
 import tempfile
-from collections.abc import Collection
 from pathlib import Path
 
 import docker.errors
@@ -14,28 +13,29 @@ from docker.utils.build import exclude_paths
 from cleanstage import settings
 from cleanstage.container import images
 from cleanstage.container.engine import client
-from cleanstage.container.images import Progress
 from cleanstage.errors import InputError
 from cleanstage.files.content import unreadable, walk
-from cleanstage.files.digests import digest
+from cleanstage.files.digests import digest, digest_data
 from cleanstage.files.document import read_text
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.files.watched_inputs import WatchedInputs
 from cleanstage.image.base.base_image import base_image
 from cleanstage.image.custom.dockerfile import platform_arguments, read_dockerfile
 from cleanstage.suite.backend import Build
+from cleanstage.watcher import Watcher
 
 _BASE_NAMES = ("base", "cleanstage-base")
 
 
-def resolve(image: str | Build, hide: Collection[Path], progress: Progress) -> str:
+def resolve(image: str | Build, private_paths: PrivatePaths, watcher: Watcher) -> str:
     """The tag of an image that the daemon has."""
     if isinstance(image, Build):
-        return _build(image, hide, progress)
+        return _build(image, private_paths, watcher)
     if image in _BASE_NAMES:
-        return base_image(progress)
+        return base_image(watcher)
     try:
         if images.inspect(image) is None:
-            _pull(image, progress)
+            _pull(image, watcher)
     except docker.errors.APIError as error:
         raise InputError(
             f"cannot get the image {image}: {error.explanation}",
@@ -44,21 +44,21 @@ def resolve(image: str | Build, hide: Collection[Path], progress: Progress) -> s
     return image
 
 
-def _pull(image: str, progress: Progress) -> None:
+def _pull(image: str, watcher: Watcher) -> None:
     if settings.skip_registry():
         raise InputError(
             f"Docker does not have the image {image}, and CLEANSTAGE_NO_REGISTRY forbids pulling it",
             mend="Check `world.image`. Bring the image with `docker build` or `docker load`.",
         )
-    progress(f"Pulling {image}")
+    watcher.doing(f"Pulling {image}")
     client().images.pull(image)
 
 
-def context_of(build: Build, hide: Collection[Path]) -> list[tuple[str, Path]]:
+def context_of(build: Build, private_paths: PrivatePaths) -> list[tuple[str, Path]]:
     """What a build may see: its folder, less the suite's answers and what .dockerignore lists."""
     # A build may need its repository, as for a version. But the history of a suite holds its answers.
-    holds_suite = any(path.resolve().is_relative_to(build.build.resolve()) for path in hide)
-    entries = list(walk(build.build, hide=hide, git=not holds_suite))
+    holds_suite = private_paths.any_below(build.build)
+    entries = list(walk(build.build, private_paths=private_paths, git=not holds_suite))
     if not (ignore := build.build / ".dockerignore").exists():
         return entries
     lines = (line.strip() for line in read_text(ignore).splitlines())
@@ -66,18 +66,20 @@ def context_of(build: Build, hide: Collection[Path]) -> list[tuple[str, Path]]:
     return [(name, path) for name, path in entries if name.replace("/", os.sep) in kept]
 
 
-def content_key(image: str | Build, hide: Collection[Path]) -> str:
+def content_key(image: str | Build, private_paths: PrivatePaths) -> str:
     """A hash of the image as the suite writes it. Needs no Docker."""
     if isinstance(image, str):
         return image
     files = [
         (name, os.readlink(path) if path.is_symlink() else None if path.is_dir() else path)
-        for name, path in context_of(image, hide)
+        for name, path in context_of(image, private_paths)
     ]
-    return digest([files, image.build / image.dockerfile, image.args, image.bases])
+    return digest(
+        [files, image.build / image.dockerfile, image.args, image.bases], private_paths=PrivatePaths([])
+    )
 
 
-def _build(build: Build, hide: Collection[Path], progress: Progress) -> str:
+def _build(build: Build, private_paths: PrivatePaths, watcher: Watcher) -> str:
     file = build.build / build.dockerfile
     text = read_text(file)
     feature = read_dockerfile(text, lambda name: name).needs_buildkit
@@ -96,7 +98,7 @@ def _build(build: Build, hide: Collection[Path], progress: Progress) -> str:
 
     def local(name: str) -> str:
         if "$" not in name:  # else only Docker knows which image it is
-            name = resolve(build.bases.get(name, name), hide, progress)
+            name = resolve(build.bases.get(name, name), private_paths, watcher)
             parents.append(images.details(name)["Id"])
         return name
 
@@ -104,16 +106,18 @@ def _build(build: Build, hide: Collection[Path], progress: Progress) -> str:
         recipe = read_dockerfile(text, local, build.args, platform)
     except InputError as error:
         raise InputError(error.cause, file=file, mend="Bring it, or name a stand-in under `bases`.") from None
-    key = content_key(build, hide)
-    tag = f"cleanstage-built:{digest([key, parents, *platform.values()])[:24]}"
+    key = content_key(build, private_paths)
+    tag = f"cleanstage-built:{digest_data([key, parents, *platform.values()])[:24]}"
 
     def make() -> None:
-        files = [path for _, path in context_of(build, hide) if path.is_file()]
-        inputs = WatchedInputs([file, *files], key, lambda: content_key(build, hide), hide=hide)
-        progress(f"Building {file}")
+        files = [path for _, path in context_of(build, private_paths) if path.is_file()]
+        inputs = WatchedInputs(
+            [file, *files], key, lambda: content_key(build, private_paths), private_paths=private_paths
+        )
+        watcher.doing(f"Building {file}")
         with tempfile.TemporaryFile() as context:
             with tarfile.open(fileobj=context, mode="w") as archive:
-                _add_context(archive, context_of(build, hide), recipe.text.encode())
+                _add_context(archive, context_of(build, private_paths), recipe.text.encode())
             inputs.check()
             context.seek(0)
             try:
@@ -128,9 +132,9 @@ def _build(build: Build, hide: Collection[Path], progress: Progress) -> str:
 
     def show_step(line: str) -> None:
         if line.startswith("Step ") and images.LABEL not in line:
-            progress(line[:100])
+            watcher.doing(line[:100])
 
-    return images.ensure(tag, make, progress)
+    return images.ensure(tag, make, watcher)
 
 
 def _add_context(archive: tarfile.TarFile, entries: list[tuple[str, Path]], recipe: bytes) -> None:

@@ -6,8 +6,9 @@ import tempfile
 from pathlib import Path
 
 from cleanstage.container import images
-from cleanstage.container.build_container import workshop
+from cleanstage.container.build_container import build_container
 from cleanstage.errors import EnvironmentFailure
+from cleanstage.watcher import Watcher
 
 # Works in memory, and crosses the storage driver as one file each way. What does not compile is left alone.
 _COMPILE = """import compileall, py_compile, tarfile
@@ -20,15 +21,15 @@ with open("/compiled.tar", "wb", 2**20) as out, tarfile.open(fileobj=out, mode="
     tar.add("/" + site, site)"""
 
 
-def with_bytecode(plain: Path, folder: str, image: str, progress: images.Progress) -> Path:
+def with_bytecode(plain: Path, folder: str, image: str, watcher: Watcher) -> Path:
     """A tar file beside `plain`, whose entries lie below `folder`, compiled by the image's Python."""
     compiled = plain.with_suffix(".compiled")
-    with images.exclusive(compiled.name, progress):
+    with images.exclusive(compiled.name, watcher):
         if compiled.exists():
             return compiled
-        progress("Compiling the packages to bytecode")
+        watcher.doing("Compiling the packages to bytecode")
         command = ["python3", "-I", "-W", "ignore", "-c", _COMPILE]
-        with workshop(image, command, in_memory=[folder]) as shop, tempfile.TemporaryFile() as wrapped:
+        with build_container(image, command, in_memory=[folder]) as shop, tempfile.TemporaryFile() as wrapped:
             with tarfile.open(fileobj=wrapped, mode="w") as archive:
                 archive.add(plain, "plain.tar")
             wrapped.seek(0)

@@ -17,7 +17,7 @@ from typing import Any
 import docker.errors
 
 from cleanstage.container import images
-from cleanstage.container.build_container import workshop
+from cleanstage.container.build_container import build_container
 from cleanstage.container.engine import client
 
 
@@ -29,7 +29,7 @@ def add(
     if "io.containerd.snapshotter" not in str(client().info().get("DriverStatus")):
         _load(image, tars, tag, {images.LABEL: kind, **labels}, env)
     if images.inspect(tag) is None:
-        with workshop(image, ["unused"]) as shop:
+        with build_container(image, ["unused"]) as shop:
             for tar in tars:
                 with tar.open("rb") as file:
                     shop.put(file)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from cleanstage import settings
 from cleanstage.container import images
-from cleanstage.container.build_container import workshop
+from cleanstage.container.build_container import build_container
 
 # Old enough in its syntax for any Python 3.
 _ASK = """import json, platform, sys
@@ -30,7 +30,7 @@ def python_of(image: str) -> Python | None:
         try:
             facts = json.loads(answer.read_text())
         except (OSError, ValueError):
-            with workshop(image, ["python3", "-c", _ASK]) as shop:
+            with build_container(image, ["python3", "-c", _ASK]) as shop:
                 try:
                     facts = json.loads(shop.run().splitlines()[-1])
                 except images.BuildFailure:

@@ -12,6 +12,7 @@ from typing import Any
 from cleanstage.errors import InputError
 from cleanstage.files.digests import digest
 from cleanstage.files.document import read_text
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.files.watched_inputs import WatchedInputs
 from cleanstage.suite.packages import Local, split_extras
 
@@ -26,7 +27,7 @@ _LINE = re.compile(
 def key(packages: Sequence[str | Local]) -> str:
     paths = local_paths(packages)
     names = sorted(item if isinstance(item, str) else item.extras for item in packages)
-    return digest([names, paths], hide=_left_by_builds(paths))
+    return digest([names, paths], private_paths=_left_by_builds(paths))
 
 
 def site_of(packages: Sequence[str | Local]) -> str:
@@ -36,13 +37,13 @@ def site_of(packages: Sequence[str | Local]) -> str:
 
 def watched(packages: Sequence[str | Local], site: str) -> WatchedInputs:
     paths = local_paths(packages)
-    hide = _left_by_builds(paths)
-    return WatchedInputs(paths, site, lambda: site_of(packages), hide=hide, written_to=True)
+    private_paths = _left_by_builds(paths)
+    return WatchedInputs(paths, site, lambda: site_of(packages), private_paths=private_paths, written_to=True)
 
 
-def _left_by_builds(paths: list[Path]) -> list[Path]:
+def _left_by_builds(paths: list[Path]) -> PrivatePaths:
     patterns = ("build", "dist", "*.egg-info", "*/*.egg-info")
-    return [left.resolve() for path in paths for pattern in patterns for left in path.glob(pattern)]
+    return PrivatePaths(left for path in paths for pattern in patterns for left in path.glob(pattern))
 
 
 def holds_code(packages: Sequence[str | Local]) -> bool:

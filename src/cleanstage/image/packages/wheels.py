@@ -18,14 +18,15 @@ from typing import IO
 
 from cleanstage import settings
 from cleanstage.container import images
-from cleanstage.container.build_container import network_script, tar_of, workshop
-from cleanstage.container.images import Progress
+from cleanstage.container.build_container import build_container, network_script, tar_of
 from cleanstage.errors import EnvironmentFailure, InputError
 from cleanstage.files.content import pack
-from cleanstage.files.digests import digest
+from cleanstage.files.digests import digest_data
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.image.packages import index, requirements
 from cleanstage.image.packages.probe import Python
 from cleanstage.suite.packages import Local
+from cleanstage.watcher import Watcher
 
 _NEEDS_COMPILER = re.compile(
     r"not compatible with the target|build_ext|pg_config|pkg-config|\b(gcc|cc|clang|cargo|meson|cmake)\b",
@@ -40,17 +41,17 @@ elif command -v apk >/dev/null; then apk add -q build-base {headers}; fi >/dev/n
 
 
 def site_tar(
-    packages: Sequence[str | Local], python: Python, image: str, name: str, progress: Progress
+    packages: Sequence[str | Local], python: Python, image: str, name: str, watcher: Watcher
 ) -> Path:
     """A tar file of the installed packages, whose entries all lie under `name`."""
-    tar = settings.cache_dir("packages") / f"{digest([name, python.version, python.platform])[:24]}.tar"
-    with images.exclusive(tar.name, progress):
+    tar = settings.cache_dir("packages") / f"{digest_data([name, python.version, python.platform])[:24]}.tar"
+    with images.exclusive(tar.name, watcher):
         if not tar.exists():
             inputs = requirements.watched(packages, name)
-            progress(f"Installing {describe(packages)}")
+            watcher.doing(f"Installing {describe(packages)}")
             with tempfile.TemporaryDirectory(dir=tar.parent) as scratch:
                 job = _Job(packages, python, Path(scratch))
-                job.install(image, progress)
+                job.install(image, watcher)
                 inputs.check()
                 with open(Path(scratch, "tar"), "wb") as out:
                     _pack(Path(scratch, "site"), name, out)
@@ -89,13 +90,13 @@ class _Job:
             lines = requirements.lines_of_lock(path)
         if lines is None:
             return ["-r", str(path), *extras]
-        pins = self.scratch / f"{digest(lines)[:12]}.txt"
+        pins = self.scratch / f"{digest_data(lines)[:12]}.txt"
         pins.write_text(
             "\n".join(f"{path.parent}/{line}" if line.startswith(".") else line for line in lines)
         )
         return ["-r", str(pins)]
 
-    def install(self, image: str, progress: Progress) -> None:
+    def install(self, image: str, watcher: Watcher) -> None:
         # uv keeps what it built of a folder until its pyproject.toml changes, and we know better.
         edited = requirements.holds_code(self.packages)
         try:
@@ -106,7 +107,7 @@ class _Job:
         else:
             if not _compiled_here(self.scratch / "site"):
                 return
-        progress(f"Compiling {describe(self.packages)} in a container")
+        watcher.doing(f"Compiling {describe(self.packages)} in a container")
         shutil.rmtree(self.scratch / "site")
         self._compile(image)
 
@@ -170,12 +171,12 @@ class _Job:
             "/tmp/compile": network_script("\n".join(script)),
         }
         env = self.variables | ({"SSL_CERT_FILE": bundle} if bundle else {})
-        with workshop(image, ["sh", "/tmp/compile"], network=True, env=env) as shop:
+        with build_container(image, ["sh", "/tmp/compile"], network=True, env=env) as shop:
             shop.put(tar_of(programs, 0o755))
             for path in paths:
                 if path.is_dir():
                     shop.put(tar_of({f"{path}/.keep": b""}))
-                    shop.put(pack(path), str(path))
+                    shop.put(pack(path, private_paths=PrivatePaths([])), str(path))
                 else:
                     shop.put(tar_of({str(path): path.read_bytes()}))
             try:

@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from cleanstage.files.content import list_all
+from cleanstage.files.privacy.paths import PrivatePaths
 
 MAX_BYTES = 4 * 2**20
 # Linux takes at most 128 KB in one argument. A multiple of 3, so that base64 pads only the last part.
@@ -16,7 +17,11 @@ _END = "END_OF_FILE"
 
 def solution_steps(folder: Path, assignments: str) -> list[dict[str, Any]] | None:
     """Steps that write the folder to /solution and run solve.sh, or None if it is too large for that."""
-    files = [(PurePosixPath("/solution", name), path) for name, path in list_all(folder) if path.is_file()]
+    files = [
+        (PurePosixPath("/solution", name), path)
+        for name, path in list_all(folder, private_paths=PrivatePaths([]))
+        if path.is_file()
+    ]
     if sum(path.stat().st_size for _, path in files) > MAX_BYTES:
         return None
     commands = [command for target, path in files for command in _write(target, path)]

@@ -5,7 +5,7 @@ import mimetypes
 import os
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from cleanstage.longcontext.contamination.index import TOKEN, Index, Method
 from cleanstage.suite.loading.load import load
 from cleanstage.suite.model import Suite
 from cleanstage.suite.tasks import Task
+from cleanstage.watcher import SILENT, Watcher
 
 KEPT_PER_TASK = 20
 _LONGEST_PASSAGE = 600
@@ -58,7 +59,7 @@ def overlap(
     corpus: Iterable[str | os.PathLike[str]] = (),
     *,
     cutoff: datetime.date | None = None,
-    progress: Callable[[str], None] = lambda _: None,
+    watcher: Watcher = SILENT,
 ) -> Overlap:
     """Streams `corpus`, files or folders, against the tasks. `cutoff` is a model's stated training cutoff."""
     suite = suite if isinstance(suite, Suite) else load(Path(suite))
@@ -70,7 +71,7 @@ def overlap(
     _search_suite(suite, search)
     files = 0
     for root in roots:
-        progress(f"Searching {root}")
+        watcher.doing(f"Searching {root}")
         read = sum(search.file(path, named=path == root) for path in _corpus_files(root, suite))
         if not read:
             raise InputError(
@@ -189,7 +190,7 @@ def _search_suite(suite: Suite, search: _Search) -> None:
 def _files(root: Path, suite: Suite) -> Iterator[Path]:
     if not root.is_dir():
         return iter([root])
-    return (path for _, path in walk(root, hide=suite.sources) if path.is_file())
+    return (path for _, path in walk(root, private_paths=suite.private_paths) if path.is_file())
 
 
 def _corpus_files(root: Path, suite: Suite) -> Iterator[Path]:

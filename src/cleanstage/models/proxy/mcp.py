@@ -4,10 +4,10 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from cleanstage import __version__
 from cleanstage.messages import Message, ToolCall, ToolSchema
 from cleanstage.models.providers.base import Json, read_calls
 from cleanstage.models.proxy.serving import Answer, Request
+from cleanstage.version import __version__
 
 # Newest first. A client of a later revision falls back to these when `server/discover` is unknown.
 VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")

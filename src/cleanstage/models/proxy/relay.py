@@ -13,7 +13,7 @@ from cleanstage.models.meter import Meter
 from cleanstage.models.providers import APIS
 from cleanstage.models.providers.base import SHAPE_ERRORS, Api, Json, well_formed
 from cleanstage.models.proxy.serving import Answer, Request
-from cleanstage.models.proxy.transcript_builder import Witness
+from cleanstage.models.proxy.transcript_builder import TranscriptBuilder
 from cleanstage.models.transport import is_stream
 from cleanstage.suite.agents import Agent
 
@@ -32,8 +32,15 @@ _SMALL_CAP = 256
 class Relay:
     """One for a trial. `answer` raises what must end the trial: a limit, or an outage."""
 
-    def __init__(self, gateway: Gateway, agent: Agent, meter: Meter, witness: Witness) -> None:
-        self._gateway, self._agent, self._meter, self._witness = gateway, agent, meter, witness
+    def __init__(
+        self, gateway: Gateway, agent: Agent, meter: Meter, transcript_builder: TranscriptBuilder
+    ) -> None:
+        self._gateway, self._agent, self._meter, self._transcript_builder = (
+            gateway,
+            agent,
+            meter,
+            transcript_builder,
+        )
         self._lock = threading.Lock()
         self.begin_turn(())
 
@@ -86,7 +93,7 @@ class Relay:
             return self._refuse(request, "a background response can be neither metered nor recorded")
         if any(kind.startswith(_HOSTED) for kind in tools) or body.get("mcp_servers"):
             self._meter.warn("the agent asked for tools that its provider runs, outside the container")
-        self._witness.requested(history)
+        self._transcript_builder.requested(history)
         if history:
             self._count_step(body, history)
         headers = {
@@ -128,7 +135,7 @@ class Relay:
         self.refusal = None
         if reply := api.reply(response.body):
             self._replies.append((reply, _has_small_cap(body)))
-            self._witness.replied(reply.message)
+            self._transcript_builder.replied(reply.message)
         if not is_stream(response.text):
             return Answer(200, response.text)
         return Answer(200, _without_usage(response.text) if metered else response.text, "text/event-stream")

@@ -17,7 +17,7 @@ class _Open:
     running: bool = False
 
 
-class Witness:
+class TranscriptBuilder:
     """A call appears once, whether the model asked for it, the program made it over MCP, or both.
 
     The result of one of the suite's tools is what the tool gave. The result of a program's own tool is

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from cleanstage.files.code_inputs import code_inputs
 from cleanstage.files.digests import digest
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.image.packages import requirements
 from cleanstage.suite.model import Suite
 from cleanstage.suite.packages import Local
@@ -37,7 +38,7 @@ class Inputs:
 
     def of_tools(self) -> dict[str, object]:
         tools = self._suite.tools
-        files = ToolFiles.read([tool.file for tool in tools if tool.file], self._suite.sources)
+        files = ToolFiles.read([tool.file for tool in tools if tool.file], self._suite.private_paths)
         found: dict[str, object] = {
             "modules": {name: text for name, text in files.sources.items() if name not in files.entries},
             "packages": included_packages(*(tool.server.pip for tool in tools if tool.server)),
@@ -50,7 +51,9 @@ class Inputs:
     def _code_of(self, file: Path) -> str | None:
         if file not in self._code:
             paths = code_inputs(file, self._suite.path.parent)
-            self._code[file] = digest(paths, credentials=True) if paths else None
+            self._code[file] = (
+                digest(paths, credentials=True, private_paths=PrivatePaths([])) if paths else None
+            )
         return self._code[file]
 
 

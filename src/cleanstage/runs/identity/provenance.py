@@ -11,9 +11,10 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel
 
-from cleanstage.files.digests import digest
+from cleanstage.files.digests import digest, digest_data
 from cleanstage.files.input_limits import check_trial_count
 from cleanstage.files.privacy.credentials import is_credential_name
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.image.bake import Baked
 from cleanstage.models.endpoint import base_url_of
 from cleanstage.runs.agents import supporting
@@ -74,7 +75,7 @@ def describe(
     inputs = Inputs(suite)
     digests = task_digests(suite, inputs)
     facts = {task.id: _task(suite, task, digests[task.id]) for task in suite.tasks}
-    tools = _with_inputs(digest(suite.tools, hide=suite.sources), inputs.of_tools())
+    tools = _with_inputs(digest(suite.tools, private_paths=suite.private_paths), inputs.of_tools())
     # `metrics` follows from what the digests cover.
     digested = {name: each.model_copy(update={"metrics": None}) for name, each in facts.items()}
     commit, uncommitted = _commit(suite.path)
@@ -83,7 +84,7 @@ def describe(
         "suite": SuiteFacts(
             name=suite.name,
             path=str(suite.path.absolute()),
-            digest=digest([suite.system, tools, digested]),
+            digest=digest_data([suite.system, tools, digested]),
             commit=commit,
             uncommitted_changes=uncommitted,
             system=suite.system,
@@ -147,7 +148,7 @@ def task_digests(suite: Suite, inputs: Inputs | None) -> dict[str, Digests]:
     """By task. Without `inputs` they cover the suite's own fields alone, as under scoring rules 1."""
 
     def seed_of(world: World) -> str:
-        seed = digest(world, hide=suite.sources, git=world.git_history)
+        seed = digest(world, private_paths=suite.private_paths, git=world.git_history)
         return _with_inputs(seed, inputs and inputs.of_world(world))
 
     shared_seed = seed_of(suite.world)
@@ -162,7 +163,7 @@ def task_digests(suite: Suite, inputs: Inputs | None) -> dict[str, Digests]:
 
 
 def _with_inputs(of_fields: str, inputs: object) -> str:
-    return digest([of_fields, inputs]) if inputs else of_fields
+    return digest_data([of_fields, inputs]) if inputs else of_fields
 
 
 def _prompt_digest(suite: Suite, task: Task) -> str:
@@ -171,7 +172,7 @@ def _prompt_digest(suite: Suite, task: Task) -> str:
         [turn.model_copy(update={"rules": [], "checks": []}) for turn in task.turns],
         task.user and _helper(suite, task.user.model),
     ]
-    return digest(asked, hide=suite.sources)
+    return digest(asked, private_paths=suite.private_paths)
 
 
 def _checks_digest(suite: Suite, task: Task) -> str:
@@ -184,7 +185,7 @@ def _checks_digest(suite: Suite, task: Task) -> str:
         [_helper(suite, check.judge.model) for check in checks if check.judge],
     ]
     # Nothing is hidden here: the files of checks are among the suite's `sources`.
-    return digest(judged)
+    return digest(judged, private_paths=PrivatePaths([]))
 
 
 def _task(suite: Suite, task: Task, digests: Digests) -> TaskFacts:
@@ -198,7 +199,7 @@ def _task(suite: Suite, task: Task, digests: Digests) -> TaskFacts:
         shape="sequence" if sequence else "dialogue" if task.turns or task.user else "single",
         metrics=_metrics(task),
         prompt=prompt if prompt is None or len(prompt) <= 500 else f"{prompt[:499]}…",
-        vars=_public(task.vars, suite.sources),
+        vars=_public(task.vars, suite.private_paths),
         extracts=[check.extract for check in task.all_checks if check.extract],
         limits=suite.limits_of(task).model_dump(),
         digests=digests,
@@ -224,27 +225,27 @@ def _helper(suite: Suite, name: str) -> dict[str, Any] | None:
     """A judge or a simulated user is part of the task. Where it is served is not."""
     if name not in suite.agents:
         return None
-    settings = _public(suite.agents[name], suite.sources)
+    settings = _public(suite.agents[name], suite.private_paths)
     return {key: value for key, value in settings.items() if key not in OPERATIONAL | {"base_url", "about"}}
 
 
 def _agent(suite: Suite, name: str, agent: Agent, borrowed_from: str | None) -> AgentFacts:
     if agent.kind == "model" and agent.temperature is None:
         agent = agent.model_copy(update={"temperature": suite.temperature})
-    settings = _public(agent.model_copy(update={"script": None}), suite.sources)
+    settings = _public(agent.model_copy(update={"script": None}), suite.private_paths)
     settings.pop("about", None)
     if included := included_packages(agent.pip):
-        settings["pip_includes"] = _short(digest(included))
+        settings["pip_includes"] = _short(digest(included, private_paths=PrivatePaths([])))
     if agent.script is not None:
         played = [task.reference for task in suite.tasks] if name == "reference" else agent.script
-        settings["script"] = _short(digest(played))
+        settings["script"] = _short(digest(played, private_paths=PrivatePaths([])))
     about: dict[str, Any] = {}
     if agent.kind == "model" or agent.model:
         told = {key: getattr(agent, key) for key in ("temperature", "top_p", "seed", "max_tokens")}
         told |= agent.about.model_dump()
         told["context_limit"] = agent.about.context_limit or agent.context_length
         told["truncation"] = agent.context.policy if agent.kind == "model" else None
-        told["endpoint"] = _public(base_url_of(agent), ())
+        told["endpoint"] = _public(base_url_of(agent), PrivatePaths([]))
         told |= {"retries": agent.retries, "timeout": agent.timeout}
         about = {key: UNKNOWN if value is None else value for key, value in told.items()}
     return AgentFacts(
@@ -252,19 +253,19 @@ def _agent(suite: Suite, name: str, agent: Agent, borrowed_from: str | None) -> 
     )
 
 
-def _public(value: Any, hide: Sequence[Path]) -> Any:
+def _public(value: Any, private_paths: PrivatePaths) -> Any:
     """Plain data in which files, and whatever may be a secret, stand as their digests."""
     if isinstance(value, BaseModel):
         value = {key: field for key, field in value if field != _default(value, key)}
     if isinstance(value, dict):
         return {
-            str(key): _hidden(field) if _is_secret(str(key)) else _public(field, hide)
+            str(key): _hidden(field) if _is_secret(str(key)) else _public(field, private_paths)
             for key, field in value.items()
         }
     if isinstance(value, list | tuple):
-        return [_public(item, hide) for item in value]
+        return [_public(item, private_paths) for item in value]
     if isinstance(value, Path):
-        return _short(digest(value, hide=hide))
+        return _short(digest(value, private_paths=private_paths))
     if isinstance(value, str):
         return re.sub(r"\b[a-z][a-z0-9+]*://\S+", lambda url: without_secrets(url[0]), value)
     return value if value is None or isinstance(value, int | float) else str(value)
@@ -278,7 +279,7 @@ def _hidden(value: Any) -> Any:
     return (
         {key: _hidden(item) for key, item in value.items()}
         if isinstance(value, dict)
-        else _short(digest(value))
+        else _short(digest(value, private_paths=PrivatePaths([])))
     )
 
 
@@ -295,7 +296,7 @@ def without_secrets(url: str) -> str:
     if "@" not in parts.netloc and not parts.query:
         return url
     bare = parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl()
-    return f"{bare}[{_short(digest(url))}]"
+    return f"{bare}[{_short(digest_data(url))}]"
 
 
 def _commit(suite_file: Path) -> tuple[str, bool | None]:

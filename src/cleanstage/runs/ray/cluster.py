@@ -17,14 +17,14 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from cleanstage import __version__
 from cleanstage.container.engine import client, docker_errors
 from cleanstage.errors import CleanstageError, EnvironmentFailure, FatalFailure, InputError
 from cleanstage.models.endpoint import variables_of
-from cleanstage.models.rate_and_budget import Allowance
+from cleanstage.models.rate_and_budget import RateAndBudget
 from cleanstage.runs.capacity import Demand, Jobs, default_jobs, hardware
 from cleanstage.runs.ray.node import Node, layers
 from cleanstage.trial.record import Record
+from cleanstage.version import __version__
 
 if TYPE_CHECKING:
     from cleanstage.models.gateway import Gateway
@@ -253,7 +253,7 @@ def open_cluster(
         note(refusal)
     spent, budget = gateway.allowance.balance()
     # On our own node, so that it is lost only when we are.
-    allowance = _actor(Allowance, context.get_node_id(), budget, spent)
+    allowance = _actor(RateAndBudget, context.get_node_id(), budget, spent)
     begun = [(member, member.actor.begin.remote(batch, run_id, allowance)) for member in members]
     for member, answer in begun:
         try:

@@ -7,16 +7,16 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import IO, TYPE_CHECKING, Any
 
-from cleanstage import __version__
 from cleanstage.container import images
 from cleanstage.container.engine import client, docker_errors
 from cleanstage.container.janitor import janitor
 from cleanstage.models.gateway import Gateway
-from cleanstage.models.rate_and_budget import Allowance
+from cleanstage.models.rate_and_budget import RateAndBudget
 from cleanstage.runs.capacity import hardware, starts_at_once
 from cleanstage.trial.isolation import stages
 from cleanstage.trial.life import run_trial
 from cleanstage.trial.record import Record
+from cleanstage.version import __version__
 
 if TYPE_CHECKING:
     from cleanstage.trial.spec import TrialSpec
@@ -29,7 +29,7 @@ def layers(image: str) -> list[str] | None:
     return list(found["RootFS"]["Layers"]) if found else None
 
 
-class SharedAllowance(Allowance):
+class SharedAllowance(RateAndBudget):
     """Stands in for the cluster's one rate limit and budget, which an actor holds."""
 
     def __init__(self, actor: Any) -> None:

@@ -8,6 +8,7 @@ from typing import Literal
 
 from cleanstage.errors import InputError
 from cleanstage.files.content import walk
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.files.tables import SPREADSHEET_SUFFIXES, TABLE_SUFFIXES
 from cleanstage.files.text import open_bytes, suffix
 
@@ -33,15 +34,15 @@ _UNPACK = "Unpack it, or pack it with gzip."
 _PACKED = {b"PK\x03\x04": "zip", b"\xfd7zXZ": "xz", b"BZh": "bzip2", b"\x28\xb5\x2f\xfd": "zstd"}
 
 
-def sources(seeds: list[Path], hide: Collection[Path] = ()) -> Iterator[tuple[Kind, Path]]:
-    """`hide` lists files that no folder may bring in, such as the suite's own tasks."""
+def sources(seeds: list[Path], private_paths: PrivatePaths) -> Iterator[tuple[Kind, Path]]:
+    """`private_paths` lists files that no folder may bring in, such as the suite's own tasks."""
     for seed in seeds:
         if not seed.is_dir():
             yield _kind(seed), seed
         elif (seed / "toc.dat").exists():
             yield "archive", seed
         else:
-            yield from _folder(seed, hide)
+            yield from _folder(seed, private_paths)
 
 
 def _kind(path: Path) -> Kind:
@@ -71,9 +72,9 @@ def _refuse_by_suffix(path: Path) -> None:
         raise InputError(f"a {suffix(path)} file cannot be read", file=path, mend="Export each table as CSV.")
 
 
-def _folder(folder: Path, hide: Collection[Path]) -> list[tuple[Kind, Path]]:
+def _folder(folder: Path, private_paths: PrivatePaths) -> list[tuple[Kind, Path]]:
     """Scripts in the order of their versions, and then tables."""
-    seeds, others = _sorted_out(folder, hide)
+    seeds, others = _sorted_out(folder, private_paths)
     for path in filter(Path.is_file, others):
         # Other files may have nothing to do with the database, and `passed_over` names them.
         if suffix(path) in SPREADSHEET_SUFFIXES or suffix(path.with_suffix("")) in _SCRIPTS + TABLE_SUFFIXES:
@@ -84,17 +85,17 @@ def _folder(folder: Path, hide: Collection[Path]) -> list[tuple[Kind, Path]]:
     return sorted(((_kind(path), path) for path in seeds), key=lambda source: source[0] == "table")
 
 
-def passed_over(seeds: list[Path], hide: Collection[Path] = ()) -> list[Path]:
+def passed_over(seeds: list[Path], private_paths: PrivatePaths) -> list[Path]:
     """What the seeds' folders hold that is not loaded, though it may have been meant to be."""
     folders = (seed for seed in seeds if seed.is_dir() and not (seed / "toc.dat").exists())
-    return [path for folder in folders for path in _sorted_out(folder, hide)[1]]
+    return [path for folder in folders for path in _sorted_out(folder, private_paths)[1]]
 
 
-def _sorted_out(folder: Path, hide: Collection[Path]) -> tuple[list[Path], list[Path]]:
+def _sorted_out(folder: Path, private_paths: PrivatePaths) -> tuple[list[Path], list[Path]]:
     """A folder's seeds, and its other files and links but for those that are plainly none."""
     files = {
         name: path
-        for name, path in walk(folder, hide=hide)
+        for name, path in walk(folder, private_paths=private_paths)
         if (path.is_symlink() or path.is_file()) and not _UNDO.search(name) and not _HIDDEN.search(name)
     }
     names = sorted((name for name in files if not _undoes(name, files)), key=_version)

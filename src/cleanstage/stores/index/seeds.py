@@ -4,7 +4,7 @@ import logging
 import re
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 from cleanstage.errors import InputError
 from cleanstage.files.content import unreadable, walk
 from cleanstage.files.input_limits import MAX_WORD_TEXT, megabytes
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.files.tables import TABLE_SUFFIXES, fold, read_table
 from cleanstage.files.text import read_text, suffix
 
@@ -24,12 +25,12 @@ _WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 Document = tuple[str, dict[str, Any]]
 
 
-def read(seed: Path, hide: Collection[Path] = ()) -> Iterator[Document]:
+def read(seed: Path, private_paths: PrivatePaths) -> Iterator[Document]:
     """Each document's id and its record. In a folder the id is the file's path."""
     if seed.is_file() and suffix(seed) in TABLE_SUFFIXES:
         yield from _table(seed)
         return
-    for name, path in walk(seed, hide=hide):
+    for name, path in walk(seed, private_paths=private_paths):
         if path.is_file() and suffix(path) not in _PICTURES and not re.search(r"(^|/)(\.|~\$)", name):
             text = _text(path)
             heading = re.match(r"\s*#+ +(.+)", text)

@@ -1,7 +1,7 @@
 """Reads the messages that a mailbox starts with: .eml files, an mbox, or a table of them."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ from cleanstage.errors import InputError
 from cleanstage.files.content import walk
 from cleanstage.files.explain import suggest
 from cleanstage.files.input_limits import MAX_MESSAGE, megabytes
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.files.tables import TABLE_SUFFIXES, fold, read_table
 from cleanstage.files.text import check_seed_size, open_bytes, suffix
 
@@ -16,9 +17,9 @@ _FIELDS = ("from", "to", "cc", "bcc", "subject", "body", "date", "folder")
 _MEND = "Seed .eml files, an mbox, or a table with the columns from, to, subject and body."
 
 
-def read(seed: Path, hide: Collection[Path] = ()) -> Iterator[dict[str, Any]]:
+def read(seed: Path, private_paths: PrivatePaths) -> Iterator[dict[str, Any]]:
     """Each message's fields, or its bytes as Latin-1 under `raw`, which the guest parses."""
-    files = [(name, path) for name, path in walk(seed, hide=hide) if path.is_file()]
+    files = [(name, path) for name, path in walk(seed, private_paths=private_paths) if path.is_file()]
     for name, path in sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), file[0])):
         if seed.is_dir() and re.search(r"(^|/)\.", name):
             continue

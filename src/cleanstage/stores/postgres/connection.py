@@ -9,7 +9,7 @@ from typing import Any
 
 import psycopg
 
-from cleanstage.container.container import PATIENCE, Container, result_of
+from cleanstage.container.container import GRACE_SECONDS, Container, result_of
 from cleanstage.errors import EnvironmentFailure
 from cleanstage.guest import layout, wire
 
@@ -33,7 +33,7 @@ def connect(container: Container, role: str, **options: Any) -> Iterator[psycopg
         ):
             door.bind(f"{folder}/.s.PGSQL.{layout.PGPORT}")
             door.listen()
-            door.settimeout(PATIENCE)
+            door.settimeout(GRACE_SECONDS)
             threading.Thread(target=_serve, args=(door, channel), daemon=True).start()
             # Each is given, so that no PG* variable of the user's leads anywhere else.
             settings: dict[str, Any] = {
@@ -49,7 +49,7 @@ def connect(container: Container, role: str, **options: Any) -> Iterator[psycopg
                 "gssencmode": "disable",
                 "channel_binding": "disable",
                 "target_session_attrs": "any",
-                "connect_timeout": int(PATIENCE),
+                "connect_timeout": int(GRACE_SECONDS),
             }
             try:
                 connection = Tunnelled.connect(autocommit=True, **settings | options)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ import psycopg
 from psycopg import sql
 
 from cleanstage.errors import InputError
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.stores.databases.sources import sources
 from cleanstage.stores.postgres.script import run_script
 from cleanstage.stores.postgres.tables import load_tables
@@ -35,13 +36,13 @@ def load(
     connection: psycopg.Connection[Any],
     seeds: list[Path],
     restore: Callable[[Path], Path],
-    hide: Collection[Path] = (),
+    private_paths: PrivatePaths,
 ) -> None:
     """Loads the seeds in order, on a superuser's connection in autocommit.
 
     `restore` turns a dump in the custom, directory or tar format into a plain script.
     """
-    for kind, group in groupby(sources(seeds, hide), key=lambda source: source[0]):
+    for kind, group in groupby(sources(seeds, private_paths), key=lambda source: source[0]):
         paths = [path for _, path in group]
         if kind == "sqlite":
             raise InputError("this is a SQLite database", file=paths[0], mend="List it under `sqlite`.")

@@ -4,7 +4,7 @@ import re
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import datetime
 from decimal import Decimal
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from cleanstage.errors import InputError
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.files.tables import Table, fold, read_table
 from cleanstage.files.text import open_bytes
 from cleanstage.guest.quoting import identifier
@@ -41,13 +42,13 @@ _KINDS: dict[str, Kind] = {
 _TYPES = {"number": "real", "json": "text", "timestamptz": "timestamp"}
 
 
-def build(seeds: list[Path], target: Path, hide: Collection[Path] = (), now: datetime | None = None) -> None:
+def build(seeds: list[Path], target: Path, private_paths: PrivatePaths, now: datetime | None = None) -> None:
     """Writes the database to `target`, as one file. The seeds are only read."""
     target.unlink(missing_ok=True)
     with closing(SeedConnection(target)) as database:
         # Writes the header, so that a database without seeds is one too.
         database.execute("pragma user_version = 0")
-    for kind, path in sources(seeds, hide):
+    for kind, path in sources(seeds, private_paths):
         # Each seed gets a connection of its own, as it would with the sqlite3 program.
         with closing(SeedConnection(target)) as database:
             if now:

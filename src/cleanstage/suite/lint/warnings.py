@@ -9,6 +9,7 @@ from cleanstage.errors import InputError
 from cleanstage.files.content import walk
 from cleanstage.files.document import Document, read_text
 from cleanstage.files.explain import suggest
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.suite.agents import Agent
 from cleanstage.suite.model import Suite
 from cleanstage.suite.tasks import Task
@@ -75,5 +76,7 @@ def _missing(function: str, file: Path) -> Fault | None:
 
 
 def _modules_in(files: Path) -> dict[str, Path]:
-    found = ((name, path) for name, path in walk(files) if name.endswith(".py"))
+    found = (
+        (name, path) for name, path in walk(files, private_paths=PrivatePaths([])) if name.endswith(".py")
+    )
     return {name.removesuffix(".py").removesuffix("/__init__"): path for name, path in found}

@@ -30,10 +30,10 @@ class TextFile(Frozen):
 
 def load(path: str | os.PathLike[str]) -> Suite:
     """The suite in a folder or file. Whatever is wrong with it is an `InputError` with file and line."""
-    return load_with_doubts(path)[0]
+    return load_with_warnings(path)[0]
 
 
-def load_with_doubts(path: str | os.PathLike[str]) -> tuple[Suite, Iterator[InputError]]:
+def load_with_warnings(path: str | os.PathLike[str]) -> tuple[Suite, Iterator[InputError]]:
     """Also gives what looks like a mistake, but does not stop the suite. It is looked for on demand."""
     document = _read(_locate(Path(os.path.abspath(path))))
     head = _head(document)

@@ -82,7 +82,11 @@ def _read_by_programs(suite: Suite, written: str) -> set[Path]:
     folders |= {service.files for world in _worlds(suite, suite.tasks) for service in world.own_services}
     starts = [tool.file for tool in suite.tools if tool.file]
     for folder in filter(None, folders):
-        modules = (path for _, path in content.list_all(folder, hide=suite.sources) if path.suffix == ".py")
+        modules = (
+            path
+            for _, path in content.list_all(folder, private_paths=suite.private_paths)
+            if path.suffix == ".py"
+        )
         # `uvicorn app:app` and `python -m app` name a module without its suffix.
         starts += [
             path
@@ -101,7 +105,7 @@ def left_out(suite: Suite, tasks: Sequence[Task]) -> list[InputError]:
     readable = _folders(suite, tasks, services=False)
     tests = [check.tests.files for task in tasks for check in task.all_checks if check.tests]
     for folder in _folders(suite, tasks, services=True) | dict.fromkeys(tests):
-        for _, path, private in content.classify(folder, hide=suite.sources):
+        for _, path, private in content.classify(folder, private_paths=suite.private_paths):
             if private and (private != "credentials" or folder in readable):
                 found[private][path] = None
     _refuse_quoted(list(found.get("credentials", ())), tasks)

@@ -6,7 +6,7 @@ import threading
 import time
 from typing import Any
 
-from cleanstage.container.container import PATIENCE
+from cleanstage.container.container import GRACE_SECONDS
 from cleanstage.errors import AgentStop, CleanstageError, EnvironmentFailure, Outage
 from cleanstage.guest import wire
 from cleanstage.image.packages.requirements import site_of
@@ -15,7 +15,7 @@ from cleanstage.models.meter import ModelCall
 from cleanstage.models.proxy.mcp import McpServer
 from cleanstage.models.proxy.relay import Relay
 from cleanstage.models.proxy.serving import Answer, Request, serve
-from cleanstage.models.proxy.transcript_builder import Witness
+from cleanstage.models.proxy.transcript_builder import TranscriptBuilder
 from cleanstage.trial.trial import Trial, result_message
 
 DUMMY_KEY = "added-by-the-gateway"
@@ -27,8 +27,8 @@ _NO_DEADLINE = 10**6
 class Program:
     def __init__(self, trial: Trial) -> None:
         self._trial = trial
-        self._witness = Witness()
-        self._relay = Relay(trial.gateway, trial.spec.agent, trial.meter, self._witness)
+        self._transcript_builder = TranscriptBuilder()
+        self._relay = Relay(trial.gateway, trial.spec.agent, trial.meter, self._transcript_builder)
         self._mcp = McpServer(trial.tools, self._run_tool)
         self._moved = threading.Condition()
         self._in_turn = False
@@ -71,7 +71,7 @@ class Program:
         try:
             outcome = self._turn([{"role": m.role, "content": m.content} for m in said])
         finally:
-            for message in self._witness.take():
+            for message in self._transcript_builder.take():
                 trial.add(message)
         relay.end_turn()
         self._raise_what_went_wrong(outcome)
@@ -109,7 +109,7 @@ class Program:
                 if meter.remaining() <= 0 and not self._stop:
                     self._stop = AgentStop("timeout", f"the agent's {meter.limits.seconds:g} seconds ran out")
             if self._stop:
-                deadline = min(deadline, time.monotonic() + PATIENCE)
+                deadline = min(deadline, time.monotonic() + GRACE_SECONDS)
                 try:
                     if time.monotonic() > deadline:
                         raise EnvironmentFailure("the agent's turn went on after it was stopped")
@@ -146,7 +146,7 @@ class Program:
             before, abandoned = len(calls), set(self._in_flight)
             self._moved.wait_for(lambda: abandoned.isdisjoint(self._in_flight))
         # Their replies reached nobody, and are no part of the next turn.
-        self._witness.take()
+        self._transcript_builder.take()
         return calls[before:]
 
     def _serve(self, channel: wire.Channel) -> None:
@@ -179,14 +179,14 @@ class Program:
         if not self._in_turn:
             self._trial.meter.warn(f"the agent called {call.name} after its reply, and was refused")
             return result_message(call, {"content": "Error: the turn has ended", "is_error": True})
-        call = self._witness.calling(call)
+        call = self._transcript_builder.calling(call)
         if call.malformed is None:
             result = self._trial.call_tool(call)
         else:
             result = result_message(
                 call, {"content": "Error: the arguments are not a JSON object", "is_error": True}
             )
-        self._witness.returned(call, result)
+        self._transcript_builder.returned(call, result)
         size = len(call.malformed or json.dumps(call.arguments)) + len(result.content)
         with self._moved:
             self._tool_traffic += size

@@ -28,6 +28,7 @@ from cleanstage.suite.tasks import Task
 from cleanstage.trial import external, mcp_servers, stage
 from cleanstage.trial.preparing.tool_files import ToolFiles
 from cleanstage.trial.spec import TrialSpec, trial_id
+from cleanstage.watcher import SILENT, Watcher
 
 Made = TypeVar("Made")
 
@@ -38,14 +39,16 @@ class Preparer:
         suite: Suite,
         run_id: str,
         *,
-        progress: images.Progress = images.silent,
+        watcher: Watcher = SILENT,
         start_check: bool = True,
     ) -> None:
         self.suite = suite
         self.run_id = run_id
-        self._progress = progress
+        self._watcher = watcher
         self._start_check = start_check
-        self._tool_files = ToolFiles.read([tool.file for tool in suite.tools if tool.file], suite.sources)
+        self._tool_files = ToolFiles.read(
+            [tool.file for tool in suite.tools if tool.file], suite.private_paths
+        )
         self._made: dict[object, Any] = {}
         self._lock = threading.RLock()
 
@@ -86,7 +89,8 @@ class Preparer:
     def baked(self, task: Task) -> Baked:
         world = self.suite.world_of(task)
         return self._once(
-            ("bake", repr(world)), lambda: bake(world, hide=self.suite.sources, progress=self._progress)
+            ("bake", repr(world)),
+            lambda: bake(world, private_paths=self.suite.private_paths, watcher=self._watcher),
         )
 
     def spec(
@@ -149,9 +153,9 @@ class Preparer:
         def layered() -> Baked:
             from cleanstage.image.packages.install import with_packages
 
-            with blamed(self.suite.sources, "pip"):
-                image = with_packages(baked.image, *lists[1:], progress=self._progress)
-                image = with_packages(image, agent.pip, progress=self._progress)
+            with blamed(self.suite.private_paths, "pip"):
+                image = with_packages(baked.image, *lists[1:], watcher=self._watcher)
+                image = with_packages(image, agent.pip, watcher=self._watcher)
             return baked.model_copy(update={"image": image, "id": images.details(image)["Id"]})
 
         return self._once(("packages", baked.id, repr(agent.pip)), layered)
@@ -176,7 +180,7 @@ class Preparer:
 
     def _tools(self, spec: TrialSpec) -> dict[str, Any]:
         def describe() -> list[object]:
-            self._progress("Reading the tool files")
+            self._watcher.doing("Reading the tool files")
             with janitor(self.run_id), stage.container_for(spec) as container:
                 stage.begin(container, spec)
                 return list(container.call("trial.describe_tools"))
@@ -246,7 +250,7 @@ class Preparer:
     def _changes_of(self, task: Task, steps: list[Step]) -> Iterator[Change]:
         from cleanstage.trial.preparing.reference import changes_of
 
-        self._progress("Running the references")
+        self._watcher.doing("Running the references")
         # Under a glob, since a bare empty script named "reference" stands for the task's own.
         spec = self._shared(task, "reference", Agent(script={"*": steps}))
         self._check_steps(spec)
@@ -254,7 +258,8 @@ class Preparer:
 
     def _pack(self, path: Path, *, credentials: bool) -> bytes:
         return self._once(
-            (path, credentials), lambda: content.pack(path, hide=self.suite.sources, credentials=credentials)
+            (path, credentials),
+            lambda: content.pack(path, private_paths=self.suite.private_paths, credentials=credentials),
         )
 
     def _once_for(self, task: Task, what: str, make: Callable[[], Made]) -> Made:

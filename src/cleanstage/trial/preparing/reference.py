@@ -30,8 +30,8 @@ def changes_of(suite: Suite, spec: TrialSpec) -> Iterator[Change]:
                 raise task_error(suite, task, cause, mend, "reference")
             if steps in task.solutions and (broken := broken_call(task, steps, trial.transcript)):
                 raise task_error(suite, task, f"task {task.id}: {broken.cause}", broken.mend, *broken.keys)
-            with trial.scene() as scene:
-                changes = scene.changes
+            with trial.context() as context:
+                changes = context.changes
     except EnvironmentFailure as error:
         raise EnvironmentFailure(f"the reference of task {task.id} did not run: {error}") from None
     return iter(changes)

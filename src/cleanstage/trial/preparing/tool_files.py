@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from cleanstage import settings
@@ -10,6 +10,7 @@ from cleanstage.errors import InputError
 from cleanstage.files import content, digests
 from cleanstage.files.code_inputs import imported
 from cleanstage.files.fields import Frozen
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.guest import layout
 from cleanstage.messages import ToolSchema
 
@@ -23,14 +24,14 @@ class ToolFiles(Frozen):
     """Those, and the modules beside them that they import."""
 
     @classmethod
-    def read(cls, files: Sequence[Path], hide: Collection[Path]) -> "ToolFiles":
+    def read(cls, files: Sequence[Path], private_paths: PrivatePaths) -> "ToolFiles":
         if not files:
             return cls()
         found: dict[Path, bytes] = {}
         pending = [(file, file.parent) for file in files]
         while pending:
             file, top = pending.pop()
-            if file not in found and (file in files or file not in hide):
+            if file not in found and (file in files or file not in private_paths):
                 try:
                     found[file] = file.read_bytes()
                 except OSError as error:
@@ -47,7 +48,9 @@ class ToolFiles(Frozen):
         """`describe` asks a container. It is called once for the same files and image."""
         if not self.entries:
             return []
-        cache = settings.cache_dir("tools") / f"{digests.digest([image, self.entries, self.sources])}.json"
+        cache = (
+            settings.cache_dir("tools") / f"{digests.digest_data([image, self.entries, self.sources])}.json"
+        )
         try:
             return [ToolSchema.model_validate(schema) for schema in json.loads(cache.read_bytes())]
         except (OSError, ValueError):

@@ -20,8 +20,8 @@ from cleanstage.trial.trial import Trial
 def check_turn(trial: Trial, turn: Turn) -> None:
     """Makes the checks of the present turn, on the stores as they are now."""
     results: list[CheckResult] = []
-    with trial.noting_errors(), trial.scene() as scene:
-        results.extend(evaluate(turn.checks, scene, trial.meter.turn))
+    with trial.noting_errors(), trial.context() as check_context:
+        results.extend(evaluate(turn.checks, check_context, trial.meter.turn))
     # A check may have failed for want of an external service.
     if not trial.outages:
         trial.checks += results

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from cleanstage.checks.changes import allowance
-from cleanstage.checks.context import Scene
+from cleanstage.checks.context import CheckContext
 from cleanstage.checks.result import CheckResult
 from cleanstage.messages import Message
 from cleanstage.suite.lint.references import calls_of, meant_to_fail
@@ -24,15 +24,15 @@ class BrokenCall(NamedTuple):
     """The way from the task to the line to mend."""
 
 
-def implied_checks(spec: TrialSpec, scene: Scene) -> Iterator[CheckResult]:
+def implied_checks(spec: TrialSpec, context: CheckContext) -> Iterator[CheckResult]:
     if spec.allowance is not None:
-        yield allowance.may_change(spec.allowance, scene.changes.judged(), scene.ignore)
+        yield allowance.may_change(spec.allowance, context.changes.judged(), context.ignore)
     if spec.agent_name != "reference" or not isinstance(spec.agent.script, list):
         return
     # A swap plays the same calls again, with other words around them.
     calls = calls_of(spec.agent.script)
     steps = next((steps for steps in spec.task.solutions if calls_of(steps) == calls), None)
-    if steps and (broken := broken_call(spec.task, steps, scene.transcript)):
+    if steps and (broken := broken_call(spec.task, steps, context.transcript)):
         yield CheckResult(name=EXPECT_ERRORS, passed=False, detail=f"{broken.cause}\n{broken.mend}")
 
 
