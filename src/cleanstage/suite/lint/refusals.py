@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from cleanstage.suite.agents import Agent
 from cleanstage.suite.lint.crosscheck import allows_nothing
 from cleanstage.suite.lint.warnings import function_fault, looks_like_a_file, no_tools, system_is_a_name
-from cleanstage.suite.loading.locate import suite_error, task_error
 from cleanstage.suite.model import Suite
 from cleanstage.suite.tasks import Task
 
@@ -17,9 +16,9 @@ def refuse_unsound(suite: Suite, tasks: Sequence[Task], agents: Mapping[str, Age
             continue
         _check_system(suite, name, agent)
         if fault := function_fault(suite, agent):
-            raise suite_error(suite, *fault, "agents", name, "python")
+            raise suite.lines.error(*fault, "agents", name, "python")
         if agent.kind == "model" and (fault := no_tools(suite, tasks)):
-            raise suite_error(suite, *fault, "tools")
+            raise suite.lines.error(*fault, "tools")
         # Each set of tools has one that writes, and a program needs none.
         if agent.kind != "model" or suite.tools:
             _check_allowances(suite, tasks, name)
@@ -28,17 +27,17 @@ def refuse_unsound(suite: Suite, tasks: Sequence[Task], agents: Mapping[str, Age
 def _check_system(suite: Suite, name: str, agent: Agent) -> None:
     if agent.system is None:
         if suite.system and looks_like_a_file(suite.system, suite):
-            raise suite_error(suite, *system_is_a_name(suite.system), "system")
+            raise suite.lines.error(*system_is_a_name(suite.system), "system")
     elif looks_like_a_file(agent.system, suite):
         cause = system_is_a_name(agent.system)[0]
         mend = "Write the prompt itself here. Only the suite's `system` can name a file."
-        raise suite_error(suite, cause, mend, "agents", name, "system")
+        raise suite.lines.error(cause, mend, "agents", name, "system")
 
 
 def _check_allowances(suite: Suite, tasks: Sequence[Task], agent: str) -> None:
     for task in tasks:
         if idle := allows_nothing(suite, task):
-            raise task_error(suite, task, idle.cause, idle.mend or "Correct it.", "may_change")
+            raise suite.task_lines(task).error(idle.cause, idle.mend or "Correct it.", "may_change")
     unknown = [task for task in tasks if task.allows_unknown]
     if not unknown:
         return
@@ -53,4 +52,4 @@ def _check_allowances(suite: Suite, tasks: Sequence[Task], agent: str) -> None:
         "Add `may_change: [PATH, …]` with the records that the task changes, or add a `reference`. "
         '`may_change: []` allows nothing, and `may_change: ["*"]` everything.'
     )
-    raise task_error(suite, first, cause, mend)
+    raise suite.task_lines(first).error(cause, mend)

@@ -12,6 +12,7 @@ from cleanstage.files.explain import LOADER_FIELDS, validate
 from cleanstage.files.fields import Frozen, SuitePath
 from cleanstage.files.input_limits import MAX_TASKS, Weight, weigh
 from cleanstage.files.privacy.credentials import note_key_variables
+from cleanstage.files.source_lines import Layout, SourceLines, lines_of
 from cleanstage.suite.lint.crosscheck import crosscheck
 from cleanstage.suite.lint.warnings import doubts
 from cleanstage.suite.loading.private_paths import read_by_checks
@@ -44,6 +45,7 @@ def load_with_warnings(path: str | os.PathLike[str]) -> tuple[Suite, Iterator[In
     _check_ids(tasks, written)
     sources |= dict.fromkeys(_files_of_checks(tasks))
     suite = head.model_copy(update={"tasks": tasks, "path": document.file, "sources": list(sources)})
+    suite = suite.written_at(_source_lines(document, tasks, written))
     suite = suite.model_copy(update={"sources": [*suite.sources, *read_by_checks(suite)]})
     return suite, chain(crosscheck(suite, document, written), doubts(suite, document))
 
@@ -105,6 +107,16 @@ def _limited(document: Document, sources: dict[Path, None]) -> list[Document]:
     if not written:
         raise document.error("the suite has no tasks", "Add one under `tasks`.", "tasks")
     return written
+
+
+def _source_lines(document: Document, tasks: list[Task], written: list[Document]) -> SourceLines:
+    layouts: dict[Layout, Layout] = {}
+    by_id: dict[str | int, SourceLines] = {
+        task.id: lines_of(place, layouts) for task, place in zip(tasks, written, strict=True)
+    }
+    head = {key: lines_of(document.at(key), layouts) for key in document.data if key != "tasks"}
+    head["tasks"] = SourceLines(document.file, document.line_of(("tasks",))).with_parts(by_id)
+    return SourceLines(document.file, document.line).with_parts(head)
 
 
 def _check_ids(tasks: list[Task], written: list[Document]) -> None:
