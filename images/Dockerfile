@@ -24,7 +24,7 @@ RUN set -eu; export DEBIAN_FRONTEND=noninteractive; \
     apt-get update; \
     apt-get install -y -o Dpkg::Options::=--force-confold \
         ca-certificates curl git libfaketime patchelf postgresql-17 postgresql-17-pgvector \
-        procps python3 python-is-python3 sqlite3; \
+        procps python3 python-is-python3 sqlite3 tzdata-legacy; \
     localedef -i en_US -f UTF-8 en_US.UTF-8; \
     localedef --add-to-archive /usr/lib/locale/C.utf8; \
     python3 -m compileall -q -f --invalidation-mode unchecked-hash /usr/lib/python3.13; \
