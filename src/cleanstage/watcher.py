@@ -1,19 +1,40 @@
 """The one way in which long work tells of its progress."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from cleanstage.runs.capacity import Jobs
-    from cleanstage.runs.manifest import Manifest
-    from cleanstage.trial.record import Record
+
+class RunStart(NamedTuple):
+    """A run whose trials are about to start."""
+
+    folder: Path
+    planned: int
+    waiting: int
+    """The trials that will start. A resumed run has fewer than it planned."""
+    repeats: int
+    jobs: int
+    jobs_limit: str
+    """What keeps `jobs` from being more."""
+    marks: Sequence[str]
+    """Why its results are not to be trusted."""
+    resumable: bool
+
+
+class Attempt(NamedTuple):
+    """How one attempt at a trial ended."""
+
+    agent: str
+    task: str
+    repeat: int
+    status: str
+    reason: str
+    """Why it failed or is unscored, on one line. It may hold an agent's text."""
+    will_retry: bool
 
 
 class Watcher:
-    """Is told how a run goes, from several threads. This one does nothing: override what you need."""
+    """Is told how the work goes, from several threads. This one does nothing: override what you need."""
 
     arguments: Sequence[str] = ()
     """The command line that started the run, for the manifest."""
@@ -22,16 +43,16 @@ class Watcher:
         """A trial waits for a rate limit or a retry."""
 
     def doing(self, what: str) -> None:
-        """A slow step of the set-up has begun."""
+        """A slow step has begun."""
 
     def note(self, text: str) -> None:
         """Something that the user should know."""
 
-    def began(self, folder: Path, manifest: Manifest, waiting: int, jobs: Jobs) -> None:
-        """The trials are about to start. `waiting` is less than the plan in a resumed run."""
+    def began(self, run: RunStart) -> None:
+        """The trials are about to start."""
 
-    def finished(self, record: Record, retry: bool) -> None:
-        """An attempt has been recorded. `retry` tells whether another will follow."""
+    def finished(self, attempt: Attempt) -> None:
+        """An attempt has been recorded."""
 
 
 SILENT = Watcher()

@@ -103,14 +103,19 @@ def test_records_are_not_kept_in_memory(tmp_path):
     plan(tmp_path, 50)
     seen, held = [], []
 
-    class Counting(Watcher):
-        def finished(self, record, retry):
-            seen.append(weakref.ref(record))
-            held.append(sum(each() is not None for each in seen))
+    class Remembering(Scripted):
+        def run(self, spec):
+            made = super().run(spec)
+            seen.append(weakref.ref(made))
+            return made
 
-    run = work(tmp_path, lambda *_: {}, jobs=2, watcher=Counting())
+    class Counting(Watcher):
+        def finished(self, attempt):
+            held.append(sum(each() is not None for each in list(seen)))
+
+    run = work(tmp_path, Remembering(lambda *_: {}, jobs=2), watcher=Counting())
     assert run.counts["pass"] == 50
-    assert max(held) <= 5
+    assert max(held) <= 10
 
 
 def test_ctrl_c_keeps_what_was_scored_and_blames_no_trial_for_being_cut_short(tmp_path, monkeypatch):

@@ -18,6 +18,7 @@ from cleanstage.runs.folder import Location, Run, as_run
 from cleanstage.runs.identity.provenance import describe, describe_worlds, new_run_id
 from cleanstage.runs.manifest import Planned, Selection
 from cleanstage.runs.plan import as_list
+from cleanstage.runs.progress import attempt_of, start_of
 from cleanstage.runs.schedule import check_options, open_executor, run_at
 from cleanstage.runs.writer import check_unused, writing
 from cleanstage.suite.agents import Agent
@@ -93,12 +94,12 @@ def replay(
         found = {"agents": agents, "worlds": worlds, "hardware": hardware(), "jobs": place.jobs.number}
         manifest = manifest.model_copy(update=found)
         writer.begin(manifest)
-        watcher.began(folder, manifest, len(playable), place.jobs)
+        watcher.began(start_of(folder, manifest, len(playable), *place.jobs))
         waiting = takewhile(lambda _: not writer.failure, playable)
         specs = (_spec(preparer, players, chosen[trial.task], _recording(old, trial)) for trial in waiting)
         with closing(run_at(place, specs, writer.keep)) as records:
             for record in records:
-                watcher.finished(record, False)
+                watcher.finished(attempt_of(record))
         new = Run(folder, manifest)
         new.stopped = writer.failure
     return new

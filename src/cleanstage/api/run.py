@@ -118,7 +118,7 @@ def run(
         with (
             _resumable(folder),
             open_executor(
-                manifest.run_id, gateway, demand, isolation=isolation, jobs=jobs, ray=ray, note=watcher.note
+                manifest.run_id, gateway, demand, isolation=isolation, jobs=jobs, ray=ray, watcher=watcher
             ) as place,
             writing(folder, new=True) as writer,
         ):
@@ -174,7 +174,7 @@ def resume(
             _refuse(opened, list(drift.of_images(manifest, now.model_copy(update={"worlds": worlds}))))
             demand = Demand.of(map(players.suite.world_of, chosen), players.agents.values())
             with open_executor(
-                manifest.run_id, gateway, demand, jobs=jobs, ray=ray, note=watcher.note
+                manifest.run_id, gateway, demand, jobs=jobs, ray=ray, watcher=watcher
             ) as place:
                 if budget != manifest.budget:
                     writer.begin(manifest.model_copy(update={"budget": budget}))

@@ -13,6 +13,7 @@ from cleanstage.results.stopped import gated_measures
 from cleanstage.runs.folder import Run
 from cleanstage.runs.manifest import TaskFacts
 from cleanstage.runs.policy import RULES
+from cleanstage.runs.progress import crash
 from cleanstage.stats.clusters import Clusters, cluster
 from cleanstage.stats.measure import Measure
 from cleanstage.trial.record import Record, Status
@@ -144,14 +145,6 @@ def kinds_of_measure(
 
 def clustered(values: Mapping[str, Sequence[float]], tasks: Mapping[str, TaskFacts]) -> Clusters:
     return cluster((tasks[task].group, task, value) for task, each in values.items() for value in each)
-
-
-def crash(record: Record) -> str | None:
-    """How a program ended, with the last line of its output, where a traceback has its cause."""
-    if record.stop_reason != "agent_error" or not record.detail:
-        return None
-    how, *output = record.detail.strip().split("\n")
-    return " ".join([how, *output[-1:]])
 
 
 def _reason(record: Record) -> str:

@@ -12,6 +12,7 @@ from cleanstage.runs.folder import Run
 from cleanstage.runs.manifest import Manifest, Planned
 from cleanstage.runs.plan import starting_order
 from cleanstage.runs.policy import is_resumed, is_retried
+from cleanstage.runs.progress import attempt_of, start_of
 from cleanstage.runs.schedule import Executor, run_at
 from cleanstage.runs.writer import Writer
 from cleanstage.trial.record import Record
@@ -54,7 +55,7 @@ def execute(writer: Writer, manifest: Manifest, spec_for: SpecFor, place: Execut
     """Runs what the writer's folder lacks. If the run has to stop early, `Run.stopped` says why."""
     before = Run(writer.dir, manifest)
     waiting = unfinished(before)
-    watcher.began(writer.dir, manifest, len(waiting), place.jobs)
+    watcher.began(start_of(writer.dir, manifest, len(waiting), *place.jobs))
     stopped: CleanstageError | None = None
 
     def specs(trials: list[Planned], retry: int) -> Iterator[TrialSpec]:
@@ -81,7 +82,7 @@ def execute(writer: Writer, manifest: Manifest, spec_for: SpecFor, place: Execut
                 stopped = stopped or _reason_to_stop(record, streak, place.jobs.number)
                 if retried:
                     again.add(record.id)
-                watcher.finished(record, retried and retry < retries and not stopped)
+                watcher.finished(attempt_of(record, will_retry=retried and retry < retries and not stopped))
         waiting = [trial for trial in waiting if trial.id in again]
     run = Run(writer.dir, manifest)
     run.stopped = writer.failure or stopped

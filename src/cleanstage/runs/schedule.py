@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Protocol
 from cleanstage.errors import InputError
 from cleanstage.runs.capacity import Demand, Jobs, default_jobs, hardware, starts_at_once
 from cleanstage.trial.record import Isolation, Record
+from cleanstage.watcher import SILENT, Watcher
 
 if TYPE_CHECKING:
     from cleanstage.models.gateway import Gateway
@@ -67,14 +68,14 @@ def open_executor(
     isolation: Isolation = "container",
     jobs: int | None = None,
     ray: str | None = None,
-    note: Callable[[str], None] = lambda _: None,
+    watcher: Watcher = SILENT,
 ) -> Iterator[Executor]:
     """No container of the run outlives the block, or this process."""
     check_options(isolation, jobs, ray)
     if ray is not None:
         from cleanstage.runs.ray.cluster import open_cluster
 
-        with open_cluster(ray, run_id, gateway, demand, jobs, note) as cluster:
+        with open_cluster(ray, run_id, gateway, demand, jobs, watcher) as cluster:
             yield cluster
         return
 

@@ -53,12 +53,12 @@ def command(
     json: Json = False,
 ) -> None:
     """Test the suite's checks and isolation with scripted controls, at no model cost."""
-    from cleanstage.cli.output.terminal import activity
+    from cleanstage.cli.output.progress import LiveProgress
     from cleanstage.controls.audit.run import MUTANTS, audit
     from cleanstage.report.output import check_outputs
 
     check_outputs(junit, markdown)
-    with activity() as watcher:
+    with LiveProgress() as watcher:
         result = audit(
             suite,
             tasks=task or (),

@@ -23,13 +23,13 @@ def command(
 ) -> None:
     """Look for the tasks in a corpus, and in the suite's own prompts. Exits 1 on a match."""
     from cleanstage.cli.output.document import print_json
-    from cleanstage.cli.output.terminal import activity
+    from cleanstage.cli.output.progress import LiveProgress
     from cleanstage.errors import ExitCode
     from cleanstage.longcontext.contamination.overlap import overlap
     from cleanstage.report.pages.figures import count
     from cleanstage.report.text import visible
 
-    with activity() as watcher:
+    with LiveProgress() as watcher:
         found = overlap(suite, corpus or [], cutoff=cutoff.date() if cutoff else None, watcher=watcher)
     if json:
         print_json(found.document())

@@ -25,12 +25,12 @@ def command(
     json: Json = False,
 ) -> None:
     """Run A→B and B→A, permute the tasks, and name anything that leaks between trials."""
-    from cleanstage.cli.output.terminal import activity
+    from cleanstage.cli.output.progress import LiveProgress
     from cleanstage.controls.swap.run import PERMUTATIONS, swap
     from cleanstage.report.output import check_outputs
 
     check_outputs(junit, markdown)
-    with activity() as watcher:
+    with LiveProgress() as watcher:
         result = swap(
             suite,
             agent,

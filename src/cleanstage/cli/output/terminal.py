@@ -4,12 +4,9 @@ from __future__ import annotations
 
 import io
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from cleanstage.report.text import visible, without_ci_commands
-from cleanstage.watcher import Watcher
+from cleanstage.report.text import without_ci_commands
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -56,29 +53,3 @@ def console(*, stderr: bool = False) -> Console:
     stream = sys.stderr if stderr else sys.stdout
     width = None if stream.isatty() else 160
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)
-
-
-class _Activity(Watcher):
-    def __init__(self, show: Callable[[str], None]) -> None:
-        self._show = show
-
-    def doing(self, what: str) -> None:
-        self._show(visible(what))
-
-    def note(self, text: str) -> None:
-        self.doing(text)
-
-    def waiting(self, why: str) -> None:
-        self.doing(why)
-
-
-@contextmanager
-def activity() -> Iterator[Watcher]:
-    """Shows what slow set-up is doing, on stderr: as a spinner in a terminal, else line by line."""
-    if not sys.stderr.isatty():
-        yield _Activity(lambda text: print(text, file=sys.stderr, flush=True))
-        return
-    from rich.text import Text
-
-    with console(stderr=True).status("Starting") as status:
-        yield _Activity(lambda text: status.update(Text(text)))

@@ -10,9 +10,10 @@ from rich.console import Console
 from rich.text import Text
 
 from cleanstage.checks.result import CheckResult
+from cleanstage.cli.output.progress import attempt_line, status_style
 from cleanstage.messages import Message
 from cleanstage.report.text import visible
-from cleanstage.results.outcomes import crash
+from cleanstage.runs.progress import attempt_of
 from cleanstage.stores.changes import Change, differences
 from cleanstage.trial.record import Record
 
@@ -21,22 +22,8 @@ _MOST_CHANGES = 40
 _SIGNS = {"added": ("+", "green"), "removed": ("-", "red"), "changed": ("~", "yellow")}
 
 
-def _style(record: Record) -> str:
-    return {"pass": "green", "fail": "red"}.get(record.status, "yellow")
-
-
 def trial_line(record: Record, *, repeats: bool = True) -> Text:
-    name = f"{record.agent}/{record.task}" + (f"/{record.repeat}" if repeats else "")
-    failed = next((f"{check.name}: {check.detail}" for check in record.checks if not check.passed), "")
-    why = failed if record.status == "fail" else "" if record.scored else record.detail or ""
-    if record.scored and record.stop_reason not in (None, "done"):
-        why = f"[{record.stop_reason}] {crash(record) or why}"
-    why = " ".join(why.split())
-    return Text.assemble(
-        (f"{record.status:<13} ", _style(record)),
-        visible(name),
-        (f"  {visible(why[:200])}{'…' * (len(why) > 200)}" if why else "", "dim"),
-    )
+    return attempt_line(attempt_of(record), repeats=repeats)
 
 
 class TrialPrinter:
@@ -48,7 +35,7 @@ class TrialPrinter:
         title = visible(f"{record.agent} on {record.task}, repeat {record.repeat}: ")
         turns = any(message.turn > 1 for message in record.transcript)
         logs = record.logs if self._full or record.status != "pass" else {}
-        self._out.print(Text.assemble(title, (record.status, _style(record)), style="bold"))
+        self._out.print(Text.assemble(title, (record.status, status_style(record.status)), style="bold"))
         for heading, lines in (
             ("", self._facts(record)),
             ("Earlier attempts", (self._text(f"{r.attempt}. {r.status}: {r.detail}") for r in earlier)),

@@ -13,7 +13,7 @@ import typer
 
 from cleanstage.cli.output.document import print_with_list
 from cleanstage.cli.output.pages import print_page
-from cleanstage.cli.running.progress import LiveProgress
+from cleanstage.cli.output.progress import LiveProgress
 from cleanstage.errors import ExitCode
 from cleanstage.report.junit import write_junit
 from cleanstage.report.markdown import write_markdown

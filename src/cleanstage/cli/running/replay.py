@@ -31,8 +31,8 @@ def command(
 ) -> None:
     """Play a run's recorded replies against today's checks, with no model."""
     from cleanstage.api.replay import differences, replay
+    from cleanstage.cli.output.progress import LiveProgress
     from cleanstage.cli.running.outcome import finish
-    from cleanstage.cli.running.progress import LiveProgress
     from cleanstage.report.output import check_outputs
     from cleanstage.report.text import visible
     from cleanstage.runs.folder import open_run

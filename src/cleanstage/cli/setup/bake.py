@@ -25,7 +25,7 @@ def command(
 
     from cleanstage.api import bake
     from cleanstage.cli.output.document import print_json
-    from cleanstage.cli.output.terminal import activity
+    from cleanstage.cli.output.progress import LiveProgress
     from cleanstage.errors import InputError
     from cleanstage.report.text import visible
 
@@ -35,7 +35,7 @@ def command(
         return print_json({"key": bake.cache_key(suite)}) if json else print(bake.cache_key(suite))
     if save and save.is_dir():
         raise InputError("this is a folder", file=save, mend="Give --save the name of a file.")
-    with activity() as watcher:
+    with LiveProgress() as watcher:
         done = bake.bake(suite, load=load, save=save, check=check, watcher=watcher)
     for warning in done.warnings:
         print(f"Warning: {visible(warning)}", file=sys.stderr)

@@ -17,11 +17,11 @@ _WIDTHS = (11, 11, 19, 19)
 def command(json: Json = False) -> None:
     """See a no-op pass on shared state, and fail here. Needs Docker, and no key."""
     from cleanstage.cli.output.document import print_json
-    from cleanstage.cli.output.terminal import activity
+    from cleanstage.cli.output.progress import LiveProgress
     from cleanstage.demo.story import demo
     from cleanstage.errors import ExitCode
 
-    with activity() as watcher:
+    with LiveProgress() as watcher:
         story = demo(watcher)
     if json:
         print_json({"ok": story.ok, "seed_unchanged": story.seed_unchanged, **story.model_dump(mode="json")})

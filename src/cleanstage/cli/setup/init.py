@@ -20,11 +20,11 @@ def command(
     import shlex
 
     from cleanstage.cli.output.document import print_json
-    from cleanstage.cli.output.terminal import activity
+    from cleanstage.cli.output.progress import LiveProgress
     from cleanstage.report.text import visible
     from cleanstage.starter.create import init
 
-    with activity() as watcher:
+    with LiveProgress() as watcher:
         written = init(folder, from_postgres=from_postgres, watcher=watcher)
     if json:
         print_json({"ok": True, "out": str(folder), "files": [str(path) for path in written]})

@@ -17,9 +17,9 @@ def command(
 ) -> None:
     """Open a shell, with psql, in a fresh world or on a trial's end state."""
     from cleanstage.api import shell
-    from cleanstage.cli.output.terminal import activity
+    from cleanstage.cli.output.progress import LiveProgress
 
-    with activity() as watcher:
+    with LiveProgress() as watcher:
         spec = shell.spec_of(target, trial, task=task, watcher=watcher)
     if line is None and sys.stdin.isatty():
         print("You are the agent's user. Nothing here is kept after `exit`.", file=sys.stderr)

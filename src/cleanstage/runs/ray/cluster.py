@@ -11,7 +11,7 @@ import socket
 import sys
 import threading
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -25,6 +25,7 @@ from cleanstage.runs.capacity import Demand, Jobs, default_jobs, hardware
 from cleanstage.runs.ray.node import Node, layers
 from cleanstage.trial.record import Record
 from cleanstage.version import __version__
+from cleanstage.watcher import Watcher
 
 if TYPE_CHECKING:
     from cleanstage.models.gateway import Gateway
@@ -139,9 +140,9 @@ def _members(_job: str) -> tuple[list[Member], list[str]]:
 
 class Cluster:
     def __init__(
-        self, members: list[Member], batch: str, demand: Demand, jobs: int | None, note: Callable[[str], None]
+        self, members: list[Member], batch: str, demand: Demand, jobs: int | None, watcher: Watcher
     ) -> None:
-        self._note = note
+        self._watcher = watcher
         self._members = {member.name: member for member in members}
         self._batch = batch
         allowed = {member.name: default_jobs(member.hardware, demand) for member in members}
@@ -164,7 +165,7 @@ class Cluster:
         try:
             with self._slot() as member:
                 try:
-                    _ship(spec.baked.image, member, self._note)
+                    _ship(spec.baked.image, member, self._watcher)
                     record: Record = ray.get(member.actor.run.remote(self._batch, spec, _variables(spec)))
                 except (ray.exceptions.RayError, CleanstageError) as error:
                     # The trial's own faults come back in its record, so this one is the node's.
@@ -219,7 +220,7 @@ def _variables(spec: TrialSpec) -> dict[str, str]:
     return {name: os.environ[name] for name in names if name in os.environ}
 
 
-def _ship(image: str, member: Member, note: Callable[[str], None]) -> None:
+def _ship(image: str, member: Member, watcher: Watcher) -> None:
     """Sends the image unless the node has this very one. A bake of its own might differ."""
     ray = _ray()
     with member.shipping:
@@ -229,7 +230,7 @@ def _ship(image: str, member: Member, note: Callable[[str], None]) -> None:
             raise EnvironmentFailure(f"it could not take the image {image}")
         ours = layers(image)
         if ray.get(member.actor.layers.remote(image)) != ours:
-            note(f"Sending {image} to the node {member.name}")
+            watcher.note(f"Sending {image} to the node {member.name}")
             offset = 0
             with docker_errors(f"save {image}"):
                 for chunk in client().api.get_image(image, chunk_size=_CHUNK_BYTES):
@@ -242,7 +243,7 @@ def _ship(image: str, member: Member, note: Callable[[str], None]) -> None:
 
 @contextmanager
 def open_cluster(
-    address: str, run_id: str, gateway: Gateway, demand: Demand, jobs: int | None, note: Callable[[str], None]
+    address: str, run_id: str, gateway: Gateway, demand: Demand, jobs: int | None, watcher: Watcher
 ) -> Iterator[Cluster]:
     """Joins a cluster that is running. None is ever started."""
     _connect(address)
@@ -250,7 +251,7 @@ def open_cluster(
     context = ray.get_runtime_context()
     members, refused = _members(f"{address} {context.get_job_id()}")
     for refusal in refused:
-        note(refusal)
+        watcher.note(refusal)
     spent, budget = gateway.allowance.balance()
     # On our own node, so that it is lost only when we are.
     allowance = _actor(RateAndBudget, context.get_node_id(), budget, spent)
@@ -266,7 +267,7 @@ def open_cluster(
             " ".join([f"no node at {address} can run trials.", *refused]),
             mend="Each node needs a CPU, Docker, and the same versions of Python and cleanstage.",
         )
-    cluster = Cluster(alive, batch, demand, jobs, note)
+    cluster = Cluster(alive, batch, demand, jobs, watcher)
     try:
         yield cluster
     finally:

@@ -1,4 +1,4 @@
-"""A run's progress, on stderr: a live bar in a terminal, else a line for each trial."""
+"""Every command's progress, on stderr: a live bar in a terminal, else a line for each step and trial."""
 
 from __future__ import annotations
 
@@ -9,16 +9,35 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from rich.text import Text
+
 from cleanstage.cli.output.terminal import console
-from cleanstage.cli.reading.trials import trial_line
 from cleanstage.report.text import visible
-from cleanstage.runs.capacity import Jobs
-from cleanstage.runs.manifest import Manifest
-from cleanstage.trial.record import Record
-from cleanstage.watcher import Watcher
+from cleanstage.watcher import Attempt, RunStart, Watcher
 
 if TYPE_CHECKING:
     from rich.progress import Progress
+
+_REASON_LENGTH = 200
+_QUIET_SECONDS = 10
+
+
+def status_style(status: str) -> str:
+    return {"pass": "green", "fail": "red"}.get(status, "yellow")
+
+
+def attempt_line(attempt: Attempt, *, repeats: bool) -> Text:
+    name = f"{attempt.agent}/{attempt.task}"
+    if repeats:
+        name += f"/{attempt.repeat}"
+    line = Text.assemble((f"{attempt.status:<13} ", status_style(attempt.status)), visible(name))
+    if attempt.reason:
+        line.append(f"  {visible(attempt.reason[:_REASON_LENGTH])}", "dim")
+    if len(attempt.reason) > _REASON_LENGTH:
+        line.append("…", "dim")
+    if attempt.will_retry:
+        line.append(" (to be retried)", "yellow")
+    return line
 
 
 class LiveProgress(Watcher):
@@ -68,37 +87,38 @@ class LiveProgress(Watcher):
 
     def waiting(self, why: str) -> None:
         # Under a rate limit every trial waits, all the time.
-        if (now := time.monotonic()) >= self._quiet_until:
-            self._quiet_until = now + 10
+        now = time.monotonic()
+        if now >= self._quiet_until:
+            self._quiet_until = now + _QUIET_SECONDS
             self._out.print(visible(why), style="dim", soft_wrap=True)
 
-    def began(self, folder: Path, manifest: Manifest, waiting: int, jobs: Jobs) -> None:
+    def began(self, run: RunStart) -> None:
         # `main` made collections rare for the imports. From here on each trial leaves cycles to collect.
         gc.freeze()
         gc.set_threshold(2000)
-        self._waiting, self._repeats = waiting, manifest.repeats > 1
-        self.resumable = folder if manifest.resumable else None
-        for mark in manifest.marks:
+        self._waiting, self._repeats = run.waiting, run.repeats > 1
+        if run.resumable:
+            self.resumable = run.folder
+        for mark in run.marks:
             self._out.print(mark, style="bold red", soft_wrap=True)
-        planned = len(manifest.trials)
-        share = f"{waiting:,}" if waiting == planned else f"{waiting:,} of {planned:,}"
-        self.note(f"Running {share} trial{'s' * (planned != 1)} into {folder}")
-        self.note(f"At most {jobs.number} at once, limited by {jobs.limit}")
+        share = f"{run.waiting:,}"
+        if run.waiting != run.planned:
+            share += f" of {run.planned:,}"
+        self.note(f"Running {share} trial{'s' * (run.planned != 1)} into {run.folder}")
+        self.note(f"At most {run.jobs} at once, limited by {run.jobs_limit}")
         if self._bar:
-            self._bar.reset(self._bar.task_ids[0], total=waiting, description=f"0/{waiting}")
+            self._bar.reset(self._bar.task_ids[0], total=run.waiting, description=f"0/{run.waiting}")
 
-    def finished(self, record: Record, retry: bool) -> None:
-        if not retry:
-            self._counts[record.status] += 1
+    def finished(self, attempt: Attempt) -> None:
+        if not attempt.will_retry:
+            self._counts[attempt.status] += 1
         done = self._counts.total()
-        line = trial_line(record, repeats=self._repeats)
-        if retry:
-            line.append(" (to be retried)", "yellow")
+        line = attempt_line(attempt, repeats=self._repeats)
         if not self._bar:
             width = len(str(self._waiting))
             print(f"[{done:{width}}/{self._waiting}] {line.plain}", file=sys.stderr, flush=True)
             return
-        if record.status != "pass":
+        if attempt.status != "pass":
             self._out.print(line, no_wrap=True, overflow="ellipsis")
         tally = ", ".join(f"{count} {status}" for status, count in self._counts.items())
         self._bar.update(

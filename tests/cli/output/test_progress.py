@@ -1,7 +1,7 @@
 import sys
 
-from cleanstage.cli.running.progress import LiveProgress
-from cleanstage.runs.capacity import Jobs
+from cleanstage.cli.output.progress import LiveProgress
+from cleanstage.runs.progress import attempt_of, start_of
 from tests.support.runs import make_run, record
 
 
@@ -9,14 +9,14 @@ def test_a_terminal_gets_a_tally_and_a_line_only_for_what_did_not_pass(tmp_path,
     outage = record("t2", "env_error", detail="the endpoint was down")
     run = make_run(tmp_path, [record("t1"), outage])
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    monkeypatch.setattr("cleanstage.cli.running.progress.gc.freeze", lambda: None)
+    monkeypatch.setattr("cleanstage.cli.output.progress.gc.freeze", lambda: None)
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setenv("COLUMNS", "120")
     with LiveProgress() as progress:
-        progress.began(run.dir, run.manifest, 2, Jobs(2, "--jobs"))
-        progress.finished(record("t1"), False)
-        progress.finished(outage, True)
-        progress.finished(record("t2", "fail", attempt=2), False)
+        progress.began(start_of(run.dir, run.manifest, 2, 2, "--jobs"))
+        progress.finished(attempt_of(record("t1")))
+        progress.finished(attempt_of(outage, will_retry=True))
+        progress.finished(attempt_of(record("t2", "fail", attempt=2)))
     shown = capsys.readouterr().err
     assert all(part in shown for part in ("the endpoint was down", "(to be retried)", "2/2  1 pass, 1 fail"))
     assert "a/t1" not in shown
