@@ -116,7 +116,7 @@ def open_runner(
         for name, agent in agents.items():
             gateway.verify(name, agent, suite.limits)
         demand = Demand.of(map(suite.world_of, tasks), ())
-        with open_executor(run_id, gateway, demand, jobs=jobs, ray=ray, note=watcher.note) as place:
+        with open_executor(run_id, gateway, demand, jobs=jobs, ray=ray, watcher=watcher) as place:
             preparer = Preparer(suite, run_id, watcher=watcher, start_check=False)
             preparer.warm(tasks, agents or ["noop"])
             if not agents:
