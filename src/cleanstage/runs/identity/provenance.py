@@ -84,7 +84,7 @@ def describe(
         "suite": SuiteFacts(
             name=suite.name,
             path=str(suite.path.absolute()),
-            digest=digest_data([suite.system, tools, digested]),
+            digest=digest([suite.system, tools, digested], private_paths=suite.private_paths),
             commit=commit,
             uncommitted_changes=uncommitted,
             system=suite.system,
