@@ -1,0 +1,54 @@
+"""Turning a container into a world's image: `begin`, then the seeds, then `seal`."""
+
+from collections.abc import Mapping, Sequence
+
+from cleanstage.container.guest.answers import CommandResult, ToolDescription
+from cleanstage.container.guest.calls import Answer, Operations
+
+
+class Sealed(Answer):
+    fingerprint: str
+    tools: list[ToolDescription]
+    """The built-in ones."""
+
+
+class Bake(Operations):
+    def begin(self, workdir: str, stores: Mapping[str, Mapping[str, object]]) -> None:
+        """Adds the users, and creates each store, empty, with its settings."""
+        self._do("bake.begin", 600, world={"workdir": workdir, "stores": stores, "environment": {}})
+
+    def run(
+        self, command: str, *, seconds: float, folder: str, env: Mapping[str, str], sites: Sequence[str]
+    ) -> CommandResult:
+        """Runs a command of the user's as root, with the variables that a service gets."""
+        return self._call(
+            "bake.run",
+            CommandResult,
+            seconds,
+            command=command,
+            seconds=seconds,
+            folder=folder,
+            env=env,
+            sites=sites,
+        )
+
+    def add_records(self, store: str, entries: Sequence[tuple[str, object]]) -> None:
+        """Seeds a store that the guest holds in memory. Each entry is a key and its record."""
+        self._do("seed.records", name=store, entries=entries)
+
+    def now(self) -> float:
+        return self._call("bake.now", float)
+
+    def hold_clock(self, start: float, library: str) -> None:
+        """Makes the clock of every container of this image begin at `start`. `library` is libfaketime."""
+        self._do("bake.hold_clock", start=start, library=library)
+
+    def exists(self, path: str) -> bool:
+        return self._call("bake.exists", bool, path=path)
+
+    def remove(self, folder: str) -> None:
+        self._do("bake.remove", path=folder)
+
+    def seal(self) -> Sealed:
+        """Stops every process, and digests the seed."""
+        return self._call("bake.seal", Sealed, 3600)

@@ -1,0 +1,31 @@
+"""Starting the user's own services, and seeing that they lasted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cleanstage.container.guest.calls import Operations
+
+
+@dataclass(frozen=True)
+class ServiceSettings:
+    name: str
+    command: str
+    env: dict[str, str]
+    ready: str | None
+    ready_seconds: float
+    user: str
+    folder: str | None
+    sites: list[str]
+    """Where its Python packages are."""
+    idle_seconds: float
+    """How long a service without `ready` must be idle, with no port open, to be taken for a worker."""
+
+
+class Services(Operations):
+    def start(self, service: ServiceSettings) -> bool:
+        """Returns when it is ready, and tells whether it was taken for a worker."""
+        return self._call("services.start", bool, service.ready_seconds, settings=vars(service))
+
+    def check(self, names: Sequence[str]) -> None:
+        """Raises `EnvironmentFailure` if one of them has died."""
+        self._do("services.check", names=names)
