@@ -49,6 +49,10 @@ class Bake(Operations):
     def remove(self, folder: str) -> None:
         self._do("bake.remove", path=folder)
 
+    def database_digest(self) -> str:
+        """Equal for two runs of the same migrations, though their tool notes when it ran them."""
+        return self._call("bake.database_digest", str, 3600)
+
     def seal(self) -> Sealed:
         """Stops every process, and digests the seed."""
         return self._call("bake.seal", Sealed, 3600)
