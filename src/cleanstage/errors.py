@@ -4,11 +4,13 @@ CleanstageError
 ├── InputError           a suite, seed, run folder or argument is wrong         exit 2
 ├── EnvironmentFailure   Docker, a service or a model endpoint failed           exit 3
 │   ├── Outage           ... for a time, and by no act of the agent's           exit 3
+│   ├── MalformedAnswer  ... as a container's answer had the wrong shape        exit 3
 │   └── FatalFailure     ... and no later trial can succeed, as with a bad key  exit 3
 └── ScorerError          a check could not reach a verdict                      exit 3
     └── CutShort         ... as what it read was too large or too slow          exit 3
 
 `AgentStop` is no error: the agent met a limit, and is scored on the state that it left.
+Any other exception is the machine's, as a full disk is, or a bug of ours: see `is_bug`.
 """
 
 from __future__ import annotations
@@ -90,6 +92,10 @@ class UserOutage(Outage):
     """Of the simulated user's model."""
 
 
+class MalformedAnswer(EnvironmentFailure):
+    """An agent that is root can make its container say anything."""
+
+
 class FatalFailure(EnvironmentFailure):
     pass
 
@@ -102,12 +108,18 @@ class CutShort(ScorerError):
     pass
 
 
+def is_bug(error: Exception) -> bool:
+    """Whether it is a fault in cleanstage itself: neither foreseen, nor a failure of this machine."""
+    return not isinstance(error, CleanstageError | AgentStop | OSError | MemoryError)
+
+
 def gravest(errors: Sequence[Exception]) -> Exception:
-    """The one to report: what stops the run, the environment's, a broken check, and last a check's limit."""
+    """The one to report: what stops the run, a bug, the environment's, a broken check, a check's limit."""
 
     def rank(error: Exception) -> tuple[bool, ...]:
         return (
             not isinstance(error, FatalFailure),
+            not is_bug(error),
             isinstance(error, ScorerError),
             isinstance(error, CutShort),
         )
