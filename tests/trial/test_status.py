@@ -15,7 +15,7 @@ KINDS = [EnvironmentFailure, Outage, UserOutage, FatalFailure, ScorerError, CutS
 ERROR = st.sampled_from(KINDS).map(lambda kind: kind("it broke"))
 FACTS = st.builds(
     Facts,
-    progress=st.sampled_from(["not_begun", "interrupted", "finished"]),
+    activity=st.sampled_from(["not_begun", "interrupted", "finished"]),
     verdicts=st.lists(st.booleans(), max_size=4),
     errors=st.lists(ERROR, max_size=4),
     crashed=st.booleans(),
@@ -45,7 +45,13 @@ def test_an_error_beside_no_failure_leaves_the_trial_unscored_with_its_cause(fac
 
 @given(FACTS)
 def test_an_agent_that_finished_is_never_run_again(facts):
-    assert decide(replace(facts, progress="finished", valid_start=True)).rerun in ("never", "judge")
+    assert decide(replace(facts, activity="finished", valid_start=True)).rerun in ("never", "judge")
+
+
+@given(FACTS)
+def test_a_bug_of_ours_is_never_retried_or_resumed(facts):
+    record = record_of(replace(facts, errors=[*facts.errors, TypeError("ours")]))
+    assert (is_retried(record), is_resumed(record)) == (False, False)
 
 
 @given(FACTS, st.data())
@@ -55,7 +61,7 @@ def test_the_order_of_errors_decides_nothing(facts, data):
 
 
 @pytest.mark.parametrize(
-    ("progress", "kinds", "status", "retried", "resumed"),
+    ("activity", "kinds", "status", "retried", "resumed"),
     [
         ("finished", [], "pass", False, False),
         ("not_begun", [EnvironmentFailure], "env_error", True, True),
@@ -64,12 +70,15 @@ def test_the_order_of_errors_decides_nothing(facts, data):
         ("interrupted", [EnvironmentFailure], "env_error", False, False),
         ("interrupted", [Outage, CutShort], "env_error", False, False),
         ("interrupted", [KeyError], "env_error", False, False),
+        ("not_begun", [KeyError], "env_error", False, False),
+        ("not_begun", [Outage, KeyError], "env_error", False, False),
+        ("not_begun", [OSError], "env_error", True, True),
         ("finished", [Outage], "env_error", False, False),
         ("finished", [CutShort], "scorer_error", False, False),
     ],
 )
 def test_only_an_error_that_the_agent_cannot_have_caused_earns_another_attempt(
-    progress, kinds, status, retried, resumed
+    activity, kinds, status, retried, resumed
 ):
-    record = record_of(Facts(progress, [True], [kind("it broke") for kind in kinds]))
+    record = record_of(Facts(activity, [True], [kind("it broke") for kind in kinds]))
     assert (record.status, is_retried(record), is_resumed(record)) == (status, retried, resumed)

@@ -116,10 +116,11 @@ class Worlds:
         # A run of its own, so that the end of one world leaves the others alone.
         run_id = f"pytest-{secrets.token_hex(6)}"
         allowance = preparer.allowance(task) if task_id else None
-        spec = preparer.spec(task, "noop", privileged=True, run_id=run_id, allowance=allowance)
-        with life.opened(spec) as trial:
-            if trial.notes.get("detail"):
-                raise EnvironmentFailure(f"the start is invalid: {trial.notes['detail']}", file=path)
-            trial.notes["stop_reason"], trial.meter.turn = "done", 1
+        spec = preparer.spec(task, "noop", privileged=True, allowance=allowance)
+        with life.opened(spec.model_copy(update={"run_id": run_id})) as trial:
+            if trial.draft.detail:
+                raise EnvironmentFailure(f"the start is invalid: {trial.draft.detail}", file=path)
+            trial.draft.stop_reason = "done"
+            trial.meter.turn = 1
             trial.add(Message(role="user", content=task.prompt or ""))
             yield FreshWorld(trial, has_task=task_id is not None)

@@ -67,7 +67,7 @@ class TrialSpec(Frozen):
 
 
 def trial_id(agent: str, task: str, repeat: int) -> str:
-    """Safe as a file name, also where case is ignored. Names that had to be bent get a digest."""
+    """Safe as a file name, also where case is ignored. Names that had to be changed get a digest."""
     names = (agent, task)
     safe = [re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:60] for name in names]
     if safe != [name.lower() for name in names] or safe != list(names):

@@ -8,16 +8,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from cleanstage.errors import FatalFailure, Outage, ScorerError, UserOutage, gravest
+from cleanstage.errors import FatalFailure, Outage, ScorerError, UserOutage, gravest, is_bug
 from cleanstage.trial.record import Rerun, Status
 
-Progress = Literal["not_begun", "interrupted", "finished"]
+Activity = Literal["not_begun", "interrupted", "finished"]
 """How far the agent got. One that met a limit or crashed has finished."""
 
 
 @dataclass(frozen=True)
 class Facts:
-    progress: Progress
+    activity: Activity
     verdicts: Sequence[bool] = ()
     """Of the checks that reached a verdict which no error has put in doubt."""
     errors: Sequence[Exception] = ()
@@ -45,15 +45,18 @@ def decide(facts: Facts) -> Decision:
         return Decision("env_error", _rerun(facts), cause)
     if not facts.valid_start:
         return Decision("invalid_start", "resume")
-    if facts.progress == "finished" and facts.verdicts:
+    if facts.activity == "finished" and facts.verdicts:
         return Decision("pass", "never")
     return Decision("fail", "never")
 
 
 def _rerun(facts: Facts) -> Rerun:
-    if facts.progress == "not_begun":
+    # Another attempt would meet the same bug, or hide it behind a pass.
+    if any(map(is_bug, facts.errors)):
+        return "never"
+    if facts.activity == "not_begun":
         return "retry"
-    if facts.progress == "finished":
+    if facts.activity == "finished":
         return "judge" if facts.awaits_judge else "never"
     # The agent may have caused any other error, or the error may hide what the agent did.
     if not all(isinstance(error, Outage | FatalFailure) for error in facts.errors):

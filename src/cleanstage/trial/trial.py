@@ -3,7 +3,6 @@
 import contextlib
 import time
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from typing import Any
 
 from cleanstage.checks.context import CheckContext
@@ -15,8 +14,10 @@ from cleanstage.messages import Message, Model, ToolCall, ToolSchema
 from cleanstage.models.gateway import Gateway
 from cleanstage.models.meter import Meter
 from cleanstage.trial import services
+from cleanstage.trial.draft import Draft
 from cleanstage.trial.secrets import Secrets
 from cleanstage.trial.spec import TrialSpec
+from cleanstage.trial.status import Activity
 
 
 class Trial:
@@ -48,8 +49,7 @@ class Trial:
         """The last turn whose own checks were made."""
         self.compressions: list[Compression] = []
         self.logs: dict[str, str] = {}
-        self.notes: dict[str, Any] = {"started": datetime.now(UTC)}
-        """Further fields of the record."""
+        self.draft = Draft()
         self.phases: dict[str, float] = {}
         self.cleanup = contextlib.ExitStack()
         """Closed after the archive, before the container goes."""
@@ -57,6 +57,18 @@ class Trial:
     @property
     def chat(self) -> list[Message]:
         return self.transcript[self.chat_start :]
+
+    @property
+    def activity(self) -> Activity:
+        if self.draft.stop_reason is not None:
+            return "finished"
+        # A program acts from the moment that it is asked, and a model or a script from its first reply.
+        acting_role = "assistant"
+        if self.spec.agent.kind in ("command", "python"):
+            acting_role = "user"
+        if any(message.role == acting_role for message in self.transcript):
+            return "interrupted"
+        return "not_begun"
 
     def add(self, message: Message) -> None:
         self.transcript.append(message.model_copy(update={"turn": self.meter.turn}))
@@ -68,13 +80,18 @@ class Trial:
         return result_message(call, self.container.call("trial.call_tool", max(seconds, 0), **arguments))
 
     def stop(self, stop: AgentStop) -> None:
-        self.notes |= {"stop_reason": stop.reason, "detail": stop.detail or None}
+        self.draft.stop_reason = stop.reason
+        self.draft.detail = stop.detail or None
 
     @contextlib.contextmanager
     def noting_errors(self) -> Iterator[None]:
+        """Keeps an error for the record, and goes on after the block: a failure may still be certain.
+
+        The error stays whole, so that a bug of ours is told apart there, with its traceback.
+        """
         try:
             yield
-        except Exception as error:  # also an answer of the wrong shape, from a container that root has bent
+        except Exception as error:
             self.errors.append(error)
 
     def check_world(self) -> None:

@@ -14,6 +14,7 @@ from cleanstage.models.meter import Meter, ModelCall
 from cleanstage.suite.agents import Agent
 from cleanstage.suite.limits import Limits
 from cleanstage.suite.tasks import Task
+from cleanstage.trial.draft import Draft
 from cleanstage.trial.scoring.conclude import check_turn, conclude
 from cleanstage.trial.trial import Trial
 
@@ -23,14 +24,14 @@ STALLS = "a" * 200 + "!"
 
 
 @pytest.fixture(autouse=True)
-def impatient(monkeypatch):
+def short_pattern_timeout(monkeypatch):
     monkeypatch.setattr(matching, "PATTERN_SECONDS", 0.2)
 
 
 def concluded(turns, replies, at_end=(), **task):
     task = Task.model_validate({"id": "t", "turns": [{"user": "Go on."} | each for each in turns]} | task)
     spec = SimpleNamespace(task=task, needle=None, agent=Agent(script=[]))
-    trial = SimpleNamespace(spec=spec, meter=Meter(Limits()), notes={}, disturbed=False, checked_turn=0)
+    trial = SimpleNamespace(spec=spec, meter=Meter(Limits()), draft=Draft(), disturbed=False, checked_turn=0)
     trial.transcript, trial.checks, trial.compressions, trial.errors, trial.outages = [], [], [], [], []
     trial.noting_errors = lambda: Trial.noting_errors(trial)
     trial.context = lambda: nullcontext(trial)
@@ -50,7 +51,7 @@ def failed(trial):
 def test_a_dialogue_that_was_stopped_fails_though_no_rule_or_check_names_the_missing_turns():
     rule = {"id": "stdlib", "within": "code", "not_contains": "pandas"}
     trial = concluded([{"rules": [rule]}, {}, {}], ["ok"], ["done"], checks=[SAYS_OK])
-    fault = trial.notes["dialogue"].first_fault
+    fault = trial.draft.dialogue.first_fault
     assert (failed(trial), fault.turn, fault.fault) == (["turns"], 2, "not_reached")
 
 
@@ -61,17 +62,15 @@ def test_a_check_that_was_cut_short_leaves_the_trial_unscored_only_if_all_else_h
     turns = [first, {"checks": [SAYS_OK]}]
     trial = concluded(turns, [STALLS, "no"])
     assert failed(trial) == ["reply: last"]
-    assert ([type(error) for error in trial.errors], "dialogue" in trial.notes) == ([CutShort], True)
+    assert ([type(error) for error in trial.errors], trial.draft.dialogue is not None) == ([CutShort], True)
     trial = concluded(turns, [STALLS, "ok"])
     assert (failed(trial), [type(error) for error in trial.errors]) == ([], [CutShort])
-    assert "dialogue" not in trial.notes
+    assert trial.draft.dialogue is None
 
 
 def test_may_change_does_not_stand_in_for_a_final_check_without_a_verdict():
     def success(*at_end):
-        return (
-            concluded([{}], ["ok"], at_end, checks=[SAYS_OK], may_change=[]).notes["dialogue"].final_success
-        )
+        return concluded([{}], ["ok"], at_end, checks=[SAYS_OK], may_change=[]).draft.dialogue.final_success
 
     assert (success("done", "may_change"), success("may_change")) == (True, None)
 
@@ -87,11 +86,11 @@ def test_a_context_that_was_read_is_not_called_refused_because_a_later_request_o
             meter=SimpleNamespace(calls=calls),
             checks=[CheckResult(name="answer", passed=False)],
             transcript=[],
-            notes={},
+            draft=Draft(),
             errors=[],
         )
         conclude(trial)
-        return trial.notes["needle"].outcome
+        return trial.draft.needle.outcome
 
     read, too_long = ModelCall(model="m", input_tokens=400), ModelCall(model="m", error="no", fault="context")
     assert (outcome(too_long), outcome(read, too_long)) == ("refused", "miss")

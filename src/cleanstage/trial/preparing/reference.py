@@ -24,8 +24,8 @@ def changes_of(suite: Suite, spec: TrialSpec) -> Iterator[Change]:
         with life.opened(spec.model_copy(update={"task": unchecked, "run_id": run_id})) as trial:
             life.play(trial)
             life.settle(trial)
-            if trial.notes["stop_reason"] != "done":
-                cause = f"the reference of task {task.id} did not finish: {trial.notes['detail']}"
+            if trial.draft.stop_reason != "done":
+                cause = f"the reference of task {task.id} did not finish: {trial.draft.detail}"
                 mend = "Raise the task's `limits`, or shorten the reference."
                 raise task_error(suite, task, cause, mend, "reference")
             if steps in task.solutions and (broken := broken_call(task, steps, trial.transcript)):

@@ -74,7 +74,7 @@ def _dialogue(trial: Trial) -> None:
         kind: Fault = "not_reached" if turn > answered else "check_failed"
         return FirstFault(turn=turn, fault=kind, rule=check.name, detail=check.detail)
 
-    trial.notes["dialogue"] = assess(
+    trial.draft.dialogue = assess(
         task,
         verdicts,
         answered=answered,
@@ -127,7 +127,7 @@ def _needle(trial: Trial, built: NeedleRecord) -> None:
     replies = (each for each in trial.transcript if each.role == "assistant" and not each.internal)
     said = "\n".join(reply.content for reply in replies)
     needle = outcome.conclude(built, checks, served_tokens=served, refusal=refusal, reply=said)
-    trial.notes["needle"] = needle
+    trial.draft.needle = needle
     if needle.outcome == "cut":
         trial.stop(AgentStop("context_limit", needle.detail))
     haystack = trial.spec.task.haystack

@@ -25,7 +25,7 @@ def awaits_judge(trial: Trial) -> bool:
         return False
     if trial.disturbed or len(trial.errors) != 1:
         return False
-    if trial.notes.get("change_count") != len(trial.notes.get("changes", ())):
+    if trial.draft.change_count != len(trial.draft.changes):
         return False
     undecided = _undecided(task.checks, trial.checks)
     return bool(undecided) and all(check.judge for check in undecided)
@@ -39,6 +39,9 @@ def rejudge(trial: Trial, earlier: Record) -> None:
     trial.checks = [result for result in earlier.checks if result.name not in names]
     trial.meter.calls += earlier.model_calls
     trial.meter.warnings += earlier.warnings
+    trial.logs |= earlier.logs
+    if trial.errors:
+        return  # the seed's secrets were not read, so nothing may go to a judge
     changes = [change for change in earlier.changes if not change.ignored]
     for check in undecided:
         assert check.judge

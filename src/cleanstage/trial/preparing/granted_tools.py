@@ -1,0 +1,54 @@
+"""The tools that a suite grants: built in, from its tool files, and from its MCP servers."""
+
+from typing import NamedTuple
+
+from cleanstage.container.janitor import janitor
+from cleanstage.errors import InputError
+from cleanstage.guest.toolsets import TOOLSETS
+from cleanstage.messages import ToolSchema
+from cleanstage.suite.model import Suite
+from cleanstage.trial import mcp_servers, stage
+from cleanstage.trial.spec import TrialSpec
+from cleanstage.watcher import Watcher
+
+
+class GrantedTools(NamedTuple):
+    builtin: list[ToolSchema]
+    own: list[ToolSchema]
+    served: list[list[ToolSchema]]
+    """By each MCP server."""
+
+    def given_to(self, spec: TrialSpec) -> TrialSpec:
+        served = [schema for schemas in self.served for schema in schemas]
+        return spec.model_copy(
+            update={
+                "tools": [*self.builtin, *self.own, *served],
+                "own_tools": _names(self.own),
+                "server_tools": [_names(schemas) for schemas in self.served],
+            }
+        )
+
+
+def granted_tools(suite: Suite, spec: TrialSpec, watcher: Watcher) -> GrantedTools:
+    """May start containers from the spec's image, as only they can run the suite's code."""
+
+    def describe() -> list[object]:
+        watcher.doing("Reading the tool files")
+        with janitor(spec.run_id), stage.container_for(spec) as container:
+            stage.begin(container, spec)
+            return list(container.call("trial.describe_tools"))
+
+    own = spec.tool_files.schemas(spec.baked.id, describe)
+    granted = [name for tool in suite.tools if tool.builtin for name in TOOLSETS[tool.builtin]]
+    builtin = [schema for schema in stage.builtin_tools(spec) if schema.name in granted]
+    for schema in own:
+        if schema.name in _names(builtin):
+            file = spec.tool_files.folder / spec.tool_files.entries[0]
+            cause = f"a built-in tool is called {schema.name} too"
+            raise InputError(cause, file=file, mend="Rename the function.")
+    served = mcp_servers.tools_of(spec, _names([*builtin, *own]), suite.path)
+    return GrantedTools(builtin, own, served)
+
+
+def _names(schemas: list[ToolSchema]) -> list[str]:
+    return [schema.name for schema in schemas]
