@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from cleanstage.errors import EnvironmentFailure
 from cleanstage.stores.changes import Change
-from cleanstage.suite.loading.locate import task_error
 from cleanstage.suite.model import Suite
 from cleanstage.trial import life
 from cleanstage.trial.scoring.implied import broken_call
@@ -27,9 +26,9 @@ def changes_of(suite: Suite, spec: TrialSpec) -> Iterator[Change]:
             if trial.draft.stop_reason != "done":
                 cause = f"the reference of task {task.id} did not finish: {trial.draft.detail}"
                 mend = "Raise the task's `limits`, or shorten the reference."
-                raise task_error(suite, task, cause, mend, "reference")
+                raise suite.task_lines(task).error(cause, mend, "reference")
             if steps in task.solutions and (broken := broken_call(task, steps, trial.transcript)):
-                raise task_error(suite, task, f"task {task.id}: {broken.cause}", broken.mend, *broken.keys)
+                raise suite.task_lines(task).error(f"task {task.id}: {broken.cause}", broken.mend, *broken.keys)
             with trial.context() as context:
                 changes = context.changes
     except EnvironmentFailure as error:

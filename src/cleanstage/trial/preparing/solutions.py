@@ -7,7 +7,6 @@ from itertools import chain
 from cleanstage.checks.changes.allowance import Allowance, derive, written
 from cleanstage.stores.changes import Change
 from cleanstage.suite.agents import Agent
-from cleanstage.suite.loading.locate import task_error
 from cleanstage.suite.model import Suite
 from cleanstage.suite.steps import Step
 from cleanstage.suite.tasks import Task
@@ -64,9 +63,8 @@ class Solutions:
                     f"task {task.id} has no `may_change`, and to derive it the reference would have to run "
                     f"against the external service {name}, which is not declared disposable"
                 )
-                raise task_error(
-                    self._suite, task, cause, "Add `may_change`, with the records that it changes."
-                )
+                mend = "Add `may_change`, with the records that it changes."
+                raise self._suite.task_lines(task).error(cause, mend)
         changes = (change for steps in task.solutions for change in self._play(task, steps))
         return derive(changes, "reference")
 

@@ -60,7 +60,7 @@ class SpecBuilder:
             privileged=name == "reference",
             models={model: resolve(suite.agents, model) for model in _models_of(task, agent)},
             world=world,
-            baked=self._worlds.with_packages(task, agent),
+            baked=self._worlds.with_packages(task, name, agent),
             start_check=self._start_check,
             tool_files=self._tool_files,
             servers=[tool.server for tool in suite.tools if tool.server],

@@ -4,7 +4,6 @@ import threading
 
 from cleanstage.container import images
 from cleanstage.image.bake import Baked, bake
-from cleanstage.image.blame import blamed
 from cleanstage.suite.agents import Agent
 from cleanstage.suite.model import Suite
 from cleanstage.suite.tasks import Task
@@ -29,7 +28,7 @@ class BakedWorlds:
                 self._baked[key] = bake(world, private_paths=self._suite.private_paths, watcher=self._watcher)
             return self._baked[key]
 
-    def with_packages(self, task: Task, agent: Agent) -> Baked:
+    def with_packages(self, task: Task, name: str, agent: Agent) -> Baked:
         """The packages of the agent and of MCP servers lie over the world, and are no part of it."""
         baked = self.of(task)
         if not agent.pip and not any(tool.server.pip for tool in self._suite.tools if tool.server):
@@ -37,14 +36,22 @@ class BakedWorlds:
         key = (baked.id, repr(agent.pip))
         with self._lock:
             if key not in self._with_packages:
-                self._with_packages[key] = self._install(baked, agent)
+                self._with_packages[key] = self._install(baked, name, agent)
             return self._with_packages[key]
 
-    def _install(self, baked: Baked, agent: Agent) -> Baked:
+    def _install(self, baked: Baked, name: str, agent: Agent) -> Baked:
         from cleanstage.image.packages.install import with_packages
 
         of_servers = [tool.server.pip for tool in self._suite.tools if tool.server]
-        with blamed(self._suite.private_paths, "pip"):
+        with self._suite.lines.at(*self._keys_of_server_packages()):
             image = with_packages(baked.image, *of_servers, watcher=self._watcher)
+        with self._suite.lines.at("agents", name, "pip"):
             image = with_packages(image, agent.pip, watcher=self._watcher)
         return baked.model_copy(update={"image": image, "id": images.details(image)["Id"]})
+
+    def _keys_of_server_packages(self) -> tuple[str | int, ...]:
+        """They are installed in one step, so a fault has a line of its own only if one server has any."""
+        having = [index for index, tool in enumerate(self._suite.tools) if tool.server and tool.server.pip]
+        if len(having) == 1:
+            return ("tools", having[0], "pip")
+        return ("tools",)
