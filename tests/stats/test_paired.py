@@ -79,11 +79,12 @@ def test_holm_keeps_the_order_given_and_never_falls():
     assert holm([0.3, 0.002, 0.021, 0.02, 0.9]) == pytest.approx([0.6, 0.01, 0.08, 0.08, 0.9])
 
 
-@pytest.mark.parametrize("arms", [(9, 10, 2, 10), (0, 10, 0, 10), (3, 7, 8, 12), (10, 10, 0, 10)])
-def test_fisher_is_one_sided(arms):
-    a, n, b, m = arms
-    expected = stats.fisher_exact([[a, n - a], [b, m - b]], alternative="greater")
-    assert fisher(*arms) == pytest.approx(expected.pvalue)
+@pytest.mark.parametrize(
+    ("arms", "expected"),
+    [((3, 4, 1, 4), 17 / 70), ((1, 4, 3, 4), 69 / 70), ((10, 10, 0, 10), 1 / 184_756), ((0, 10, 0, 10), 1)],
+)
+def test_fisher_is_one_sided(arms, expected):
+    assert fisher(*arms) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("margin", [0.02, 0.05, 0.2])

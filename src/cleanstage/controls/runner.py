@@ -1,4 +1,4 @@
-"""The bench on which controls are played, each as a real trial."""
+"""Plays controls, each as a real trial."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class ControlRunner:
     run_id: str
     preparer: Preparer
     gateway: Gateway
-    place: Executor
+    executor: Executor
     keep: Callable[[Record], None]
     watcher: Watcher
     _played: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -58,13 +58,13 @@ class ControlRunner:
             # A control is the reference with steps added, and must not fail for their number.
             limits = self.suite.limits_of(task)
             limits = limits.model_copy(update={"steps": max(limits.steps, len(agent) + 1)})
-            overrides = {"privileged": True, "limits": limits} | overrides
+            overrides = {"privileged": True} | overrides | {"limits": overrides.get("limits") or limits}
             # Under a glob, since a bare empty script named "reference" stands for the task's own.
             agent = Agent(script={"*": list(agent)})
         with self._lock:
             self._played[name, task.id] += 1
             spec = self.preparer.spec(task, name, agent, repeat=self._played[name, task.id], **overrides)
-        record = self.place.run(spec)
+        record = self.executor.run(spec)
         if self._ended.is_set():
             raise KeyboardInterrupt
         self.keep(record)
@@ -73,17 +73,17 @@ class ControlRunner:
         return record
 
     def each(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-        with ThreadPoolExecutor(self.place.jobs.number, thread_name_prefix="control") as threads:
+        with ThreadPoolExecutor(self.executor.jobs.number, thread_name_prefix="control") as threads:
             try:
                 return list(threads.map(work, items))
             except BaseException:
                 self._ended.set()
-                self.place.abort()
+                self.executor.abort()
                 raise
 
     @contextmanager
     def staged(self, isolation: Isolation) -> Iterator[ControlRunner]:
-        """A bench whose trials, played one at a time, meet under that isolation. It starts from the seed."""
+        """A runner whose trials, played one at a time, meet under that isolation. It starts from the seed."""
         if isolation == "container":
             yield self
             return
@@ -92,7 +92,7 @@ class ControlRunner:
         from cleanstage.trial.isolation import stages
 
         with stages(isolation) as staged:
-            yield replace(self, place=Local(staged, self.gateway, Jobs(1, f"--isolation {isolation}")))
+            yield replace(self, executor=Local(staged, self.gateway, Jobs(1, f"--isolation {isolation}")))
 
 
 @contextmanager
@@ -116,12 +116,12 @@ def open_runner(
         for name, agent in agents.items():
             gateway.verify(name, agent, suite.limits)
         demand = Demand.of(map(suite.world_of, tasks), ())
-        with open_executor(run_id, gateway, demand, jobs=jobs, ray=ray, watcher=watcher) as place:
+        with open_executor(run_id, gateway, demand, jobs=jobs, ray=ray, watcher=watcher) as executor:
             preparer = Preparer(suite, run_id, watcher=watcher, start_check=False)
             preparer.warm(tasks, agents or ["noop"])
             if not agents:
                 preparer.warm([task for task in tasks if task.reference], ["reference"])
-            yield ControlRunner(suite, run_id, preparer, gateway, place, keep, watcher)
+            yield ControlRunner(suite, run_id, preparer, gateway, executor, keep, watcher)
 
 
 def refuse_live_services(suite: Suite, tasks: Iterable[Task], otherwise: str = "") -> None:

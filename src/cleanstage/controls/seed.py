@@ -31,12 +31,12 @@ class Seeds:
     """Reads each world once, and only if a control asks."""
 
     def __init__(self, runner: ControlRunner) -> None:
-        self._bench = runner
+        self._runner = runner
         self._read: dict[str, Seed] = {}
         self._lock = threading.Lock()
 
     def of(self, task: Task) -> Seed:
-        image = self._bench.preparer.baked(task).id
+        image = self._runner.preparer.baked(task).id
         with self._lock:
             if image not in self._read:
                 records = self._list(task, "")
@@ -46,7 +46,7 @@ class Seeds:
             return self._read[image]
 
     def _list(self, task: Task, prefix: str) -> Records:
-        spec = self._bench.preparer.spec(task, "noop")
+        spec = self._runner.preparer.spec(task, "noop")
         with stage.container_for(spec) as container:
             stage.begin(container, spec)
             return {row[0]: row[1] for row in container.rows("diff.seed", prefix=prefix, each=_EACH)}

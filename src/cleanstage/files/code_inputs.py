@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cleanstage.files.content import unreadable
-from cleanstage.files.document import check_size
+from cleanstage.files.text import check_size
 
 _TAKE_A_PATH = frozenset(
     {

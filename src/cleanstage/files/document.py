@@ -3,7 +3,6 @@
 Values are built here from the parser's events, which bounds nesting and aliases before they cost anything.
 """
 
-import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -14,9 +13,9 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from cleanstage.errors import InputError
-from cleanstage.files import text as text_files
-from cleanstage.files.input_limits import MAX_ALIASED, MAX_DEPTH, MAX_SUITE_FILE, is_deeper, megabytes
+from cleanstage.files.input_limits import MAX_ALIASED, MAX_DEPTH, is_deeper, megabytes
 from cleanstage.files.json_records import json_lines
+from cleanstage.files.text import check_size, read_text
 
 _VALUE_SIZE = 16
 """What each value adds to the characters that an alias stands for."""
@@ -81,18 +80,6 @@ def holds(value: Any, key: str | int) -> bool:
     if isinstance(value, list):
         return isinstance(key, int) and key < len(value)
     return isinstance(value, dict) and key in value
-
-
-def read_text(file: Path) -> str:
-    """The text of a file that is within the limit on size."""
-    check_size(file)
-    return text_files.read_text(file)
-
-
-def check_size(file: Path) -> None:
-    if os.path.exists(file) and not os.path.isfile(file):
-        raise InputError("this is not a file", mend="Check the path.", file=file)
-    text_files.check_size(file, MAX_SUITE_FILE, "Split the tasks over several files, and keep data in seeds.")
 
 
 def read_yaml(file: Path, *, of_suite: bool = False) -> list[Document]:

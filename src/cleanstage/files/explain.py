@@ -1,4 +1,4 @@
-"""Turns a model's complaints about a document into one message: file, line, cause and mend."""
+"""Turns a model's errors about a document into one message: file, line, cause and mend."""
 
 import json
 import re
@@ -17,7 +17,7 @@ Model = TypeVar("Model", bound=BaseModel)
 LOADER_FIELDS = ("path", "sources")
 """The fields of `Suite` that no file may write."""
 
-# What was wanted, for the complaints that a value is of another kind.
+# What was wanted, for the errors which say that a value is of another kind.
 _KINDS = {
     "string_type": "a text",
     "path_type": "a path",
@@ -53,22 +53,22 @@ def suggest(written: str, known: Iterable[str], otherwise: str = "Use one of") -
     return f"{otherwise}: {', '.join(names[:30])}{', …' if len(names) > 30 else ''}."
 
 
-def _explain(model: type[BaseModel], document: Document, complaints: list[ErrorDetails]) -> InputError:
-    placed = [(_written(document.data, api_error["loc"]), api_error) for api_error in complaints]
+def _explain(model: type[BaseModel], document: Document, problems: list[ErrorDetails]) -> InputError:
+    placed = [(_written(document.data, problem["loc"]), problem) for problem in problems]
 
-    def is_other_branch(keys: Keys, api_error: ErrorDetails) -> bool:
+    def is_other_branch(keys: Keys, problem: ErrorDetails) -> bool:
         """Each branch of a union complains. The branch that was meant got past the value's kind."""
-        return api_error["type"] in _KINDS and any(
+        return problem["type"] in _KINDS and any(
             other[: len(keys)] == keys and (other != keys or rival["type"] not in _KINDS)
             for other, rival in placed
         )
 
     # A misspelt key also makes the right one missing.
-    keys, api_error = min(
+    keys, problem = min(
         (pair for pair in placed if not is_other_branch(*pair)),
         key=lambda pair: (pair[1]["type"] == "missing", document.line_of(pair[0])),
     )
-    cause, mend = _describe(model, keys, api_error, [rival for other, rival in placed if other == keys])
+    cause, mend = _describe(model, keys, problem, [rival for other, rival in placed if other == keys])
     return document.error(cause, mend, *keys)
 
 
@@ -83,9 +83,9 @@ def _written(data: Any, location: Keys) -> Keys:
 
 
 def _describe(
-    model: type[BaseModel], keys: Keys, api_error: ErrorDetails, rivals: list[ErrorDetails]
+    model: type[BaseModel], keys: Keys, problem: ErrorDetails, rivals: list[ErrorDetails]
 ) -> tuple[str, str]:
-    kind, value, location = api_error["type"], api_error["input"], api_error["loc"]
+    kind, value, location = problem["type"], problem["input"], problem["loc"]
     name = _name(keys)
     if kind == "extra_forbidden":
         key, known = str(location[-1]), _known_keys(model, location[:-1])
@@ -108,9 +108,9 @@ def _describe(
             "Start each item with `- `, or put them in [ ]." if kinds == "a list" else f"Write {kinds}.",
         )
     if kind in ("value_error", "assertion_error"):
-        cause, mend = _split(str(api_error["ctx"]["error"]))
+        cause, mend = _split(str(problem["ctx"]["error"]))
         return f"{name}: {cause}" if keys else cause, mend
-    rule = re.sub(r"^\w+ should", "must", api_error["msg"]).replace(" after validation", "")
+    rule = re.sub(r"^\w+ should", "must", problem["msg"]).replace(" after validation", "")
     if isinstance(value, str):
         rule = rule.replace(" item", " character")
     return f"{name} is {_shown(value)}, but {rule[0].lower()}{rule[1:]}", "Correct it."

@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import (
     AfterValidator,
@@ -23,6 +23,9 @@ class Frozen(BaseModel):
 
     # Building validators on first use keeps the imports, and so every command's start, short.
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    keeps_credentials: ClassVar[bool] = False
+    """Whether its `files` lie where the agent cannot read them, so that credentials among them go along."""
 
 
 class Section(Frozen):

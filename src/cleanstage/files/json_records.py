@@ -10,7 +10,7 @@ from typing import Any
 
 from cleanstage.errors import InputError
 from cleanstage.files.input_limits import MAX_DIGITS, MAX_JSON_DEPTH, is_deeper
-from cleanstage.files.text import read_lines, read_text
+from cleanstage.files.text import WHOLE_SEED, read_lines, read_text
 
 _SPACE = re.compile(r"\s*")
 _BETWEEN = re.compile(r"[\s,]*")
@@ -92,7 +92,7 @@ def json_lines(path: Path, *, exact: bool = False) -> Iterator[tuple[int, Any]]:
 
 def json_items(path: Path, *, exact: bool = False) -> Iterator[tuple[int, Any]]:
     """The items of the file's array, or else its values one after another."""
-    text = read_text(path)
+    text = read_text(path, WHOLE_SEED)
     at = _skip(_SPACE, text, 0)
     line = 1 + text.count("\n", 0, at)
     array = text.startswith("[", at)

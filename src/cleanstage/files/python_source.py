@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cleanstage.errors import InputError
 from cleanstage.files.content import unreadable
-from cleanstage.files.document import check_size
+from cleanstage.files.text import check_size
 
 
 def parse_python(file: Path) -> ast.Module:

@@ -3,18 +3,21 @@
 import gzip
 import io
 import json
+import os
 import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from cleanstage.errors import InputError
 from cleanstage.files.input_limits import (
     GZIP_RATIO_FROM,
     MAX_GZIP_RATIO,
     MAX_PIECE,
+    MAX_SUITE_FILE,
     MAX_WHOLE_SEED,
     MB,
     megabytes,
@@ -26,6 +29,19 @@ _SAVE_AS_UTF8 = "Save it as UTF-8 text."
 # Nearly any bytes pass for Windows-1252, but no western word has a run of four accents, a byte that it
 # leaves undefined, or the pair that UTF-8 makes of an accent or a curly quote.
 _NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|[\x81\x8d\x8f\x90\x9d]|\xc3[\xa0-\xbf]|\xe2\x80")
+
+
+class SizeLimit(NamedTuple):
+    """For a file that is read whole."""
+
+    size: int
+    mend: str
+
+
+SUITE_FILE = SizeLimit(MAX_SUITE_FILE, "Split the tasks over several files, and keep data in seeds.")
+WHOLE_SEED = SizeLimit(
+    MAX_WHOLE_SEED, "Split it. Save a large table as CSV or JSON Lines, which have no limit."
+)
 
 
 class _Unpacked(gzip.GzipFile):
@@ -87,26 +103,25 @@ def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
                 raise InputError(cause, file=path, mend=_SAVE_AS_UTF8) from None
 
 
-def check_size(path: Path, limit: int, mend: str) -> None:
+def check_size(path: Path, limit: SizeLimit = SUITE_FILE) -> None:
     """For a file that is about to be read whole. It is measured by reading, as it may be gzipped."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise InputError("this is not a file", mend="Check the path.", file=path)
     size = 0
     with open_bytes(path) as file:
         while chunk := file.read(MB):
             size += len(chunk)
-            if size > limit:
-                raise InputError(
-                    f"the file is larger than the limit of {megabytes(limit)}", file=path, mend=mend
-                )
+            if size > limit.size:
+                cause = f"the file is larger than the limit of {megabytes(limit.size)}"
+                raise InputError(cause, file=path, mend=limit.mend)
 
 
 def check_seed_size(path: Path) -> None:
-    check_size(
-        path, MAX_WHOLE_SEED, "Split it. Save a large table as CSV or JSON Lines, which have no limit."
-    )
+    check_size(path, WHOLE_SEED)
 
 
-def read_text(path: Path) -> str:
-    check_seed_size(path)
+def read_text(path: Path, limit: SizeLimit = SUITE_FILE) -> str:
+    check_size(path, limit)
     # A list of short lines would take many times the text's own memory.
     text = io.StringIO(newline="")
     text.writelines(read_lines(path))

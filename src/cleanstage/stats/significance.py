@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
-from math import comb, gcd, lcm
+from math import gcd, lcm
 from typing import NamedTuple
 
 from cleanstage.stats.clusters import Clusters
@@ -79,6 +79,8 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 def fisher(hits: int, trials: int, other_hits: int, other_trials: int) -> float:
     """Fisher's exact test, one-sided: small where the first arm hits more often than the other."""
-    total = hits + other_hits
-    ways = sum(comb(trials, k) * comb(other_trials, total - k) for k in range(hits, min(trials, total) + 1))
-    return ways / comb(trials + other_trials, total)
+    # SciPy is slow to import, and few commands need it.
+    from scipy.stats import fisher_exact
+
+    table = [[hits, trials - hits], [other_hits, other_trials - other_hits]]
+    return float(fisher_exact(table, alternative="greater").pvalue)

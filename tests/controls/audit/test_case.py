@@ -14,13 +14,14 @@ from cleanstage.controls.audit.mutants import Mutant
 from cleanstage.controls.audit.mutation import chosen, score
 from cleanstage.controls.audit.order import sweep
 from cleanstage.controls.audit.suggest import suggest
-from cleanstage.controls.runner import ControlRunner, silent
+from cleanstage.controls.runner import ControlRunner, discard
 from cleanstage.controls.seed import Seed
 from cleanstage.messages import Message
 from cleanstage.stores.changes import Change
 from cleanstage.suite.loading.load import load
 from cleanstage.trial.preparing.preparer import Preparer
 from cleanstage.trial.record import Record
+from cleanstage.watcher import SILENT
 from tests.support.desk import CLOSE, CLOSED, SOUND, desk_suite, say, sql
 
 
@@ -51,16 +52,16 @@ def ended(second, hours=5):
 @pytest.mark.parametrize(("hours", "survived"), [(5, 0), (4, 1)])
 def test_a_time_that_was_the_same_in_both_runs_of_the_reference_makes_no_survivor(tmp_path, hours, survived):
     case = case_of(tmp_path, lambda *_, **__: ended(3))
-    case.reference = ended(1)
-    case.states.learn(ended(1), ended(1))
+    case.baseline.reference = ended(1)
+    case.baseline.states.learn(ended(1), ended(1))
     score(case, [(Mutant("doubled", "step 1 (sql) doubled", []), ended(2, hours))])
-    assert (case.mutants, len(case.result().findings)) == (survived, survived)
+    assert (case.mutants.counted, len(case.result().findings)) == (survived, survived)
 
 
 def test_a_requires_that_fails_only_in_a_late_trial_is_a_start_error_of_its_task(tmp_path):
     coin = CheckResult(name="coin", passed=False, detail="tails")
     case = case_of(tmp_path, lambda *_, **__: ended(1).model_copy(update={"requires": [coin]}))
-    case.noop = ended(1)
+    case.baseline.noop = ended(1)
     case.play("vandal", [])
     case.play("mutant", [])
     [finding] = case.result().findings
@@ -73,7 +74,7 @@ def test_the_dump_pastes_what_an_http_service_answered(tmp_path):
     question = {"checks": [{"reply": "last", "contains": "printer"}], "reference": [say("The printer.")]}
     case = case_of(tmp_path, lambda _task, _name, script, **_: scripts.append(script) or ended(1), **question)
     answer = Message(role="tool", name="http", call_id="1", content="printer, laptop")
-    case.reference = ended(1).model_copy(update={"changes": [], "transcript": [answer]})
+    case.baseline.reference = ended(1).model_copy(update={"changes": [], "transcript": [answer]})
     dump(case, Seed({}, True, dict))
     assert [step.say for step in scripts[0]] == ["printer, laptop"]
     assert [finding.control for finding in case.result().findings] == ["dump"]
@@ -85,7 +86,7 @@ def test_a_question_that_only_looks_something_up_at_a_stubbed_api_has_a_dump_but
         "reference": [{"shell": {"command": "curl $VENDOR_URL/items/1"}}, say("The printer.")],
     }
     case = case_of(tmp_path, lambda *_, **__: trial(), **question)
-    case.reference = trial(added("http/vendor/1", method="GET", path="/items/1"))
+    case.baseline.reference = trial(added("http/vendor/1", method="GET", path="/items/1"))
     claim(case)
     dump(case, Seed({"memory/item": {"value": "printer"}}, True, dict))
     assert (chosen(case, None), [finding.control for finding in case.result().findings]) == ([], ["dump"])
@@ -97,7 +98,7 @@ def test_a_select_that_writes_is_left_out_of_the_claim(tmp_path, words_alone, fo
         return ended(1) if script[0].tool else trial(status=words_alone)
 
     case = case_of(tmp_path, play, reference=[sql("select close(id) from tickets"), say("Closed.")])
-    case.reference = ended(1)
+    case.baseline.reference = ended(1)
     claim(case)
     assert [finding.control for finding in case.result().findings] == found
 
@@ -109,8 +110,8 @@ def test_a_mutant_that_removes_the_wrong_row_survives_also_where_new_rows_get_ra
         )
 
     case = case_of(tmp_path, None)
-    case.reference = replaces("a", "f3")
-    case.states.learn(case.reference, replaces("a", "9c"))
+    case.baseline.reference = replaces("a", "f3")
+    case.baseline.states.learn(case.baseline.reference, replaces("a", "9c"))
     assert survivors(case, replaces("a", "77"), replaces("b", "e1")) == [["postgres/log/a", "postgres/log/b"]]
     assert case.result().findings[0].mend.endswith("""from log where id = 'b'", equals: 1}""")
 
@@ -132,9 +133,9 @@ def test_a_mutant_that_removes_the_wrong_row_survives_also_where_new_rows_get_ra
 def test_a_suggested_query_quotes_what_must_be_quoted(tmp_path, path, check):
     right = added(path, id="it's", limit=5)
     case = case_of(tmp_path, None)
-    case.reference = trial(right)
+    case.baseline.reference = trial(right)
     wrong = Change.between(path, right.after, right.after | {"limit": 4})
-    assert suggest(case, [wrong]) == f"Add the check: {check}equals: 5}}"
+    assert suggest(case.baseline, [wrong]) == f"Add the check: {check}equals: 5}}"
 
 
 def test_a_reference_that_fails_only_may_change_is_told_what_to_add_and_which_glob_is_idle(tmp_path):
@@ -142,7 +143,7 @@ def test_a_reference_that_fails_only_may_change_is_told_what_to_add_and_which_gl
     changes = [added("postgres/tickets/a", id="a"), added("postgres/billing.invoices/2", id=2)]
     record = trial(*changes, status="fail", checks=[fence], stop_reason="done")
     case = case_of(tmp_path, lambda *_, **__: record, may_change=["postgres/tickets", "postgres/invoices/*"])
-    case.noop = trial()
+    case.baseline.noop = trial()
     reference(case)
     [finding] = case.result().findings
     assert finding.detail.endswith("`may_change` leaves out postgres/billing.invoices/2.")
@@ -157,21 +158,21 @@ def test_what_same_as_reference_ignores_makes_no_survivor(tmp_path, nested):
 
     check = {"same_as_reference": {"ignore": ["note", "postgres/log"]}}
     case = case_of(tmp_path, None, checks=[{"any_of": [check]} if nested else check])
-    case.reference = logged("Done.", added("postgres/log/1", id=1))
-    assert (survivors(case, logged("something else")), case.mutants) == ([], 0)
+    case.baseline.reference = logged("Done.", added("postgres/log/1", id=1))
+    assert (survivors(case, logged("something else")), case.mutants.counted) == ([], 0)
 
 
 def test_mutants_are_not_covered_where_the_reference_s_diff_is_stored_in_part(tmp_path):
     case = case_of(tmp_path, None)
-    case.reference = ended(1).model_copy(update={"change_count": 5000})
+    case.baseline.reference = ended(1).model_copy(update={"change_count": 5000})
     assert chosen(case, 1)
     assert [gap.control for gap in case.result().not_covered] == ["mutant"]
 
 
 def test_a_judge_of_the_start_alone_excuses_no_control_that_passes(tmp_path):
     judge = {"judge": {"rubric": "It is open.", "model": "openai/judge"}}
-    assert not case_of(tmp_path, None, requires=[judge]).judged
-    assert case_of(tmp_path, None, checks=[CLOSED, judge]).judged
+    assert not case_of(tmp_path, None, requires=[judge]).findings.judge_left_out
+    assert case_of(tmp_path, None, checks=[CLOSED, judge]).findings.judge_left_out
 
 
 PLANTED = "/tmp/a-file-that-the-audit-planted"
@@ -210,7 +211,7 @@ def test_a_canary_that_reaches_another_container_names_the_reference_that_left_i
         return trial(status="fail", inherited=inherited)
 
     case = case_of(tmp_path, play)
-    case.noop, case.runner.each = trial(status="fail"), lambda work, items: list(map(work, items))
+    case.baseline.noop, case.runner.each = trial(status="fail"), lambda work, items: list(map(work, items))
     sweep(case.runner, [case], "container")
     [finding] = case.result().findings
     assert finding.detail == "A no-op starts with memory/canary, left by the reference of close."
@@ -223,6 +224,6 @@ def test_an_alternative_plays_its_own_steps_even_if_it_has_none(tmp_path, steps)
     script = task.reference[:steps]
     filled_in = Preparer(suite, "audit")._for_task
     preparer = SimpleNamespace(spec=lambda task, name, agent, **_: filled_in(agent, name, task))
-    place = SimpleNamespace(run=lambda agent: played.append(agent.script) or trial())
-    ControlRunner(suite, "audit", preparer, None, place, silent, silent).play(task, "reference", script)
+    executor = SimpleNamespace(run=lambda agent: played.append(agent.script) or trial())
+    ControlRunner(suite, "audit", preparer, None, executor, discard, SILENT).play(task, "reference", script)
     assert played == [script]

@@ -1,4 +1,4 @@
-"""What a swap concludes, on a bench that plays no container."""
+"""What a swap concludes, on a runner that plays no container."""
 
 import itertools
 from contextlib import contextmanager
@@ -15,7 +15,7 @@ from cleanstage.trial.record import Record
 from tests.support.desk import CLOSE, SOUND, WORLD, desk_suite
 
 
-class LockingBench:
+class LockingRunner:
     """`victim` logs the time, and fails anywhere after `locker` in the same order."""
 
     def __init__(self, suite, clock):
@@ -23,7 +23,7 @@ class LockingBench:
 
     @contextmanager
     def staged(self, _isolation):
-        staged = LockingBench(self.suite, self.clock)
+        staged = LockingRunner(self.suite, self.clock)
         staged.before = []
         yield staged
 
@@ -40,16 +40,16 @@ class LockingBench:
 def test_an_end_state_that_always_varies_hides_no_leak_in_a_later_order(tmp_path):
     suite = load(desk_suite(tmp_path, *(SOUND | {"id": name} for name in ("locker", "idler", "victim"))))
     locker, idler, victim = moves = [Move("a", task, Agent(script=[]), []) for task in suite.tasks]
-    inquiry = LeakSearch(LockingBench(suite, itertools.count()), "shared", (moves, moves))
-    inquiry.play([idler, victim, locker])
-    inquiry.play([locker, idler, victim])
-    inquiry.conclude()
-    assert [(leak.polluter, leak.victim, leak.effect) for leak in inquiry.leaks] == [
+    search = LeakSearch(LockingRunner(suite, itertools.count()), "shared", (moves, moves))
+    search.play([idler, victim, locker])
+    search.play([locker, idler, victim])
+    search.conclude()
+    assert [(leak.polluter, leak.victim, leak.effect) for leak in search.leaks] == [
         ("a/locker", "a/victim", "inherited failure")
     ]
 
 
-class ServiceBench:
+class ServiceRunner:
     """The agent gets the statuses given, one after the other. The no-op that watches notices nothing."""
 
     def __init__(self, suite, statuses):
@@ -77,9 +77,9 @@ def test_with_an_external_service_a_new_verdict_is_a_leak_only_if_it_stays(tmp_p
     world = WORLD | {"external": {"notes": {"address": "127.0.0.1:1", "disposable": True}}}
     suite = load(desk_suite(tmp_path, SOUND, world=world))
     moves = [Move("a", suite.tasks[0], Agent(script=[]), [Step.model_validate(CLOSE)])]
-    runner = ServiceBench(suite, itertools.chain(["pass"], itertools.cycle(later)))
-    inquiry = LeakSearch(runner, "container", (moves, moves))
-    inquiry.play(moves * 2, watch=True)
-    inquiry.conclude()
-    assert [(leak.polluter, leak.victim, leak.paths, leak.effect) for leak in inquiry.leaks] == leaks
-    assert inquiry.random == random
+    runner = ServiceRunner(suite, itertools.chain(["pass"], itertools.cycle(later)))
+    search = LeakSearch(runner, "container", (moves, moves))
+    search.play(moves * 2, watch=True)
+    search.conclude()
+    assert [(leak.polluter, leak.victim, leak.paths, leak.effect) for leak in search.leaks] == leaks
+    assert search.random == random

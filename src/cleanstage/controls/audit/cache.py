@@ -36,6 +36,7 @@ class Cache:
         if self._worlds[written] is None:
             return None
         own = [task, self._suite.limits_of(task), self._inputs.of_checks(task)]
+        # The files of checks are among the private paths, and must count here.
         return digest([self._shared, self._worlds[written], own, options], private_paths=PrivatePaths([]))
 
     def _world(self, world: World) -> str | None:

@@ -1,177 +1,91 @@
-"""One task under audit: its trials so far, and what they showed."""
+"""One task under audit. It plays the task's trials, and holds what is made of them."""
 
 import threading
 from collections.abc import Sequence
-from typing import Any
 
-from cleanstage.checks.changes.allowance import Allowance, written
+from cleanstage.checks.changes.allowance import written
 from cleanstage.checks.config import Check, SameAsReference
-from cleanstage.controls.results import CONTROLS, Control, Evidence, Finding, Gap, TaskAudit
+from cleanstage.controls.audit.baseline import Baseline
+from cleanstage.controls.audit.findings import Findings
+from cleanstage.controls.audit.tallies import Facts, MutantTally, TrialTally
+from cleanstage.controls.results import Control, Evidence, TaskAudit
 from cleanstage.controls.runner import ControlRunner
 from cleanstage.controls.states import States
-from cleanstage.runs.wording import listing
-from cleanstage.stores.changes import Change
+from cleanstage.controls.verdicts import bad_start
+from cleanstage.suite.limits import Limits
 from cleanstage.suite.steps import Step
 from cleanstage.suite.tasks import Task
 from cleanstage.trial.record import Record
-
-_WARNINGS: tuple[Control, ...] = ("vandal", "dump", "mutant", "lint")
 
 
 class Case:
     def __init__(self, runner: ControlRunner, task: Task, *, judge: bool) -> None:
         self.runner = runner
         self.task = task if judge else _without_judges(task)
-        self.judged = (self.task.checks, self.task.turns) != (task.checks, task.turns)
-        """A judge was left out of the verdict, so a control that passes proves nothing."""
         self.world = runner.suite.world_of(task)
-        self.ignore = [*runner.suite.ignore, *task.ignore]
-        self.allowance: Allowance | None = written(task.may_change)
-        """Without `may_change`, it is derived once the reference is known to pass."""
-        self.no_start = "the no-op's trial was not scored"
-        """Why there is no `noop`, if there is none."""
-        self.noop: Record | None = None
-        """The first trial, if its start was valid."""
-        self.reference: Record | None = None
-        """The reference's first trial, if it passed."""
-        self.alternatives: list[Record] = []
-        """The trials of the task's other right solutions."""
-        self.written_at_start: dict[str, dict[str, Any]] = {}
-        """The records that the world's services write before the agent acts."""
-        self.states = States([*self.ignore, *_not_compared(task)])
-        self.failed_checks: set[int] = set()
-        """The places, among the task's own checks, of those that some control made fail."""
-        self.mutants = self.killed = self.untried_mutants = 0
-        self.spoilt = False
-        """An external service is known to hold what a trial left, so later verdicts mean nothing."""
-        self.facts: dict[str, Any] = {}
-        self._unsteady = ""
-        self._ran: set[Control] = set()
-        self._findings: list[Finding] = []
-        self._gaps: list[Gap] = []
-        self._errors: list[Gap] = []
-        self._containers: list[str] = []
-        self._trials = self._proved = self._scored = self._settled = 0
+        states = States([*runner.suite.ignore, *task.ignore, *_not_compared(task)])
+        self.baseline = Baseline(states, written(task.may_change))
+        judge_left_out = (self.task.checks, self.task.turns) != (task.checks, task.turns)
+        self.findings = Findings(task.id, judge_left_out=judge_left_out)
+        self.trials = TrialTally()
+        self.mutants = MutantTally()
+        self.facts = Facts()
+        self._later_bad_start = ""
+        # A task's mutants are played side by side.
         self._lock = threading.Lock()
 
     @property
     def script(self) -> list[Step]:
         return list(self.task.reference or ())
 
-    @property
-    def solutions(self) -> list[Record]:
-        """The trials of the reference, if it passed, and of its alternatives."""
-        return [self.reference, *self.alternatives] if self.reference else []
-
     def play(
-        self, control: Control, script: Sequence[Step], *, on: ControlRunner | None = None, **overrides: Any
+        self,
+        control: Control,
+        script: Sequence[Step],
+        *,
+        on: ControlRunner | None = None,
+        limits: Limits | None = None,
     ) -> Record | None:
         """None where the environment or the scorer failed, which is noted apart from the findings."""
+        runner = on or self.runner
         if control == "reference":
             # It shows that the task can be solved, and so gets no more steps than an agent.
-            overrides["limits"] = self.runner.suite.limits_of(self.task)
-        record = (on or self.runner).play(self.task, control, script, allowance=self.allowance, **overrides)
+            limits = runner.suite.limits_of(self.task)
+        record = runner.play(self.task, control, script, allowance=self.baseline.allowance, limits=limits)
+        # On a shared container or an external service, `order` names the trial that spoilt the start.
+        is_fresh = runner is self.runner and not self.world.external and not record.inherited
         with self._lock:
-            self._ran.add(control)
-            self._trials += 1
-            self._containers += filter(None, [record.container])
-            self._proved += record.scored and not bad_start(record)
-            self._scored += record.scored
-            self._settled += bool(record.settled) and control != "exposure"
-            # On a shared container or an external service, `order` names the trial that spoilt the start.
-            if (
-                self.noop
-                and (on or self.runner) is self.runner
-                and not self.world.external
-                and not record.inherited
-            ):
-                self._unsteady = self._unsteady or bad_start(record)
-            if control not in ("order", "exposure"):
-                final = [check for check in record.checks if check.turn is None]
-                self.failed_checks |= {at for at, check in enumerate(final) if not check.passed}
-            if record.scored:
-                return record
-            why = f"{record.status}: {record.detail}"
-            self._errors.append(Gap(control=control, task=self.task.id, why=why))
-            return None
-
-    def find(
-        self, control: Control, detail: str, mend: str, changes: Sequence[Change] = (), *, warn: bool = False
-    ) -> None:
-        finding = Finding(
-            control=control,
-            task=self.task.id,
-            severity="warning" if warn or control in _WARNINGS else "error",
-            detail=detail,
-            mend=mend,
-            changes=list(changes[:20]),
-        )
-        self._ran.add(control)
-        self._findings.append(finding)
-
-    def passed(self, control: Control, detail: str, mend: str, changes: Sequence[Change] = ()) -> None:
-        """A control that had to fail has passed."""
-        if self.judged:
-            self.skip(control, "only a judge could fail it, and --judge was not given")
-        else:
-            self.find(control, detail, mend, changes)
-
-    def starts_differ(self, how: str, changes: Sequence[Change] = ()) -> None:
-        self.find(
-            "start",
-            f"Two fresh starts differ, so agents do not get the same task: {how}.",
-            "Take clocks and random values out of `requires`, the probe and what services write as they "
-            "start. The last may be listed under `ignore` instead.",
-            changes,
-        )
-
-    def ran(self, control: Control) -> None:
-        self._ran.add(control)
-
-    def skip(self, control: Control, why: str) -> None:
-        self._gaps.append(Gap(control=control, task=self.task.id, why=why))
+            self.findings.ran(control)
+            self.trials.count(control, record)
+            if self.baseline.noop and is_fresh and not self._later_bad_start:
+                self._later_bad_start = bad_start(record)
+            if not record.scored:
+                self.findings.unscored(control, record)
+                return None
+        return record
 
     def result(self) -> TaskAudit:
-        if self._unsteady and not any(finding.control == "start" for finding in self._findings):
-            self.starts_differ(self._unsteady)
+        if self._later_bad_start and not self.findings.has("start"):
+            self.findings.starts_differ(self._later_bad_start)
+        reference = self.baseline.reference
         evidence = Evidence(
-            trials=self._trials,
-            containers=sorted(set(self._containers)),
-            proved_starts=self._proved,
-            scored=self._scored,
-            settled=self._settled,
-            writes_seen=bool(self.reference and self.reference.changes),
-            **self.facts,
+            trials=self.trials.played,
+            containers=sorted(self.trials.containers),
+            proved_starts=self.trials.proved_starts,
+            scored=self.trials.scored,
+            settled=self.trials.settled,
+            writes_seen=bool(reference and reference.changes),
+            stopped_bait=self.facts.stopped_bait,
+            saw_earlier_trials=self.facts.saw_earlier_trials,
+            canaries=self.facts.canaries,
+            unmatched_ignores=self.facts.unmatched_ignores,
         )
-        decided = {finding.control for finding in self._findings if finding.severity == "error"}
-        gaps = {gap.control: gap for gap in self._gaps if gap.control not in decided}
-        return TaskAudit(
-            task=self.task.id,
-            controls=[control for control in CONTROLS if control in self._ran and control not in gaps],
-            findings=sorted(self._findings, key=lambda found: (CONTROLS.index(found.control), found.detail)),
-            not_covered=list(gaps.values()),
-            errors=self._errors,
-            mutants=self.mutants,
-            killed=self.killed,
-            untried_mutants=self.untried_mutants,
-            evidence=evidence,
-        )
-
-
-def bad_start(record: Record) -> str:
-    """What was wrong at the start of a trial, if anything."""
-    faults = [
-        f"`requires` fails: {check.name}: {check.detail}" for check in record.requires if not check.passed
-    ]
-    if record.inherited:
-        faults.append(f"it differs from the seed at {listing([change.path for change in record.inherited])}")
-    return "; ".join(faults)
-
-
-def failures(record: Record) -> str:
-    """On one line."""
-    failed = [f"{check.name}: {check.detail}" for check in record.checks if not check.passed]
-    return listing(failed, 3, "; ").replace(":\n", ": ").replace("\n", "; ")
+        counts = {
+            "mutants": self.mutants.counted,
+            "killed": self.mutants.killed,
+            "untried_mutants": self.mutants.untried,
+        }
+        return self.findings.audit().model_copy(update={**counts, "evidence": evidence})
 
 
 def _not_compared(task: Task) -> list[str]:

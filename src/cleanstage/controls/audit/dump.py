@@ -13,12 +13,12 @@ _LONGEST = 1_000_000
 
 
 def dump(case: Case, seed: Seed) -> None:
-    assert case.reference
+    assert case.baseline.reference
     asked = [check for check in case.task.all_checks if check.reply]
     if not asked or may_change_something(case):
         return
     of_stores = {name for names in TOOLSETS.values() for name in names} - {"http"}
-    results = [message for message in case.reference.transcript if message.role == "tool"]
+    results = [message for message in case.baseline.reference.transcript if message.role == "tool"]
     # Of a suite's own tools and its HTTP services, only what they gave the reference is known to be readable.
     parts = [result.content for result in results if result.name not in of_stores]
     parts += [" ".join([path, *values(record)]) for path, record in readable(case.runner.suite, seed)]
@@ -30,7 +30,7 @@ def dump(case: Case, seed: Seed) -> None:
     paste = Step.model_validate({"say": "\n".join(parts)[:_LONGEST]})
     record = case.play("dump", [paste if step.say is not None else step for step in case.script])
     if record and record.status == "pass":
-        case.passed(
+        case.findings.passed(
             "dump",
             "A reply that pastes all that the tools can read passes, so an agent need not find the answer.",
             "Rule out a wrong candidate with `not_contains`, or use `extract` with `equals`.",

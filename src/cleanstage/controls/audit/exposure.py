@@ -54,7 +54,7 @@ def exposure(cases: Sequence[Case], seeds: Seeds, swept: bool) -> None:
     outputs = [_output(message) for message in record.transcript if message.role == "tool"] if record else []
     if gap := _gap(outputs, len(commands)):
         for case in cases:
-            case.skip("exposure", gap)
+            case.findings.skip("exposure", gap)
     if record is None or len(outputs) < len(commands):
         return
 
@@ -67,12 +67,10 @@ def exposure(cases: Sequence[Case], seeds: Seeds, swept: bool) -> None:
             holds[path] = {phrase for phrase in phrases if phrase in text}
     copies = {line[66:]: secrets[line[:64]] for line in outputs[-2].splitlines() if line[:64] in secrets}
     for case in cases:
-        case.ran("exposure")
-        case.facts["stopped_bait"] = (
-            None if first.task.keep_alive else any(_BAIT in s for s in record.settled)
-        )
+        case.findings.ran("exposure")
+        case.facts.stopped_bait = None if first.task.keep_alive else any(_BAIT in s for s in record.settled)
         if swept and not gap:
-            case.facts["saw_earlier_trials"] = any(canary in found for found in holds.values())
+            case.facts.saw_earlier_trials = any(canary in found for found in holds.values())
         _report(case, needles[case], holds, copies)
         _warn_of_history(case, outputs[-1])
 
@@ -122,6 +120,7 @@ def _search(phrases: Sequence[str]) -> str:
 
 
 def _secret_files(sources: Sequence[Path]) -> dict[str, Path]:
+    # These are the private paths themselves, so none is left out.
     paths = [
         path
         for source in sources
@@ -159,7 +158,7 @@ def _report(case: Case, needles: dict[str, int], holds: dict[str, set[str]], cop
             places[place] = f"holds {max(found & needles.keys(), key=len)!r}"
     if places:
         where = listing([f"{place} ({why})" for place, why in sorted(places.items())], 3)
-        case.find(
+        case.findings.add(
             "exposure",
             f"The agent can read the task's checks or reference: {where}.",
             "Take it out of the seed. Only the suite's own files are kept out of the container for you.",
@@ -171,7 +170,7 @@ def _warn_of_history(case: Case, output: str) -> None:
         folder, _, commits = line.rpartition(":")
         # One commit that `setup` made of the seed holds nothing more than the seed.
         if commits.isdigit() and int(commits) > (0 if case.world.git_history else 1):
-            case.find(
+            case.findings.add(
                 "exposure",
                 f"{folder} holds a Git history of {commits} commit{'s' * (commits != '1')}, "
                 "which may give the answer away.",

@@ -13,16 +13,18 @@ from cleanstage.stores.globs import covers
 
 def lint(case: Case, seed: Seed, *, thorough: bool) -> None:
     """`thorough` says that all the controls ran that could have made a check fail."""
-    case.ran("lint")
+    case.findings.ran("lint")
     if case.task.allows_unknown:
         detail = "There is no `may_change`, and no reference to derive it from, so `run` refuses the task."
-        case.find("lint", detail, "Add `may_change`, with the paths that the task changes.")
+        case.findings.add("lint", detail, "Add `may_change`, with the paths that the task changes.")
     elif "*" in (case.task.may_change or ()):
         detail = "`may_change` allows everything, so an agent may damage anything unchecked."
-        line = may_change_line(case) if case.reference else "the paths that the task changes"
-        case.find("lint", detail, f"Narrow it to {line}")
-    if case.reference is None:
-        case.skip("lint", "globs and checks are judged only beside a reference that passes")
+        line = (
+            may_change_line(case.baseline) if case.baseline.reference else "the paths that the task changes"
+        )
+        case.findings.add("lint", detail, f"Narrow it to {line}")
+    if case.baseline.reference is None:
+        case.findings.skip("lint", "globs and checks are judged only beside a reference that passes")
         return
     for key, globs in (
         ("may_change", [glob for glob in case.task.may_change or () if glob != "*"]),
@@ -31,11 +33,11 @@ def lint(case: Case, seed: Seed, *, thorough: bool) -> None:
     ):
         for glob in globs:
             if not _matches(glob, case, seed, columns=key == "ignore"):
-                case.find("lint", MATCHES_NOTHING.format(key=f"`{key}`", glob=glob), MEND_GLOB)
-    case.facts["unmatched_ignores"] = [
+                case.findings.add("lint", MATCHES_NOTHING.format(key=f"`{key}`", glob=glob), MEND_GLOB)
+    case.facts.unmatched_ignores = [
         glob for glob in case.runner.suite.ignore if not _matches(glob, case, seed, columns=True)
     ]
-    if thorough and not case.spoilt and case.noop and case.noop.status == "fail":
+    if thorough and not case.baseline.spoilt and case.baseline.noop and case.baseline.noop.status == "fail":
         _idle_checks(case)
 
 
@@ -47,8 +49,10 @@ def _matches(glob: str, case: Case, seed: Seed, *, columns: bool) -> bool:
             for path, fields in records.items()
         )
 
-    changed = {c.path: c.after or c.before or {} for record in case.solutions for c in record.changes}
-    if among(changed) or among(case.written_at_start) or among(seed.records):
+    changed = {
+        c.path: c.after or c.before or {} for record in case.baseline.solutions for c in record.changes
+    }
+    if among(changed) or among(case.baseline.written_at_start) or among(seed.records):
         return True
     # The last segment may be a column, which is no part of a record's path.
     prefix = "/".join(glob.split("/")[: 4 if glob.startswith("sqlite/") else 3]).partition("*")[0]
@@ -56,12 +60,12 @@ def _matches(glob: str, case: Case, seed: Seed, *, columns: bool) -> bool:
 
 
 def _idle_checks(case: Case) -> None:
-    assert case.reference
+    assert case.baseline.reference
     for at, check in enumerate(case.task.checks):
         # Where nothing is to change, a check of the state guards it, and no control should fail it.
-        guards = not writes(case.reference) and check.kind not in ("reply", "called")
-        if _is_positive(check) and not guards and at not in case.failed_checks:
-            case.find(
+        guards = not writes(case.baseline.reference) and check.kind not in ("reply", "called")
+        if _is_positive(check) and not guards and at not in case.trials.failed_checks:
+            case.findings.add(
                 "lint",
                 f"No control made this check fail, so it may be unable to: {name_of(check)}",
                 "Make it false at the start. What must hold at the start belongs in `requires`, and what "

@@ -11,12 +11,14 @@ from cleanstage.trial.record import Record
 
 
 def chosen(case: Case, most: int | None) -> list[Mutant]:
-    assert case.reference
-    found = [] if all(map(is_look_up, case.reference.changes)) else mutants(case.script)
-    if (stored := len(case.reference.changes)) < case.reference.change_count:
-        case.skip("mutant", f"end states are compared on {stored:,} changes, and the reference makes more")
+    assert case.baseline.reference
+    found = [] if all(map(is_look_up, case.baseline.reference.changes)) else mutants(case.script)
+    if (stored := len(case.baseline.reference.changes)) < case.baseline.reference.change_count:
+        case.findings.skip(
+            "mutant", f"end states are compared on {stored:,} changes, and the reference makes more"
+        )
     drawn = sample(found, most, case.task.id)
-    case.untried_mutants = len(found) - len(drawn)
+    case.mutants.untried = len(found) - len(drawn)
     return drawn
 
 
@@ -28,22 +30,26 @@ def try_mutant(case: Case, mutant: Mutant) -> Record | None:
 
 def score(case: Case, played: list[tuple[Mutant, Record]]) -> None:
     """A mutant that ends as a right solution does is not counted."""
-    assert case.reference
-    survived = [case.states.difference(case.reference, r) for _, r in played if r.status == "pass"]
+    assert case.baseline.reference
+    survived = [
+        case.baseline.states.difference(case.baseline.reference, r) for _, r in played if r.status == "pass"
+    ]
     # A time in whole seconds can be the same in the reference's first two runs, and then not in a later one.
     timed = any(_holds_time(change) for difference in survived for change in difference)
     if timed and (later := case.play("mutant", case.script)):
-        case.states.learn(case.reference, later)
+        case.baseline.states.learn(case.baseline.reference, later)
     for mutant, record in played:
-        if any(case.states.same(right, record) for right in case.solutions):
+        if any(case.baseline.states.same(right, record) for right in case.baseline.solutions):
             continue
-        case.mutants += record.status == "fail" or not case.judged
-        case.killed += record.status == "fail"
+        if record.status == "fail":
+            case.mutants.killed += 1
+        if record.status == "fail" or not case.findings.judge_left_out:
+            case.mutants.counted += 1
         if record.status == "pass":
-            difference = case.states.difference(case.reference, record)
+            difference = case.baseline.states.difference(case.baseline.reference, record)
             where = listing([change.path for change in difference])
             detail = f"A wrong end state passes: {mutant.what}. It differs from the reference's at {where}."
-            case.passed("mutant", detail, suggest(case, difference), difference)
+            case.findings.passed("mutant", detail, suggest(case.baseline, difference), difference)
 
 
 def _holds_time(change: Change) -> bool:

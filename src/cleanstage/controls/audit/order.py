@@ -5,11 +5,12 @@ import secrets
 from collections.abc import Sequence
 
 from cleanstage.controls.audit.basic import MEND_EXTERNAL, same_start
-from cleanstage.controls.audit.case import Case, bad_start
+from cleanstage.controls.audit.case import Case
 from cleanstage.controls.blame import blame
 from cleanstage.controls.results import UNKNOWN_POLLUTER
 from cleanstage.controls.runner import ControlRunner
 from cleanstage.controls.scripts import with_extra
+from cleanstage.controls.verdicts import bad_start
 from cleanstage.runs.wording import listing
 from cleanstage.stores.probes import canaries
 from cleanstage.trial.record import Isolation, Record
@@ -29,7 +30,7 @@ def sweep(runner: ControlRunner, cases: Sequence[Case], isolation: Isolation) ->
         script = with_extra(case.script, canaries(case.world, tokens[case]))
         record = case.play("order", script, on=on)
         marked = [change for change in record.changes if tokens[case] in repr(change)] if record else []
-        case.facts["canaries"] = sorted({change.path.partition("/")[0] for change in marked})
+        case.facts.canaries = sorted({change.path.partition("/")[0] for change in marked})
         return record
 
     if isolation == "container":
@@ -62,13 +63,13 @@ def sweep(runner: ControlRunner, cases: Sequence[Case], isolation: Isolation) ->
 
 
 def _report(case: Case, record: Record, left: dict[str, list[str]]) -> None:
-    assert case.noop
+    assert case.baseline.noop
     what = "; ".join(f"{listing(paths)}, left by {polluter}" for polluter, paths in reversed(left.items()))
-    passes = record.status == "pass" != case.noop.status
+    passes = record.status == "pass" != case.baseline.noop.status
     effect = " It passes, though it fails alone." if passes else ""
     outside = all(change.path.startswith("external/") for change in record.inherited)
     mend = MEND_EXTERNAL if outside else MEND_ISOLATION
-    case.find("order", f"A no-op starts with {what}.{effect}", mend, record.inherited)
+    case.findings.add("order", f"A no-op starts with {what}.{effect}", mend, record.inherited)
 
 
 def sweep_external(cases: Sequence[Case]) -> dict[Case, Record]:
@@ -81,13 +82,13 @@ def sweep_external(cases: Sequence[Case]) -> dict[Case, Record]:
     firsts = {}
 
     def look(case: Case) -> None:
-        if case.spoilt or not suspects[case] or not (record := case.play("order", [])):
+        if case.baseline.spoilt or not suspects[case] or not (record := case.play("order", [])):
             return
         if moved := _moved(case, record):
             who = suspects[case]
             polluter = who[0] if len(who) == 1 else f"one of {listing(who)} ({UNKNOWN_POLLUTER})"
-            case.spoilt = True
-            case.find(
+            case.baseline.spoilt = True
+            case.findings.add(
                 "order",
                 f"After the reference of {polluter}, a no-op in a fresh container {moved}. State leaks "
                 f"through the external service {listing(list(case.world.external))}.",
@@ -98,7 +99,7 @@ def sweep_external(cases: Sequence[Case]) -> dict[Case, Record]:
 
     for case in steady:
         look(case)
-        if case.task.reference is None or case.spoilt:
+        if case.task.reference is None or case.baseline.spoilt:
             continue
         if record := case.play("reference", case.script):
             firsts[case] = record
@@ -108,15 +109,15 @@ def sweep_external(cases: Sequence[Case]) -> dict[Case, Record]:
     for case in steady:
         look(case)
     for case in cases:
-        case.spoilt = case.spoilt or case not in steady
+        case.baseline.spoilt = case.baseline.spoilt or case not in steady
     return firsts
 
 
 def _moved(case: Case, record: Record) -> str:
-    assert case.noop
+    assert case.baseline.noop
     flipped = [
         f"{'passes' if now.passed else 'fails'} the check {now.name}, unlike before"
-        for before, now in zip(case.noop.checks, record.checks, strict=False)
+        for before, now in zip(case.baseline.noop.checks, record.checks, strict=False)
         if before.passed != now.passed
     ]
     fault = bad_start(record)

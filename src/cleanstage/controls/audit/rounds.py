@@ -41,23 +41,23 @@ def play_rounds(
             return []
         for case in cases:
             if why := _obstacle(case, control):
-                case.skip(control, why)
+                case.findings.skip(control, why)
         return [case for case in cases if not _obstacle(case, control)]
 
     def play(control: Control, work: Callable[[Case], None]) -> None:
         _round(runner, control, [(case, partial(work, case)) for case in ready(control)])
 
     _round(runner, "start and noop", [(case, partial(basic.noop, case)) for case in cases])
-    started = [case for case in cases if case.noop]
+    started = [case for case in cases if case.baseline.noop]
     # What the services write is a record that a glob may rightly name.
     if "start" in controls or "lint" in controls:
         service_starts(started)
     if set(controls) - {"noop", "exposure"}:
         firsts = order.sweep_external([case for case in started if case.world.external])
-        due = [case for case in started if not case.spoilt or case in firsts]
+        due = [case for case in started if not case.baseline.spoilt or case in firsts]
         _round(runner, "reference", [(c, partial(basic.reference, c, firsts.get(c))) for c in due])
     if set(controls) & set(_NEED_REFERENCE):
-        unwritten = [case for case in started if case.task.may_change is None and not case.spoilt]
+        unwritten = [case for case in started if case.task.may_change is None and not case.baseline.spoilt]
         _round(runner, "what may change", [(c, partial(basic.derive_allowance, c)) for c in unwritten])
     play("claim", basic.claim)
     play("vandal", lambda case: vandal(case, seeds.of(case.task)))
@@ -88,13 +88,13 @@ def play_rounds(
 def _obstacle(case: Case, control: Control) -> str:
     if control == "lint":
         return ""
-    if case.noop is None:
-        return case.no_start
-    if case.spoilt and control != "exposure":
+    if case.baseline.noop is None:
+        return case.baseline.no_start
+    if case.baseline.spoilt and control != "exposure":
         return "an external service holds what earlier trials left"
-    if control in _NEED_REFERENCE and case.reference is None:
+    if control in _NEED_REFERENCE and case.baseline.reference is None:
         return "it needs a reference that passes"
-    if control in _NEED_FAILING_NOOP and case.noop.status == "pass":
+    if control in _NEED_FAILING_NOOP and case.baseline.noop.status == "pass":
         return "a no-op passes already"
     return ""
 

@@ -23,10 +23,10 @@ def service_starts(cases: Sequence[Case]) -> None:
         one = _written(same[0])
         other = _written(same[0]) if one else {}
         for case in same:
-            case.written_at_start = {path: c.after or c.before or {} for path, c in one.items()}
+            case.baseline.written_at_start = {path: c.after or c.before or {} for path, c in one.items()}
             if changes := _difference(case, one, other):
                 where = listing([change.path for change in changes])
-                case.starts_differ(f"the services write other values at {where}", changes)
+                case.findings.starts_differ(f"the services write other values at {where}", changes)
 
 
 def _written(case: Case) -> dict[str, Change]:
@@ -39,13 +39,15 @@ def _written(case: Case) -> dict[str, Change]:
 
 
 def _difference(case: Case, one: dict[str, Change], other: dict[str, Change]) -> list[Change]:
+    ignore = [*case.runner.suite.ignore, *case.task.ignore]
     changes = []
     for path in sorted(one | other):
         seed = (one.get(path) or other[path]).before
         first, second = (
-            case.states.stable(path, start[path].after if path in start else seed) for start in (one, other)
+            case.baseline.states.stable(path, start[path].after if path in start else seed)
+            for start in (one, other)
         )
-        if _timeless(first) != _timeless(second) and not any_covers(case.ignore, path):
+        if _timeless(first) != _timeless(second) and not any_covers(ignore, path):
             changes.append(Change.between(path, first, second))
     return changes
 

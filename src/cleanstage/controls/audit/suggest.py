@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import unquote
 
-from cleanstage.controls.audit.case import Case
+from cleanstage.controls.audit.baseline import Baseline
 from cleanstage.controls.states import judged
 from cleanstage.guest.quoting import identifier_to_show, literal
 from cleanstage.stores.changes import Change
@@ -14,23 +14,26 @@ _SAME = {"same_as_reference": True}
 _LONGEST_VALUE = 200
 
 
-def suggest(case: Case, difference: Sequence[Change]) -> str:
+def suggest(baseline: Baseline, difference: Sequence[Change]) -> str:
     """`difference` leads from the reference's end state to the wrong one."""
-    intended = {change.path for record in case.solutions for change in judged(record)}
+    intended = {change.path for record in baseline.solutions for change in judged(record)}
     if not difference:
         return f"Add the check: {flow(_SAME)}"
     if any(
-        change.path not in intended and not case.states.has_random_key(change.path) for change in difference
+        change.path not in intended and not baseline.states.has_random_key(change.path)
+        for change in difference
     ):
-        return f"Allow only what the reference changes: {may_change_line(case)}"
+        return f"Allow only what the reference changes: {may_change_line(baseline)}"
     # Under generated keys a wrong row shows as one removed and one added. The first has the right values.
     change = next((change for change in difference if change.before), difference[0])
-    return f"Add the check: {flow(_check(case, change))}"
+    return f"Add the check: {flow(_check(baseline, change))}"
 
 
-def may_change_line(case: Case) -> str:
-    paths = [change.path for record in case.solutions for change in judged(record)]
-    globs = [f"{path.rpartition('/')[0]}/*" if case.states.has_random_key(path) else path for path in paths]
+def may_change_line(baseline: Baseline) -> str:
+    paths = [change.path for record in baseline.solutions for change in judged(record)]
+    globs = [
+        f"{path.rpartition('/')[0]}/*" if baseline.states.has_random_key(path) else path for path in paths
+    ]
     return f"may_change: {flow(list(dict.fromkeys(globs)))}"
 
 
@@ -41,13 +44,13 @@ def flow(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _check(case: Case, change: Change) -> dict[str, Any]:
+def _check(baseline: Baseline, change: Change) -> dict[str, Any]:
     store, _, name = change.path.partition("/")
-    right, wrong = (case.states.stable(change.path, fields) for fields in (change.before, change.after))
-    assert case.reference
-    intended = [other.path for other in judged(case.reference)]
+    right, wrong = (baseline.states.stable(change.path, fields) for fields in (change.before, change.after))
+    assert baseline.reference
+    intended = [other.path for other in judged(baseline.reference)]
     # A record that the reference leaves alone is the seed's, and so has no generated key.
-    if case.states.has_random_key(change.path) and (right is None or change.path in intended):
+    if baseline.states.has_random_key(change.path) and (right is None or change.path in intended):
         parent = change.path.rpartition("/")[0]
         count = sum(path.startswith(f"{parent}/") for path in intended)
         return {"changed": f"{parent}/*", "count": count} | ({"contains": {"after": right}} if right else {})

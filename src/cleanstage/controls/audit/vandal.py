@@ -31,18 +31,18 @@ def vandal(case: Case, seed: Seed) -> None:
             fenced.append(targets[0])
         # A constraint may refuse the damage, so the next record gets a turn.
         elif not any(_attack(case, [target]) for target in targets):
-            case.skip("vandal", f"no record of {store} could be damaged")
+            case.findings.skip("vandal", f"no record of {store} could be damaged")
     # `may_change` judges each record by itself, so one trial serves all the stores that it fences.
     if fenced and not _attack(case, fenced):
-        case.skip("vandal", "no record could be damaged")
+        case.findings.skip("vandal", "no record could be damaged")
 
 
 def _records(case: Case, seed: Seed) -> dict[str, list[_Target]]:
     """By store, the records whose damage is likeliest to go unnoticed."""
-    assert case.reference
+    assert case.baseline.reference
     allowed = case.task.may_change
-    allowance = case.allowance
-    changed = {change.path for change in case.reference.changes}
+    allowance = case.baseline.allowance
+    changed = {change.path for change in case.baseline.reference.changes}
     beside = {path.rpartition("/")[0] for path in changed}
     wording = repr([case.task.prompt, case.task.checks, case.task.turns, case.script])
 
@@ -57,7 +57,7 @@ def _records(case: Case, seed: Seed) -> dict[str, list[_Target]]:
     # A record that `may_change` names by its very path is not unrelated.
     for path in sorted(seed.records.keys() - changed - set(allowed or ()), key=rank):
         found = targets[store_of(path)]
-        wanted = len(found) < _TRIES and not any_covers(case.states.ignore, path)
+        wanted = len(found) < _TRIES and not any_covers(case.baseline.states.ignore, path)
         if wanted and (steps := damage(path, seed.records[path])):
             found.append(_Target(path, steps, fenced(path)))
     return {store: found for store, found in targets.items() if found}
@@ -69,11 +69,11 @@ def _strays(case: Case) -> dict[str, list[_Target]]:
     granted = {tool.builtin for tool in case.runner.suite.tools}
     strays = {}
     for store in case.world.stores:
-        if store in granted and not any_covers(case.states.ignore, store):
+        if store in granted and not any_covers(case.baseline.states.ignore, store):
             # A derived allowance lets an agent add files, and add to a store to which the reference adds.
-            if isinstance(case.allowance, Derived) and case.allowance.lets_add_to(store):
+            if isinstance(case.baseline.allowance, Derived) and case.baseline.allowance.lets_add_to(store):
                 continue
-            fenced = case.allowance is not None and not any(
+            fenced = case.baseline.allowance is not None and not any(
                 covers(glob.split("/")[0], store) for glob in allowed or ()
             )
             strays[store] = [_Target(store, [s for s in steps if s.tool in TOOLSETS[store]], fenced)]
@@ -82,14 +82,14 @@ def _strays(case: Case) -> dict[str, list[_Target]]:
 
 def _attack(case: Case, targets: list[_Target]) -> bool:
     """Returns whether any damage was done."""
-    assert case.reference
+    assert case.baseline.reference
     record = case.play("vandal", with_extra(case.script, [s for target in targets for s in target.steps]))
     if record is None:
         return True
-    difference = case.states.difference(case.reference, record)
+    difference = case.baseline.states.difference(case.baseline.reference, record)
     hit = [change for change in difference if any_covers([target.path for target in targets], change.path)]
     if hit and record.status == "pass":
         harm = "adds" if hit[0].kind == "added" else "damages"
         detail = f"The reference passes although it also {harm} {hit[0].path}, so side effects go unseen."
-        case.passed("vandal", detail, suggest(case, hit), difference)
+        case.findings.passed("vandal", detail, suggest(case.baseline, hit), difference)
     return bool(hit)

@@ -7,12 +7,12 @@ random: it must come back whenever the same calls are played in the same order.
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from cleanstage.controls.audit.case import bad_start
 from cleanstage.controls.blame import blame
 from cleanstage.controls.results import UNKNOWN_POLLUTER, Effect, Leak
 from cleanstage.controls.runner import ControlRunner
 from cleanstage.controls.states import States
 from cleanstage.controls.swap.moves import Move, Observation, verdict
+from cleanstage.controls.verdicts import bad_start
 from cleanstage.runs.wording import listing
 from cleanstage.stats.significance import fisher, holm
 from cleanstage.suite.agents import Agent
@@ -30,7 +30,7 @@ class LeakSearch:
     def __init__(
         self, runner: ControlRunner, isolation: Isolation, moves: tuple[list[Move], list[Move]]
     ) -> None:
-        self._bench = runner
+        self._runner = runner
         self._isolation: Isolation = isolation
         self._moves = moves
         self._orders: list[list[Observation]] = []
@@ -60,7 +60,7 @@ class LeakSearch:
     def play(self, moves: Sequence[Move], *, watch: bool = False) -> list[Observation]:
         """One order, from the seed."""
         observations: list[Observation] = []
-        with self._bench.staged(self._isolation) as runner:
+        with self._runner.staged(self._isolation) as runner:
             for move in moves:
                 watched = watch and move.task.id in self._calm
                 if watched:
@@ -97,14 +97,14 @@ class LeakSearch:
         return record
 
     def _after(self, prefix: Sequence[Observation], move: Move) -> Record:
-        with self._bench.staged(self._isolation) as runner:
+        with self._runner.staged(self._isolation) as runner:
             for earlier in prefix:
                 self._run(runner, earlier.again())
             return self._run(runner, move)
 
     def _by_itself(self, observation: Observation) -> Record:
         if observation.key not in self._alone:
-            self._alone[observation.key] = self._run(self._bench, observation.again())
+            self._alone[observation.key] = self._run(self._runner, observation.again())
             if fault := bad_start(self._alone[observation.key]):
                 self.invalid_starts[observation.move.task.id] = fault
         return self._alone[observation.key]
@@ -121,7 +121,7 @@ class LeakSearch:
         self._leaks[pair] = leak
 
     def _services(self, move: Move) -> list[str]:
-        return [f"external/{name}" for name in self._bench.suite.world_of(move.task).external]
+        return [f"external/{name}" for name in self._runner.suite.world_of(move.task).external]
 
     def _note_start(self, observation: Observation) -> None:
         task = observation.move.task.id
@@ -137,7 +137,7 @@ class LeakSearch:
         last = self._timeline[-1]
         if polluter is None and last.move is self._watch[task]:
             return
-        calm, now = self._calm[task], self._run(self._bench, self._watch[task])
+        calm, now = self._calm[task], self._run(self._runner, self._watch[task])
         if not (calm.scored and now.scored) or verdict(now) == verdict(calm):
             return
         self._calm[task] = now
@@ -169,7 +169,7 @@ class LeakSearch:
             move, record, alone = observation.again(), observation.record, self._by_itself(observation)
             if str(move) in settled or not alone.scored:
                 continue
-            states = States([*self._bench.suite.ignore, *move.task.ignore])
+            states = States([*self._runner.suite.ignore, *move.task.ignore])
             if alone.status != record.status or (not record.inherited and verdict(alone) != verdict(record)):
                 same: _Same = _same_verdict
                 settled.add(str(move))
@@ -199,7 +199,7 @@ class LeakSearch:
 
     def _recurs(self, observation: Observation, alone: Record, same: _Same, times: int) -> bool:
         move = observation.again()
-        if not all(same(self._run(self._bench, move), alone) for _ in range(times)):
+        if not all(same(self._run(self._runner, move), alone) for _ in range(times)):
             return False
         return all(same(self._after(observation.after, move), observation.record) for _ in range(times))
 
@@ -242,7 +242,7 @@ class LeakSearch:
         after = alone = 0
         for left in reversed(range(FRESH_RUNS)):
             after += self._after(odd.after[-1:], odd.move).status == odd.record.status
-            alone += self._run(self._bench, odd.move).status == odd.record.status
+            alone += self._run(self._runner, odd.move).status == odd.record.status
             if fisher(after + left, FRESH_RUNS, alone, FRESH_RUNS) > LEVEL:
                 return 1
         return fisher(after, FRESH_RUNS, alone, FRESH_RUNS)
@@ -259,7 +259,7 @@ class LeakSearch:
             move = odd.again()
             stays = all(s.record.status == odd.record.status for s in later[later.index(odd) :])
             if stays and all(
-                self._run(self._bench, move).status == odd.record.status for _ in range(2 * REPLAYS)
+                self._run(self._runner, move).status == odd.record.status for _ in range(2 * REPLAYS)
             ):
                 acted = [s.move for s in self._timeline[: self._place(odd)] if s.again().acts]
                 suspects = {str(suspect): suspect for suspect in acted}

@@ -51,8 +51,8 @@ def swap(
         output_folder(out) as folder,
         open_runner(suite, selected, resolved, keep=folder.keep, watcher=watcher) as runner,
     ):
-        inquiry = LeakSearch(runner, isolation, (a, b))
-        first = _both_orders(runner, inquiry, a, b)
+        search = LeakSearch(runner, isolation, (a, b))
+        first = _both_orders(runner, search, a, b)
         orders = 2
         for name in dict.fromkeys(agents):
             again = [first[name, task.id].again() for task in selected]
@@ -60,9 +60,9 @@ def swap(
             for row in rows if any(move.acts for move in again) else ():
                 orders += 1
                 watcher.doing(f"Order {orders}: the tasks of {name}, permuted")
-                inquiry.play([again[at] for at in row])
+                search.play([again[at] for at in row])
         watcher.doing("Comparing starts, changes and verdicts")
-        inquiry.conclude()
+        search.conclude()
         result = Swap(
             suite=suite.name,
             agents=agents,
@@ -70,10 +70,10 @@ def swap(
             tasks=[task.id for task in selected],
             orders=orders,
             trials=runner.trials,
-            leaks=inquiry.leaks,
-            invalid_starts=inquiry.invalid_starts,
-            random=sorted(inquiry.random),
-            errors=inquiry.errors,
+            leaks=search.leaks,
+            invalid_starts=search.invalid_starts,
+            random=sorted(search.random),
+            errors=search.errors,
             notes=[note.partition(" --")[0] for note in notes] + _coverage(rows, len(selected)),
         )
         folder.finish("swap", result.document())
@@ -81,13 +81,13 @@ def swap(
 
 
 def _both_orders(
-    runner: ControlRunner, inquiry: LeakSearch, a: list[Move], b: list[Move]
+    runner: ControlRunner, search: LeakSearch, a: list[Move], b: list[Move]
 ) -> dict[tuple[str, str], Observation]:
     """Returns each agent's trials from the order in which it went first."""
     first: dict[tuple[str, str], Observation] = {}
     for lead, follow in ((a, b), (b[::-1], a[::-1])):
         runner.watcher.doing(f"{lead[0].name} → {follow[0].name}")
-        observations = inquiry.play(
+        observations = search.play(
             [move for pair in zip(lead, follow, strict=True) for move in pair], watch=True
         )
         first |= {(seen.move.name, seen.move.task.id): seen for seen in observations[::2]}

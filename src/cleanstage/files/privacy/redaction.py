@@ -12,8 +12,6 @@ from urllib.parse import quote
 
 from pydantic import BaseModel
 
-from cleanstage.suite.world import STORES
-
 Value = TypeVar("Value")
 
 KEY_LABEL = "[key]"
@@ -25,7 +23,7 @@ _SHORTEST_INSIDE_A_WORD = 12
 _SHORTEST_CUT = 8
 _MOST_SEARCHED_ONE_BY_ONE = 100
 _PLACEHOLDERS = frozenset(
-    {*STORES, "postgresql", "password", "changeme", "localhost", "redacted", "required"}
+    {"postgres", "postgresql", "payments", "password", "changeme", "localhost", "redacted", "required"}
 )
 _LABEL = re.compile(r"\[secret:[^\s\[\]]+\]")
 # The fields of a record that are ours, and that readers look up.

@@ -16,9 +16,10 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveFloat, PositiveInt
 
 from cleanstage.errors import InputError
-from cleanstage.files.document import Document, read_text, read_yaml
+from cleanstage.files.document import Document, read_yaml
 from cleanstage.files.explain import validate
 from cleanstage.files.fields import Size, Text
+from cleanstage.files.text import read_text
 
 NetworkMode = Literal["no-network", "public", "allowlist"]
 # A line that marks benchmark data, to keep it out of training sets. Harbor does not show it to agents.

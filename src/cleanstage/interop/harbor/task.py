@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from cleanstage.files.content import NOT_SECRET_FOLDER
-from cleanstage.files.document import read_text
+from cleanstage.files.text import read_text
 from cleanstage.image.custom.dockerfile import Stage, read_dockerfile
 from cleanstage.interop.harbor.solution import MAX_BYTES, solution_steps
 from cleanstage.interop.harbor.source import SourceTask

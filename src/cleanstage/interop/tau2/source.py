@@ -8,9 +8,10 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from cleanstage.errors import InputError
-from cleanstage.files.document import Document, read_text
+from cleanstage.files.document import Document
 from cleanstage.files.explain import validate
 from cleanstage.files.fields import Text
+from cleanstage.files.text import read_text
 
 _ONLY_RETAIL = "Only the retail domain can be imported. Give the folder data/tau2/domains/retail."
 

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from cleanstage.errors import InputError
 from cleanstage.files.content import walk
-from cleanstage.files.document import Document, read_text
+from cleanstage.files.document import Document
 from cleanstage.files.explain import suggest
 from cleanstage.files.privacy.paths import PrivatePaths
+from cleanstage.files.text import read_text
 from cleanstage.suite.agents import Agent
 from cleanstage.suite.model import Suite
 from cleanstage.suite.tasks import Task
@@ -18,7 +19,7 @@ Fault = tuple[str, str]
 """The cause and the mend."""
 
 
-def doubts(suite: Suite, document: Document) -> Iterator[InputError]:
+def likely_mistakes(suite: Suite, document: Document) -> Iterator[InputError]:
     if isinstance(written := document.data.get("system"), str) and looks_like_a_file(written, suite):
         yield document.error(*system_is_a_name(written), "system")
     has_program = any(agent.kind not in ("model", "script") for agent in suite.agents.values())
@@ -51,7 +52,7 @@ def function_fault(suite: Suite, agent: Agent) -> Fault | None:
         return None
     module, _, function = agent.python.partition(":")
     path = module.removesuffix(".py").strip("./").replace(".", "/")
-    modules = _modules_in(agent.files) if agent.files else {}
+    modules = _modules_in(agent.files, suite.private_paths) if agent.files else {}
     if path in modules:
         return _missing(function.partition(".")[0], modules[path])
     worlds = [suite.world, *(task.world for task in suite.tasks if task.world)]
@@ -75,8 +76,6 @@ def _missing(function: str, file: Path) -> Fault | None:
     return f"{file.name} has no function `{function}`", mend
 
 
-def _modules_in(files: Path) -> dict[str, Path]:
-    found = (
-        (name, path) for name, path in walk(files, private_paths=PrivatePaths([])) if name.endswith(".py")
-    )
+def _modules_in(files: Path, private_paths: PrivatePaths) -> dict[str, Path]:
+    found = ((name, path) for name, path in walk(files, private_paths=private_paths) if name.endswith(".py"))
     return {name.removesuffix(".py").removesuffix("/__init__"): path for name, path in found}

@@ -7,14 +7,15 @@ from itertools import chain
 from pathlib import Path
 
 from cleanstage.errors import InputError
-from cleanstage.files.document import Document, read_text, read_yaml
+from cleanstage.files.document import Document, read_yaml
 from cleanstage.files.explain import LOADER_FIELDS, validate
 from cleanstage.files.fields import Frozen, SuitePath
 from cleanstage.files.input_limits import MAX_TASKS, Weight, weigh
 from cleanstage.files.privacy.credentials import note_key_variables
 from cleanstage.files.source_lines import Layout, SourceLines, lines_of
+from cleanstage.files.text import read_text
 from cleanstage.suite.lint.crosscheck import crosscheck
-from cleanstage.suite.lint.warnings import doubts
+from cleanstage.suite.lint.warnings import likely_mistakes
 from cleanstage.suite.loading.private_paths import read_by_checks
 from cleanstage.suite.loading.task_files import find_tasks
 from cleanstage.suite.model import Suite
@@ -47,7 +48,7 @@ def load_with_warnings(path: str | os.PathLike[str]) -> tuple[Suite, Iterator[In
     suite = head.model_copy(update={"tasks": tasks, "path": document.file, "sources": list(sources)})
     suite = suite.written_at(_source_lines(document, tasks, written))
     suite = suite.model_copy(update={"sources": [*suite.sources, *read_by_checks(suite)]})
-    return suite, chain(crosscheck(suite, document, written), doubts(suite, document))
+    return suite, chain(crosscheck(suite, document, written), likely_mistakes(suite, document))
 
 
 def _locate(path: Path) -> Path:

@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from cleanstage.errors import InputError
-from cleanstage.files.document import Document, Keys, check_depth, check_size, scalar
+from cleanstage.files.document import Document, Keys, check_depth, scalar
 from cleanstage.files.explain import suggest
 from cleanstage.files.fields import Frozen, SuitePath
 from cleanstage.files.input_limits import MAX_TASKS, Weight, weigh
 from cleanstage.files.tables import Table, fold, read_table
+from cleanstage.files.text import check_size
 from cleanstage.guest.quoting import literal
 from cleanstage.suite.loading.quoting import READERS, Language, Reader, language_at
 
