@@ -3,38 +3,31 @@
 from __future__ import annotations
 
 import contextlib
-import functools
-import socket
-import struct
 import threading
+import time
 from collections.abc import Callable, Iterator
-from typing import IO, Any, Self
+from datetime import datetime
+from typing import IO, TYPE_CHECKING, Any, Literal, Self
 
-from cleanstage.container import janitor
+from cleanstage.container.attachment import STDOUT, Attachment
 from cleanstage.container.engine import RUN_LABEL, client, docker_errors
+from cleanstage.container.guest.client import Guest
+from cleanstage.container.resources import Resources
 from cleanstage.errors import CleanstageError, EnvironmentFailure, InputError
 from cleanstage.guest import wire
-from cleanstage.suite.world import Resources
+
+if TYPE_CHECKING:
+    from cleanstage.container.attached_container import AttachedContainer
 
 GRACE_SECONDS = 120.0
 """Seconds that the guest gets to answer, beyond what the work itself is allowed."""
 
+Ending = Literal["running", "out_of_memory", "killed", "exited"]
+
 # To make users and their files, to become them, to stop their processes, and to serve on low ports.
 _CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID", "NET_BIND_SERVICE"]
-_DOCKER_FRAME = struct.Struct("!B3xI")
-_STDOUT = 1
 _MAX_LOG = 32 * 1024
-
-
-@functools.cache
-def _session_labels() -> dict[str, str]:
-    """They put a container in this process's Testcontainers session, for that project's tools and reaper.
-
-    Its `create` is not used, as it pulls an image that is missing.
-    """
-    from testcontainers.core.labels import create_labels
-
-    return create_labels("", None)
+_EXIT_SECONDS = 30
 
 
 class Container:
@@ -55,54 +48,49 @@ class Container:
         root: bool = False,
         network: bool = False,
     ) -> None:
-        self.id = ""
         self.image = image
+        self.docker_container: AttachedContainer | None = None
         self._files = files
         self._options = _options(resources, root, network)
-        self._options["labels"] = _session_labels() | {RUN_LABEL: run_id}
+        self._options["labels"] = {RUN_LABEL: run_id}
         if entrypoint:
             self._options["entrypoint"] = entrypoint
-        self._handlers: dict[str, Callable[[wire.Channel], object]] = {}
-        self._stream = wire.Stream(self._write, self._accept, host=True)
-        self._socket: Any = None
+        self.guest = Guest(self.open)
+        self._stream = wire.Stream(self._write, self.guest.relay.accept, host=True)
+        self._attachment: Attachment | None = None
         self._log = bytearray()
         self._responsive = True
 
+    @property
+    def id(self) -> str:
+        """Empty until the container is created."""
+        return self.docker_container.id if self.docker_container else ""
+
     def start(self) -> Self:
+        # testcontainers is slow to import, and most commands start no container.
+        from cleanstage.container.attached_container import AttachedContainer
+
         try:
             with docker_errors("start a container"):
-                self._start()
+                self.docker_container = AttachedContainer(
+                    self.image, files=self._files, on_attach=self._attach, **self._options
+                )
+                self.docker_container.start()
         except BaseException:
             self.remove()
             raise
         return self
 
-    def _start(self) -> None:
-        created = client().containers.create(self.image, **self._options)
-        self.id = str(created.id)
-        if (network := created.attrs["HostConfig"]["NetworkMode"]) != self._options["network"]:
-            raise EnvironmentFailure(
-                f"the container was given the network {network}, which was not asked for"
-            )
-        if self._files:
-            created.put_archive("/", self._files)
-        # Attached before the start, so that a guest that dies at once still leaves its last words.
-        self._attached = client().api.attach_socket(
-            self.id, params={"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
-        )
-        self._socket = getattr(self._attached, "_sock", self._attached)
-        self._socket.settimeout(GRACE_SECONDS)
-        if getattr(self._socket, "family", None) in (socket.AF_INET, socket.AF_INET6):
-            self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        threading.Thread(target=self._listen, name=f"stream-{self.id[:12]}", daemon=True).start()
-        created.start()
+    def _attach(self, attachment: Attachment) -> None:
+        self._attachment = attachment
+        name = f"stream-{self.id[:12]}"
+        threading.Thread(target=self._listen, args=(attachment,), name=name, daemon=True).start()
 
     def close(self, why: str = "the container was closed") -> None:
         """Ends the stream, at which the guest exits and the container removes itself. Does not wait."""
         self._stream.fail(why)
-        if self._socket is not None:
-            with contextlib.suppress(OSError):
-                self._socket.shutdown(socket.SHUT_RDWR)
+        if self._attachment:
+            self._attachment.hang_up()
         if not self._responsive:
             self._responsive = True
             self.remove()
@@ -110,9 +98,30 @@ class Container:
     def remove(self) -> None:
         """Returns when the container is gone. If Docker fails here, the janitor tries again."""
         self.close()
-        if self.id:
+        if self.docker_container:
             with contextlib.suppress(OSError):
-                janitor.remove(self.id)
+                self.docker_container.stop()
+
+    def ending(self) -> Ending:
+        """How the container ended, by the engine's account. Ask once its stream is lost."""
+        with docker_errors("tell how a container ended"):
+            engine = client()
+            # The engine notes a container's end a moment after its stream closes.
+            deadline = time.monotonic() + _EXIT_SECONDS
+            while engine.api.containers(filters={"id": self.id, "status": "running"}, quiet=True):
+                if time.monotonic() > deadline:
+                    return "running"
+                time.sleep(0.1)
+            # By the engine's own clock: it would wait for a moment that is still to come there.
+            now = datetime.fromisoformat(engine.info()["SystemTime"]).timestamp()
+            own = {"container": self.id, "event": ["oom", "kill"]}
+            events = engine.events(since=1, until=int(now) + 1, filters=own, decode=True)
+            actions = {event.get("Action") for event in events}
+        if "oom" in actions:
+            return "out_of_memory"
+        if "kill" in actions:
+            return "killed"
+        return "exited"
 
     __enter__ = start
 
@@ -165,50 +174,26 @@ class Container:
 
         `handler` gets each connection as a channel, on a thread of its own.
         """
-        self._handlers[name] = handler
-        return int(self.call("relay.listen", name=name, **where))
-
-    def _accept(self, channel: wire.Channel) -> None:
-        def serve() -> None:
-            with channel, contextlib.suppress(OSError):
-                if handler := self._handlers.get(channel.name):
-                    handler(channel)
-
-        threading.Thread(target=serve, daemon=True).start()
+        return self.guest.relay.listen(name, handler, **where)
 
     def _write(self, data: bytes) -> None:
-        self._socket.sendall(data)
+        if self._attachment is None:
+            raise OSError("the container has not been started")
+        self._attachment.write(data)
 
-    def _listen(self) -> None:
-        """Takes Docker's frames apart: stdout is the stream, and stderr the guest's log."""
-        pending, source, left = b"", 0, 0
+    def _listen(self, attachment: Attachment) -> None:
+        """The guest's stdout is the stream, and its stderr the log."""
         try:
-            while not self._stream.failure:
-                try:
-                    data = self._socket.recv(wire.MAX_FRAME)
-                except TimeoutError:
-                    continue
-                if not data:
-                    break
-                view = memoryview(pending + data)
-                while len(view) >= (1 if left else _DOCKER_FRAME.size):
-                    if not left:
-                        source, left = _DOCKER_FRAME.unpack_from(view)
-                        view = view[_DOCKER_FRAME.size :]
-                    part, view = bytes(view[:left]), view[left:]
-                    left -= len(part)
-                    if source == _STDOUT:
-                        self._stream.feed(part)
-                    else:
-                        self._log = (self._log + part)[-_MAX_LOG:]
-                pending = bytes(view)
+            for source, piece in attachment.output():
+                if source == STDOUT:
+                    self._stream.feed(piece)
+                else:
+                    self._log = (self._log + piece)[-_MAX_LOG:]
             self._stream.fail("it stopped, or its stream was cut")
-        except OSError as error:
+        except (OSError, ValueError) as error:
             self._stream.fail(str(error))
         finally:
-            with contextlib.suppress(OSError, ValueError):
-                getattr(self._attached, "_response", self._attached).close()
-                self._socket.close()
+            attachment.close()
 
 
 class Rows:
@@ -245,7 +230,7 @@ def _options(resources: Resources | None, root: bool, network: bool) -> dict[str
         "user": "0:0",
         "working_dir": "/",
         "hostname": "stage",
-        "network": "bridge" if network else "none",
+        "network_mode": "bridge" if network else "none",
         "network_disabled": not network,  # this halves the start
         "security_opt": ["no-new-privileges"],
         "log_config": {"type": "none"},
