@@ -93,7 +93,7 @@ def _collect_logs(trial: Trial) -> None:
     with trial.phase("archive"):
         try:
             if trial.container.alive:
-                trial.logs |= trial.container.call("trial.logs")
+                trial.logs |= trial.container.guest.trial.logs()
         except MalformedAnswer as error:
             # No pass is to be trusted from a container that answers so.
             trial.errors.append(error)
@@ -107,7 +107,7 @@ def _excuse_a_loss_from_outside(trial: Trial) -> None:
     """A container that was ended under the agent, by no act of its own, is an outage."""
     if trial.activity != "interrupted" or trial.container.alive:
         return
-    if not ended_from_outside(trial.container.id, root=trial.spec.world.root):
+    if not ended_from_outside(trial.container, root=trial.spec.world.root):
         return
     for index, error in enumerate(trial.errors):
         if type(error) is EnvironmentFailure:

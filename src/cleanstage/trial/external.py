@@ -39,22 +39,27 @@ def relayed(container: Container, world: World) -> Iterator[list[EnvironmentFail
     hosts = list(dict.fromkeys(service.host for service in world.external.values()))
     for name, service in world.external.items():
         _connect(name, service).close()
-        where = _where(service.host, hosts.index(service.host))
-        container.listen(
-            f"external/{service.address}", functools.partial(relay, name), port=service.port, **where
+        address, hostname = _inside(service.host, hosts.index(service.host))
+        container.guest.relay.listen(
+            f"external/{service.address}",
+            functools.partial(relay, name),
+            port=service.port,
+            address=address,
+            hostname=hostname,
         )
     yield outages
     if outages:
         raise outages[0]
 
 
-def _where(host: str, number: int) -> dict[str, str]:
+def _inside(host: str, number: int) -> tuple[str, str | None]:
+    """The address at which the container reaches a host, and the name that must lead there."""
     if host == "localhost":
-        return {}
+        return "127.0.0.1", None
     if host.replace(".", "").isdigit():
-        return {"address": host}
+        return host, None
     # Each name gets a loopback address of its own, as two may use the same port.
-    return {"address": f"127.1.0.{number + 1}", "hostname": host}
+    return f"127.1.0.{number + 1}", host
 
 
 def _connect(name: str, service: External) -> socket.socket:
@@ -94,13 +99,14 @@ def with_probes(container: Container, spec: TrialSpec, fingerprint: str) -> tupl
 def _probe(container: Container, spec: TrialSpec) -> dict[str, str]:
     outputs, seconds = {}, spec.limits.command_seconds
     for name, service in spec.world.external.items():
-        if service.probe is not None:
-            done = container.call("files.run", seconds, command=service.probe, user="agent", seconds=seconds)
-            if done["timed_out"] or done["exit_code"]:
-                how = "timed out" if done["timed_out"] else f"exited with {done['exit_code']}"
-                raise EnvironmentFailure(
-                    f"the probe of the external service {name} {how}: {done['output'][-500:].strip()}",
-                    mend="It runs in the container, and must exit 0 even when the service is empty.",
-                )
-            outputs[name] = done["output"].removesuffix("\n")
+        if service.probe is None:
+            continue
+        done = container.guest.files.run(service.probe, user="agent", seconds=seconds)
+        if done.timed_out or done.exit_code:
+            how = "timed out" if done.timed_out else f"exited with {done.exit_code}"
+            raise EnvironmentFailure(
+                f"the probe of the external service {name} {how}: {done.output[-500:].strip()}",
+                mend="It runs in the container, and must exit 0 even when the service is empty.",
+            )
+        outputs[name] = done.output.removesuffix("\n")
     return outputs

@@ -31,7 +31,7 @@ class Stages:
         container = self._shared.pop(spec.baked.id, None) or self._start(spec)
         try:
             if self.isolation == "rollback":
-                container.call("rollback.restore", 600)
+                container.guest.trial.roll_back()
             yield container
             if self.isolation != "container":
                 self._shared[spec.baked.id] = container

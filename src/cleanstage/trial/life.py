@@ -74,15 +74,15 @@ def verify(trial: Trial) -> bool:
     """Whether the stores are the seed's, and all that the task requires holds."""
     spec, draft = trial.spec, trial.draft
     with trial.phase("verify"):
-        rows = trial.container.rows("diff.start")
-        inherited = Changes(rows).stored
-        draft.start_fingerprint, probed = external.with_probes(trial.container, spec, rows.result)
+        differences = trial.container.guest.diff.start()
+        inherited = Changes(differences).stored
+        draft.start_fingerprint, probed = external.with_probes(trial.container, spec, differences.fingerprint)
         draft.inherited = inherited + probed
         services.start(trial.container, spec)
         with trial.context() as context:
             draft.requires = list(evaluate(spec.task.requires, context))
     faults = [f"requires `{found.name}`: {found.detail}" for found in draft.requires if not found.passed]
-    if draft.inherited or rows.result != spec.baked.fingerprint:
+    if draft.inherited or differences.fingerprint != spec.baked.fingerprint:
         lines = [change.describe() for change in draft.inherited[:10]]
         faults.append("\n".join(["the start differs from the seed:", *lines]))
     if faults and spec.start_check:
@@ -112,16 +112,14 @@ def settle(trial: Trial) -> None:
         seconds = 0  # an agent that was cut off gets no more time for its background work
     try:
         with trial.phase("settle"):
-            settled = trial.container.call(
-                "trial.settle", seconds, seconds=seconds, keep_alive=spec.task.keep_alive
-            )
+            settled = trial.container.guest.trial.settle(seconds, spec.task.keep_alive)
     except Exception:
         # Background work may be half done. Of a container that is gone, no check can read that.
         trial.disturbed = trial.disturbed or trial.container.alive
         raise
-    trial.draft.settled = settled["stopped"]
-    if settled["breach"]:
-        trial.stop(AgentStop(*settled["breach"]))
+    trial.draft.settled = settled.stopped
+    if settled.breach:
+        trial.stop(AgentStop(*settled.breach))
     else:
         trial.check_world()
 

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from cleanstage.container.guest.mcp import McpServer
 from cleanstage import settings
 from cleanstage.container.container import Container
 from cleanstage.container.janitor import janitor
@@ -22,8 +22,8 @@ from cleanstage.trial.spec import TrialSpec
 
 def attach(container: Container, spec: TrialSpec) -> None:
     """Makes the servers' tools callable. A server starts only when one of them is called."""
-    for number, names in enumerate(spec.server_tools if spec.servers else ()):
-        container.call("mcp.attach", server=_install(container, spec, number), tools=names)
+    for number, names in enumerate(spec.server_tools):
+        container.guest.mcp.attach(_install(container, spec, number), names)
 
 
 def tools_of(spec: TrialSpec, taken: Collection[str], suite: Path) -> list[list[ToolSchema]]:
@@ -68,7 +68,7 @@ def _cached(spec: TrialSpec) -> list[list[ToolSchema]]:
 
 def _describe(container: Container, spec: TrialSpec, number: int) -> list[ToolSchema]:
     command = spec.servers[number].mcp
-    tools = container.call("mcp.describe", 120, server=_install(container, spec, number))
+    tools = container.guest.mcp.describe(_install(container, spec, number))
     if not tools:
         raise InputError(f"the MCP server `{command}` has no tools", mend="Take it out of `tools`.")
     try:
@@ -82,16 +82,10 @@ def _describe(container: Container, spec: TrialSpec, number: int) -> list[ToolSc
         ) from None
 
 
-def _install(container: Container, spec: TrialSpec, number: int) -> dict[str, Any]:
+def _install(container: Container, spec: TrialSpec, number: int) -> McpServer:
     server, folder = spec.servers[number], None
     if server.files:
         folder = f"{layout.ROOT}/mcp-{number + 1}"
-        container.unpack(spec.assets[server.files], folder, user="service", mode=0o700)
+        container.guest.files.unpack(spec.assets[server.files], folder, user="service", mode=0o700)
     site = site_of(server.pip) if server.pip else None
-    return {
-        "name": f"mcp-{number + 1}",
-        "command": server.mcp,
-        "folder": folder,
-        "site": site,
-        "env": server.env,
-    }
+    return McpServer(name=f"mcp-{number + 1}", command=server.mcp, folder=folder, site=site, env=server.env)

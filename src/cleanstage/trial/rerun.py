@@ -46,8 +46,10 @@ class Rerun(Loop):
         self._trial.add(message)
         # What the agent had no time left to run is not run now.
         calls = [call for call in message.calls if call.id in self._answered]
-        if self._finishes and (finish := self._finishes.popleft()) and finish != "done":
-            raise AgentStop(finish, "the model's reply was cut short")
+        if self._finishes:
+            finish = self._finishes.popleft()
+            if finish and finish != "done":
+                raise AgentStop(finish, "the model's reply was cut short")
         if self._stop and message.calls and not calls:
             raise self._stop
         return calls
@@ -74,16 +76,15 @@ class Compared:
                 from cleanstage.longcontext.outcome import without_filler
 
                 text = without_filler(text, trial.spec.task.haystack)
-            if (was := before.get(place)) is not None and was != text:
+            was = before.get(place)
+            if was is not None and was != text:
                 trial.meter.warn(f"{DIFFERS} {place} {_contrast(was, text)}")
-        if (
-            self._is_program
-            and isinstance(trial.gateway, Playback)
-            and (left := trial.gateway.unplayed(turn))
-        ):
-            trial.meter.warn(
-                f"{DIFFERS} by turn {turn}, the agent had not made {left} of its recorded requests"
-            )
+        if self._is_program and isinstance(trial.gateway, Playback):
+            left = trial.gateway.unplayed(turn)
+            if left:
+                trial.meter.warn(
+                    f"{DIFFERS} by turn {turn}, the agent had not made {left} of its recorded requests"
+                )
 
 
 def _heard(transcript: list[Message], turn: int) -> dict[str, str]:
@@ -103,8 +104,13 @@ def _heard(transcript: list[Message], turn: int) -> dict[str, str]:
 def _contrast(was: str, now: str) -> str:
     parting = (at for at, (old, new) in enumerate(zip(was, now, strict=False)) if old != new)
     start = max(next(parting, min(len(was), len(now))) - 30, 0)
-    old, new = (
-        f"{'…' * bool(start)}{text[start : start + 100]}{'…' * (len(text) > start + 100)}"
-        for text in (was, now)
-    )
-    return f"was {old!r}, and is {new!r}"
+    return f"was {_excerpt(was, start)!r}, and is {_excerpt(now, start)!r}"
+
+
+def _excerpt(text: str, start: int) -> str:
+    excerpt = text[start : start + 100]
+    if start:
+        excerpt = f"…{excerpt}"
+    if len(text) > start + 100:
+        excerpt = f"{excerpt}…"
+    return excerpt

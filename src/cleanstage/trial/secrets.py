@@ -193,7 +193,7 @@ def _of_suite(spec: TrialSpec) -> Iterator[Secret]:
 
 
 def _of_workspace(container: Container) -> Iterator[Secret]:
-    for path, file, *_ in container.rows("diff.seed", prefix="files/"):
+    for path, file in container.guest.diff.seed("files/"):
         name = PurePosixPath(path)
         for secret in of_settings(name, file.get("content", "")):
             # A shorter value is more likely a fixture's, and may be what the task is about.
@@ -203,11 +203,11 @@ def _of_workspace(container: Container) -> Iterator[Secret]:
 
 def _of_database(container: Container, store: str) -> Iterator[Secret]:
     tables: dict[str, None] = {}
-    for path, row, *_ in container.rows("diff.seed", prefix=f"{store}/", each=_SAMPLED_ROWS):
+    for path, row in container.guest.diff.seed(f"{store}/", each=_SAMPLED_ROWS):
         if "/@" not in path and (any(map(credentials.is_credential_name, row)) or any(_in_fields(row))):
             tables[path.rpartition("/")[0]] = None
     for table in tables:
-        for _, row, *_ in container.rows("diff.seed", prefix=f"{table}/"):
+        for _, row in container.guest.diff.seed(f"{table}/"):
             yield from (
                 Secret(value, f"{table.rpartition('/')[2]}.{name}") for name, value in _in_fields(row)
             )

@@ -1,5 +1,6 @@
 """The user's own services in a trial. Their code is sent at its start, so an edit needs no bake."""
 
+from cleanstage.container.guest.services import ServiceSettings
 from cleanstage.container.container import Container
 from cleanstage.image.migration import service_folder
 from cleanstage.trial.spec import TrialSpec
@@ -16,21 +17,32 @@ _workers: set[tuple[str, str]] = set()
 def start(container: Container, spec: TrialSpec) -> None:
     """Starts them in the order written. What they write until they are ready is not the agent's change."""
     for service in spec.world.own_services:
-        user, folder = "root" if service.root else "service", service.files and service_folder(service.name)
-        if service.files and folder:
-            container.unpack(spec.service_files[service.name], folder, user=user, mode=0o700)
-        settings = service.model_dump(include={"name", "command", "env", "ready", "ready_seconds"})
-        sites = [spec.baked.sites[service.name]] if service.pip else []
-        settings |= {"user": user, "folder": folder, "sites": sites}
+        user = "root" if service.root else "service"
+        folder = None
+        if service.files:
+            folder = service_folder(service.name)
+            container.guest.files.unpack(spec.service_files[service.name], folder, user=user, mode=0o700)
         identity = (spec.run_id, service.model_dump_json())
-        settings["idle_seconds"] = WORKER_IDLE_SECONDS if identity in _workers else IDLE_SECONDS
-        if container.call("services.start", service.ready_seconds, settings=settings):
+        settings = ServiceSettings(
+            name=service.name,
+            command=service.command,
+            env=service.env,
+            ready=service.ready,
+            ready_seconds=service.ready_seconds,
+            user=user,
+            folder=folder,
+            sites=[spec.baked.sites[service.name]] if service.pip else [],
+            idle_seconds=WORKER_IDLE_SECONDS if identity in _workers else IDLE_SECONDS,
+        )
+        is_worker = container.guest.services.start(settings)
+        if is_worker:
             _workers.add(identity)
     if spec.world.own_services:
-        container.call("diff.absorb", 600)
+        container.guest.diff.absorb()
 
 
 def check(container: Container, spec: TrialSpec) -> None:
     """Raises `EnvironmentFailure` if one has died. A root agent may well stop root's, as part of its task."""
-    if names := [service.name for service in spec.world.own_services if not service.root]:
-        container.call("services.check", names=names)
+    names = [service.name for service in spec.world.own_services if not service.root]
+    if names:
+        container.guest.services.check(names)

@@ -2,6 +2,7 @@
 
 import uuid
 
+from cleanstage.container.guest.trial import TrialSettings
 from cleanstage.container.container import Container
 from cleanstage.messages import ToolSchema
 from cleanstage.trial.spec import TrialSpec
@@ -22,8 +23,7 @@ def builtin_tools(spec: TrialSpec) -> list[ToolSchema]:
 def begin(container: Container, spec: TrialSpec) -> None:
     """The guest learns nothing here of the checks, the reference or any key."""
     callable_tools = [*(builtin_tools(spec) if spec.privileged else ()), *spec.tools]
-    container.call(
-        "trial.begin",
+    settings = TrialSettings(
         tools={schema.name: schema.parameters for schema in callable_tools},
         own_tools=spec.own_tools,
         tool_files=spec.tool_files.entries,
@@ -36,3 +36,4 @@ def begin(container: Container, spec: TrialSpec) -> None:
         root=spec.world.root,
         network=spec.world.network,
     )
+    container.guest.trial.begin(settings)

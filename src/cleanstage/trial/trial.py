@@ -3,8 +3,8 @@
 import contextlib
 import time
 from collections.abc import Iterator
-from typing import Any
 
+from cleanstage.container.guest.answers import ToolResult
 from cleanstage.checks.context import CheckContext
 from cleanstage.checks.result import CheckResult
 from cleanstage.container.container import Container
@@ -75,9 +75,8 @@ class Trial:
 
     def call_tool(self, call: ToolCall) -> Message:
         """Runs one tool for an agent outside the built-in loop. Safe across threads. Adds no message."""
-        seconds = self.meter.remaining()
-        arguments = {"name": call.name, "arguments": call.arguments, "seconds": seconds}
-        return result_message(call, self.container.call("trial.call_tool", max(seconds, 0), **arguments))
+        result = self.container.guest.trial.call_tool(call.name, call.arguments, self.meter.remaining())
+        return result_message(call, result)
 
     def stop(self, stop: AgentStop) -> None:
         self.draft.stop_reason = stop.reason
@@ -133,6 +132,12 @@ class Trial:
             self.phases[name] = round(time.monotonic() - began, 4)
 
 
-def result_message(call: ToolCall, result: dict[str, Any]) -> Message:
-    facts = {key: result[key] for key in ("content", "is_error", "seconds") if key in result}
-    return Message(role="tool", call_id=call.id, name=call.name, **facts)
+def result_message(call: ToolCall, result: ToolResult) -> Message:
+    return Message(
+        role="tool",
+        call_id=call.id,
+        name=call.name,
+        content=result.content,
+        is_error=result.is_error,
+        seconds=result.seconds,
+    )

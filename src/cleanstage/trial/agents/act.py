@@ -42,12 +42,15 @@ def _ask(trial: Trial, actor: Actor, words: str) -> None:
 
 
 def _converse(trial: Trial, actor: Actor, user: SimulatedUser) -> None:
-    is_script = trial.spec.agent.kind == "script"
-    model = None if is_script else trial.gateway.model(trial.spec.models[user.model], trial.meter, "user")
-    speaker, reply = Speaker(user, model, trial.meter, opening=trial.spec.task.prompt), None
-    while (words := speaker.speak(reply)) is not None:
+    model = None
+    if trial.spec.agent.kind != "script":
+        model = trial.gateway.model(trial.spec.models[user.model], trial.meter, "user")
+    speaker = Speaker(user, model, trial.meter, opening=trial.spec.task.prompt)
+    words = speaker.speak(None)
+    while words is not None:
         _ask(trial, actor, words)
-        reply = "\n".join(filter(None, (message.content for message in _replies(trial))))
+        reply = "\n".join(message.content for message in _replies(trial) if message.content)
+        words = speaker.speak(reply)
 
 
 def _play_turn(trial: Trial, actor: Actor, turn: Turn) -> None:
@@ -82,7 +85,7 @@ def _replies(trial: Trial) -> list[Message]:
 def _upload(trial: Trial, path: Path) -> None:
     packed = trial.spec.assets[path]
     try:
-        trial.container.unpack(packed, trial.spec.world.workdir, user="agent")
+        trial.container.guest.files.unpack(packed, trial.spec.world.workdir, user="agent")
     except EnvironmentFailure as error:
         # Else an agent could trade a failure for an outage, by putting a folder in the upload's place.
         if trial.meter.turn and trial.container.alive:
@@ -93,4 +96,4 @@ def _upload(trial: Trial, path: Path) -> None:
     with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
         # A folder's path would cover the agent's own files in it too.
         uploaded = [f"files/{entry.name}" for entry in archive if not entry.isdir()]
-    trial.container.call("diff.absorb", paths=uploaded)
+    trial.container.guest.diff.absorb(uploaded)

@@ -1,8 +1,8 @@
 """The host's end of the built-in loop: it answers the container's requests for the model's next reply."""
 
+import itertools
 from collections.abc import Sequence
 
-from cleanstage.container.container import result_of
 from cleanstage.errors import AgentStop
 from cleanstage.messages import Message, Model, Reply, ToolCall, ToolSchema
 from cleanstage.suite.steps import Step
@@ -37,35 +37,35 @@ class Loop:
 
     def respond(self) -> None:
         """Plays one turn, adding its messages to the transcript. Raises `AgentStop` at a limit."""
-        trial, limits = self._trial, self._trial.spec.limits
-        calls: list[ToolCall] = []
-        steps, answered, ended, stop = 0, 0, False, None
-        with trial.container.open("loop.turn", limits.seconds) as channel:
-            while True:
-                match channel.receive():
-                    case {"model": True} if not ended:
-                        steps, answered = steps + 1, 0
-                        try:
-                            calls = self._next_calls(steps)
-                        except AgentStop as stopped:
-                            calls, stop = [], stopped
-                        ended = not calls
-                        listed = [call.model_dump() for call in calls]
-                        channel.send({"calls": listed, "seconds": trial.meter.remaining()})
-                    case {"call": int(index)} as result if index == answered < len(calls):
-                        answered += 1
-                        trial.add(result_message(calls[index], result))
-                    case last:
-                        if breach := result_of(last):
-                            raise AgentStop(*breach)
-                        break
+        trial, steps = self._trial, itertools.count(1)
+        stop: AgentStop | None = None
+
+        def next_calls() -> list[ToolCall]:
+            nonlocal stop
+            try:
+                return self._next_calls(next(steps))
+            except AgentStop as stopped:
+                # It is raised once the guest has ended the turn in good order.
+                stop = stopped
+                return []
+
+        breach = trial.container.guest.loop.turn(
+            trial.spec.limits.seconds,
+            next_calls=next_calls,
+            on_result=lambda call, result: trial.add(result_message(call, result)),
+            seconds_left=trial.meter.remaining,
+        )
+        if breach:
+            raise AgentStop(*breach)
         if stop:
             raise stop
 
     def _next_calls(self, step: int) -> list[ToolCall]:
         trial = self._trial
         trial.meter.check()
-        if step > trial.spec.limits.steps and not getattr(self._model, "exhausted", False):
+        # The empty reply that ends a script is no step of it.
+        script_has_ended = isinstance(self._model, Script) and self._model.exhausted
+        if step > trial.spec.limits.steps and not script_has_ended:
             raise AgentStop("max_steps", f"the agent used its {trial.spec.limits.steps} steps")
         reply = self._model.reply(trial.chat, trial.tools)
         trial.add(reply.message)

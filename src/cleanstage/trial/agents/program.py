@@ -4,8 +4,8 @@ import itertools
 import json
 import threading
 import time
-from typing import Any
 
+from cleanstage.container.guest.answers import Stop, ToolResult
 from cleanstage.container.container import GRACE_SECONDS
 from cleanstage.errors import AgentStop, CleanstageError, EnvironmentFailure, Outage
 from cleanstage.guest import wire
@@ -45,8 +45,8 @@ class Program:
         agent = spec.agent
         if agent.files:
             user = "root" if spec.world.root else "agent"
-            container.unpack(spec.assets[agent.files], "/agent", user=user, mode=0o755)
-        url = f"http://127.0.0.1:{container.listen('gateway', self._serve)}"
+            container.guest.files.unpack(spec.assets[agent.files], "/agent", user=user, mode=0o755)
+        url = f"http://127.0.0.1:{container.guest.relay.listen('gateway', self._serve)}"
         environment = {
             "OPENAI_BASE_URL": f"{url}/v1",
             "OPENAI_API_KEY": DUMMY_KEY,
@@ -55,8 +55,7 @@ class Program:
             "CLEANSTAGE_MCP_URL": f"{url}/mcp",
             "CLEANSTAGE_MODEL": agent.model or "",
         }
-        container.call(
-            "program.begin",
+        container.guest.program.begin(
             command=agent.command,
             function=agent.python,
             site=site_of(agent.pip) if agent.pip else None,
@@ -74,26 +73,28 @@ class Program:
             for message in self._transcript_builder.take():
                 trial.add(message)
         relay.end_turn()
-        self._raise_what_went_wrong(outcome)
-        trial.add(Message(role="assistant", content=outcome["reply"]))
-        if (finish := relay.finish_of(outcome["reply"])) != "done":
+        if isinstance(outcome, Stop):
+            self._raise_what_went_wrong(outcome)
+            raise AgentStop(*outcome)
+        self._raise_what_went_wrong(None)
+        trial.add(Message(role="assistant", content=outcome))
+        finish = relay.finish_of(outcome)
+        if finish != "done":
             raise AgentStop(finish, "the model's last reply was cut short")
 
-    def _turn(self, messages: list[dict[str, str]]) -> dict[str, Any]:
+    def _turn(self, messages: list[dict[str, str]]) -> str | Stop:
         trial = self._trial
         self._in_turn = True
-        watcher = threading.Thread(target=self._watch, daemon=True)
-        watcher.start()
+        clock = threading.Thread(target=self._watch, daemon=True)
+        clock.start()
         try:
-            outcome = trial.container.call(
-                "program.turn", _NO_DEADLINE, messages=messages, conversation=trial.meter.conversation
-            )
+            outcome = trial.container.guest.program.turn(messages, trial.meter.conversation, _NO_DEADLINE)
         finally:
             with self._moved:
                 self._in_turn = False
                 self._moved.notify_all()
-        watcher.join()
-        return dict(outcome)
+        clock.join()
+        return outcome
 
     def _watch(self) -> None:
         """Stops the program at a limit or an outage. The clock is the host's, as only it knows of waits."""
@@ -113,29 +114,28 @@ class Program:
                 try:
                     if time.monotonic() > deadline:
                         raise EnvironmentFailure("the agent's turn went on after it was stopped")
-                    container.call("program.stop")
+                    container.guest.program.stop()
                 except CleanstageError as error:
                     container.close(error.cause)
                 with self._moved:
                     self._moved.wait_for(lambda: not self._in_turn, 1)
 
-    def _raise_what_went_wrong(self, outcome: dict[str, Any]) -> None:
+    def _raise_what_went_wrong(self, stop: Stop | None) -> None:
         """A program that an outage brought down, or that hid one behind an apology, is not scored."""
-        failed = "stop" in outcome
+        failed = stop is not None
         waited = any(call.waited_seconds for call in self._finish_abandoned(failed))
         if self._stop:
             raise self._stop
-        if waited and (not failed or outcome["stop"][0] == "agent_error"):
+        if waited and (stop is None or stop.reason == "agent_error"):
             raise Outage(
                 "the agent gave up on a request while the gateway was retrying it or waiting to send it",
                 mend="Give the agent's own HTTP client a longer timeout.",
             )
-        if refusal := self._relay.refusal:
+        refusal = self._relay.refusal
+        if refusal:
             if refusal.fault == "address" or (failed and refusal.fault != "request"):
                 raise refusal.as_error()
             self._trial.meter.warn(f"the agent's last request was refused: {refusal.cause}")
-        if failed:
-            raise AgentStop(*outcome["stop"])
 
     def _finish_abandoned(self, failed: bool) -> list[ModelCall]:
         """Waits for the calls that the program gave up on, as only their end shows whose fault that was."""
@@ -178,14 +178,12 @@ class Program:
     def _run_tool(self, call: ToolCall) -> Message:
         if not self._in_turn:
             self._trial.meter.warn(f"the agent called {call.name} after its reply, and was refused")
-            return result_message(call, {"content": "Error: the turn has ended", "is_error": True})
+            return _refused(call, "the turn has ended")
         call = self._transcript_builder.calling(call)
         if call.malformed is None:
             result = self._trial.call_tool(call)
         else:
-            result = result_message(
-                call, {"content": "Error: the arguments are not a JSON object", "is_error": True}
-            )
+            result = _refused(call, "the arguments are not a JSON object")
         self._transcript_builder.returned(call, result)
         size = len(call.malformed or json.dumps(call.arguments)) + len(result.content)
         with self._moved:
@@ -193,6 +191,10 @@ class Program:
             if self._tool_traffic > MAX_TOOL_TRAFFIC:
                 raise AgentStop("output_limit", f"the agent's tool calls passed {MAX_TOOL_TRAFFIC >> 20} MiB")
         return result
+
+
+def _refused(call: ToolCall, why: str) -> Message:
+    return result_message(call, ToolResult(content=f"Error: {why}", is_error=True))
 
 
 def _has_hung_up(channel: wire.Channel | None) -> bool:

@@ -32,11 +32,12 @@ class GrantedTools(NamedTuple):
 def granted_tools(suite: Suite, spec: TrialSpec, watcher: Watcher) -> GrantedTools:
     """May start containers from the spec's image, as only they can run the suite's code."""
 
-    def describe() -> list[object]:
+    def describe() -> list[ToolSchema]:
         watcher.doing("Reading the tool files")
         with janitor(spec.run_id), stage.container_for(spec) as container:
             stage.begin(container, spec)
-            return list(container.call("trial.describe_tools"))
+            described = container.guest.trial.describe_tools()
+        return [ToolSchema.model_validate(tool.model_dump()) for tool in described]
 
     own = spec.tool_files.schemas(spec.baked.id, describe)
     granted = [name for tool in suite.tools if tool.builtin for name in TOOLSETS[tool.builtin]]

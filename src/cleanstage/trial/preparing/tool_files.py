@@ -44,7 +44,7 @@ class ToolFiles(Frozen):
         }
         return cls(folder=folder, entries=[f.relative_to(folder).as_posix() for f in files], sources=sources)
 
-    def schemas(self, image: str, describe: Callable[[], list[object]]) -> list[ToolSchema]:
+    def schemas(self, image: str, describe: Callable[[], list[ToolSchema]]) -> list[ToolSchema]:
         """`describe` asks a container. It is called once for the same files and image."""
         if not self.entries:
             return []
@@ -67,5 +67,5 @@ class ToolFiles(Frozen):
                 file=self.folder / self.entries[0],
                 mend="Put `@tool` above a function, after `from cleanstage import tool`.",
             )
-        cache.write_text(json.dumps(described))
-        return [ToolSchema.model_validate(schema) for schema in described]
+        cache.write_text(json.dumps([schema.model_dump() for schema in described]))
+        return described

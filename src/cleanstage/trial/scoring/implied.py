@@ -32,7 +32,10 @@ def implied_checks(spec: TrialSpec, context: CheckContext) -> Iterator[CheckResu
     # A swap plays the same calls again, with other words around them.
     calls = calls_of(spec.agent.script)
     steps = next((steps for steps in spec.task.solutions if calls_of(steps) == calls), None)
-    if steps and (broken := broken_call(spec.task, steps, context.transcript)):
+    if not steps:
+        return
+    broken = broken_call(spec.task, steps, context.transcript)
+    if broken:
         yield CheckResult(name=EXPECT_ERRORS, passed=False, detail=f"{broken.cause}\n{broken.mend}")
 
 
@@ -48,7 +51,8 @@ def broken_call(task: Task, steps: list[Step], transcript: Sequence[Message]) ->
     results = [message for message in transcript if message.role == "tool"]
     failed = {number for number, result in enumerate(results, 1) if result.is_error}
 
-    if unexpected := sorted(failed - expected):
+    unexpected = sorted(failed - expected)
+    if unexpected:
         number = unexpected[0]
         result = results[number - 1]
         error = " ".join(result.content.removeprefix("Error: ").split())[:_LONGEST_ERROR]
@@ -58,7 +62,8 @@ def broken_call(task: Task, steps: list[Step], transcript: Sequence[Message]) ->
         # A replay may have made more calls than the reference has today.
         step = [index for index, step in enumerate(steps) if step.tool][number - 1 : number]
         return BrokenCall(f"call {number} of {whose} ({result.name}) fails: {error}", mend, (*keys, *step))
-    if is_reference and (idle := sorted(expected - failed)):
+    idle = sorted(expected - failed)
+    if is_reference and idle:
         cause = f"`expect_errors` lists call {idle[0]} of the reference, which does not fail"
         return BrokenCall(cause, "Correct the number, or remove it. Calls count from 1.", (EXPECT_ERRORS,))
     return None
