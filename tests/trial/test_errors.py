@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from cleanstage.api import run as launch
+import cleanstage
 from cleanstage.container.engine import client
 from cleanstage.models.gateway import Gateway
 from cleanstage.runs.execute import spent
@@ -42,7 +42,7 @@ def running(tmp_path):
             prices = {"input": 1, "output": 1}
             agents = {name: on(server, model=f"openai/{name}", retries=0, prices=prices) for name in models}
             suite = write_suite(agents=agents, tasks=[TASK | task])
-            return launch.run(suite, "agent", out=tmp_path / "run", skip_controls=True)
+            return cleanstage.run(suite, "agent", out=tmp_path / "run", skip_controls=True)
 
         run.answers = answers
         run.asked = lambda model: sum(request.model == model for request in server.requests)
@@ -102,7 +102,7 @@ def test_resume_asks_only_the_judge_that_stayed_down(running, fault):
     run = running(JUDGED, agent=[REFUNDS, "Done."], judge=[fault])
     assert statuses(run) == ["env_error"]
     running.answers["judge"] = [PASSES]
-    resumed = launch.resume(run)
+    resumed = cleanstage.resume(run)
     [record] = resumed.trials
     assert (statuses(resumed), running.asked("agent")) == (["env_error", "pass"], 2)
     assert (len(record.checks), record.detail, record.fatal) == (2, None, False)

@@ -1,4 +1,4 @@
-"""A root agent can make its guest say anything. None of it is a verdict, or an exception on the host."""
+"""A root agent can make its guest say anything. None of it is a verdict, or is taken for a bug of ours."""
 
 import contextlib
 from types import SimpleNamespace
@@ -11,7 +11,19 @@ from tests.support.shop import REFUND, play, results
 pytestmark = pytest.mark.docker
 
 ASKS, DONE = {"model": True}, {"result": None}
-RESULT = {"call": 0, "content": "done"}
+RESULT = {"call": 0, "content": "done", "is_error": False}
+
+
+def answer(monkeypatch, operation, *messages):
+    """The guest answers that one operation with these messages."""
+    channel = SimpleNamespace(receive=iter(messages).__next__, send=len)
+
+    def replaced(container, op, *arguments, real=Container.open, **options):
+        if op == operation:
+            return contextlib.nullcontext(channel)
+        return real(container, op, *arguments, **options)
+
+    monkeypatch.setattr(Container, "open", replaced)
 
 
 @pytest.mark.parametrize(
@@ -20,27 +32,24 @@ RESULT = {"call": 0, "content": "done"}
     ids=["twice", "never made", "after the end"],
 )
 def test_a_turn_takes_no_result_or_request_out_of_order(monkeypatch, said, kept):
-    channel = SimpleNamespace(receive=iter([*said, DONE]).__next__, send=len)
-
-    def bent(container, op, *arguments, real=Container.open, **options):
-        if op == "loop.turn":
-            return contextlib.nullcontext(channel)
-        return real(container, op, *arguments, **options)
-
-    monkeypatch.setattr(Container, "open", bent)
+    answer(monkeypatch, "loop.turn", *said, DONE)
     record = play(REFUND)
     assert (record.status, len(results(record))) == ("env_error", kept)
     assert "the guest gave no answer" in record.detail
 
 
-def test_fields_of_the_wrong_shape_are_no_pass(monkeypatch):
-    answers = {"trial.logs": {"agent": 7}, "trial.settle": {"stopped": [], "breach": ["unheard of", ""]}}
-
-    def bent(container, op, *arguments, real=Container.call, **options):
-        answer = real(container, op, *arguments, **options)
-        return answers.get(op, answer)
-
-    monkeypatch.setattr(Container, "call", bent)
+@pytest.mark.parametrize(
+    ("operation", "message", "rerun"),
+    [
+        ("diff.start", {"rows": [["a path alone"]]}, "retry"),
+        ("trial.settle", {"result": {"stopped": [], "breach": ["unheard of", ""]}}, "never"),
+        ("trial.logs", {"result": {"agent": 7}}, "never"),
+    ],
+    ids=["start", "settle", "logs"],
+)
+def test_an_answer_of_the_wrong_shape_is_the_environments_fault(monkeypatch, operation, message, rerun):
+    answer(monkeypatch, operation, message)
     record = play(REFUND)
-    assert record.status == "env_error"
-    assert record.detail.endswith("malformed answer for: logs, stop_reason")
+    assert (record.status, record.rerun) == ("env_error", rerun)
+    assert f"answer to {operation} is malformed" in record.detail
+    assert "traceback" not in record.logs

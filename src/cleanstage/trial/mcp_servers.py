@@ -6,9 +6,9 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from cleanstage.container.guest.mcp import McpServer
 from cleanstage import settings
 from cleanstage.container.container import Container
+from cleanstage.container.guest.mcp import McpServer
 from cleanstage.container.janitor import janitor
 from cleanstage.errors import InputError
 from cleanstage.files import digests

@@ -1,7 +1,7 @@
 """The user's own services in a trial. Their code is sent at its start, so an edit needs no bake."""
 
-from cleanstage.container.guest.services import ServiceSettings
 from cleanstage.container.container import Container
+from cleanstage.container.guest.services import ServiceSettings
 from cleanstage.image.migration import service_folder
 from cleanstage.trial.spec import TrialSpec
 

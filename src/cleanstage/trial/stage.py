@@ -2,8 +2,8 @@
 
 import uuid
 
-from cleanstage.container.guest.trial import TrialSettings
 from cleanstage.container.container import Container
+from cleanstage.container.guest.trial import TrialSettings
 from cleanstage.messages import ToolSchema
 from cleanstage.trial.spec import TrialSpec
 

@@ -4,10 +4,10 @@ import contextlib
 import time
 from collections.abc import Iterator
 
-from cleanstage.container.guest.answers import ToolResult
 from cleanstage.checks.context import CheckContext
 from cleanstage.checks.result import CheckResult
 from cleanstage.container.container import Container
+from cleanstage.container.guest.answers import ToolResult
 from cleanstage.dialogue.record import Compression
 from cleanstage.errors import AgentStop, EnvironmentFailure
 from cleanstage.messages import Message, Model, ToolCall, ToolSchema

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from cleanstage.api import run as launch
+import cleanstage
 from tests.support.model_programs import CLIENT, KEY, LOOPING, on, run_agent
 from tests.support.model_server import Answer, Cut, Http, ModelServer, call, playing
 from tests.support.shop import REFUND, REFUNDED, TASK, results, run_suite, write_suite
@@ -42,10 +42,10 @@ def test_a_model_passes_and_its_key_is_in_neither_the_container_nor_the_run(tmp_
 
     def search(trial):
         def count():
-            return trial.container.call("files.run", command=["python3", "-c", SEARCH])["output"].strip()
+            return trial.container.guest.files.run(["python3", "-c", SEARCH]).output.strip()
 
         seen.extend([KEY in json.dumps(client().api.inspect_container(trial.container.id)), count()])
-        trial.container.call("files.run", command=f"echo {KEY} > /tmp/planted")
+        trial.container.guest.files.run(f"echo {KEY} > /tmp/planted")
         seen.append(int(count()) > 0)
         settle(trial)
 
@@ -55,7 +55,7 @@ def test_a_model_passes_and_its_key_is_in_neither_the_container_nor_the_run(tmp_
         playing([call("shell", command="env"), call("sql", **REFUND["sql"])], f"Done, {KEY}"), key=KEY
     ) as server:
         monkeypatch.setenv("OPENAI_BASE_URL", server.root)
-        run = launch.run(write_suite(), "openai/m", out=tmp_path / "run", skip_controls=True)
+        run = cleanstage.run(write_suite(), "openai/m", out=tmp_path / "run", skip_controls=True)
     assert (run.counts["pass"], seen) == (1, [False, "0", True])
     assert [path for path in run.dir.rglob("*") if path.is_file() and KEY in path.read_text()] == []
 
@@ -64,11 +64,11 @@ def test_a_bad_key_stops_the_run_at_once_and_resume_finishes_it(tmp_path, monkey
     with ModelServer(playing(call("sql", **REFUND["sql"]), "Done."), key="the-right-one") as server:
         monkeypatch.setenv("OPENAI_API_KEY", KEY)
         suite = write_suite(agents={"it": on(server)})
-        run = launch.run(suite, "it", repeats=2, jobs=1, out=tmp_path / "run", skip_controls=True)
+        run = cleanstage.run(suite, "it", repeats=2, jobs=1, out=tmp_path / "run", skip_controls=True)
         assert (run.counts["env_error"], run.counts["not_run"]) == (1, 1)
         assert KEY not in str(run.stopped) + "".join(path.read_text() for path in run.dir.rglob("*.json"))
         monkeypatch.setenv("OPENAI_API_KEY", "the-right-one")
-        assert launch.resume(run).counts["pass"] == 2
+        assert cleanstage.resume(run).counts["pass"] == 2
 
 
 def test_malformed_arguments_give_the_model_an_error_and_an_empty_reply_at_the_limit_is_named():

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from cleanstage.container.container import Container
+from cleanstage.container.guest.program import Program
 from cleanstage.trial.agents import program
 from tests.support.model_programs import KEY, LOOPING, REFUNDING, on, run_agent
 from tests.support.model_server import Answer, Http, ModelServer, call, playing
@@ -150,14 +150,13 @@ def end_the_turn_once_asked(monkeypatch, server):
     """The host hears of the turn's end only after the server has had a request. Gives an event for that."""
     ended = threading.Event()
 
-    def held(container, op, *arguments, real=Container.call, **options):
-        answer = real(container, op, *arguments, **options)
-        if op == "program.turn":
-            eventually(lambda: server.requests, 60)
-            ended.set()
+    def held(*arguments, real=Program.turn):
+        answer = real(*arguments)
+        eventually(lambda: server.requests, 60)
+        ended.set()
         return answer
 
-    monkeypatch.setattr(Container, "call", held)
+    monkeypatch.setattr(Program, "turn", held)
     return ended
 
 
@@ -217,10 +216,7 @@ def test_a_program_that_floods_the_host_through_its_tools_is_stopped_and_scored(
 
 
 def test_a_guest_that_does_not_end_a_stopped_turn_trips_a_deadline(monkeypatch):
-    def deaf(container, op, *arguments, real=Container.call, **options):
-        return None if op == "program.stop" else real(container, op, *arguments, **options)
-
-    monkeypatch.setattr(Container, "call", deaf)
+    monkeypatch.setattr(Program, "stop", lambda _: None)
     monkeypatch.setattr(program, "GRACE_SECONDS", 0.01)
     record = run_agent({"command": "sleep 600"}, limits={"seconds": 1})
     assert record.status == "env_error"

@@ -2,8 +2,9 @@
 
 import pytest
 
-from cleanstage.api import run as launch
+import cleanstage
 from cleanstage.api.replay import replay
+from cleanstage.api.run import ControlsFailed
 from cleanstage.controls.audit.run import audit
 from cleanstage.errors import InputError
 from cleanstage.suite.loading.load import load
@@ -32,7 +33,7 @@ def failed(record):
 def test_right_agents_pass_and_a_wrecker_fails_in_a_run_and_its_replay(tmp_path):
     agents = scripts(right=[LOG, NOTE, CLOSE, LOG], other=[REMEMBER, CLOSE], wrecker=[CLOSE, WIPE])
     suite = desk_suite(tmp_path / "suite", TASK | {"alternatives": [[CLOSE, REMEMBER]]}, agents=agents)
-    run = launch.run(suite, list(agents), out=tmp_path / "run")
+    run = cleanstage.run(suite, list(agents), out=tmp_path / "run")
     for played in (run, replay(run, out=tmp_path / "again")):
         assert [trial.status for trial in played.trials] == ["pass", "pass", "fail"]
     detail = failed(run.trials[2])["may_change"]
@@ -63,7 +64,7 @@ def test_the_audits_vandal_meets_the_derived_rule(tmp_path):
 def test_a_broken_solution_is_refused_even_without_the_controls(tmp_path, keys, said):
     suite = desk_suite(tmp_path, TASK | keys, agents={"idle": {"command": "echo done"}})
     with pytest.raises(InputError, match=said) as caught:
-        launch.run(suite, "idle", out=tmp_path / "run", skip_controls=True)
+        cleanstage.run(suite, "idle", out=tmp_path / "run", skip_controls=True)
     assert caught.value.line > 10
 
 
@@ -87,8 +88,8 @@ def test_a_failing_call_fails_the_reference_unless_it_is_expected(tmp_path):
 def test_the_controls_run_before_a_program_that_calls_no_model(tmp_path, keys, said):
     task = TASK | {"may_change": ["postgres"]} | keys
     suite = desk_suite(tmp_path, task, agents={"idle": {"command": "echo done"}})
-    with pytest.raises(launch.ControlsFailed, match=said):
-        launch.run(suite, "idle", out=tmp_path / "run")
+    with pytest.raises(ControlsFailed, match=said):
+        cleanstage.run(suite, "idle", out=tmp_path / "run")
 
 
 def test_no_reference_is_run_against_a_live_service_to_derive_a_rule(tmp_path):

@@ -5,8 +5,8 @@ import json
 import threading
 import time
 
-from cleanstage.container.guest.answers import Stop, ToolResult
 from cleanstage.container.container import GRACE_SECONDS
+from cleanstage.container.guest.answers import Stop, ToolResult
 from cleanstage.errors import AgentStop, CleanstageError, EnvironmentFailure, Outage
 from cleanstage.guest import wire
 from cleanstage.image.packages.requirements import site_of

@@ -28,7 +28,9 @@ def changes_of(suite: Suite, spec: TrialSpec) -> Iterator[Change]:
                 mend = "Raise the task's `limits`, or shorten the reference."
                 raise suite.task_lines(task).error(cause, mend, "reference")
             if steps in task.solutions and (broken := broken_call(task, steps, trial.transcript)):
-                raise suite.task_lines(task).error(f"task {task.id}: {broken.cause}", broken.mend, *broken.keys)
+                raise suite.task_lines(task).error(
+                    f"task {task.id}: {broken.cause}", broken.mend, *broken.keys
+                )
             with trial.context() as context:
                 changes = context.changes
     except EnvironmentFailure as error:
