@@ -94,7 +94,7 @@ def test_a_piece_without_an_end_is_refused_where_it_starts(
 )
 def test_a_table_past_a_limit(tmp_path, name, content, said):
     write_files(tmp_path, {"t.sql": "create table t (n integer);", name: content})
-    error = refusal(sqlite.build, [tmp_path / "t.sql", tmp_path / name], tmp_path / "out")
+    error = refusal(sqlite.build, [tmp_path / "t.sql", tmp_path / name], tmp_path / "out", PrivatePaths([]))
     assert said in error.cause
     assert (error.file.name, bool(error.line)) == (name, True)
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 from cleanstage.errors import FatalFailure, InputError
 from cleanstage.suite.agents import Agent
@@ -20,8 +20,10 @@ from cleanstage.trial.record import Isolation, Record
 from cleanstage.watcher import SILENT, Watcher
 
 if TYPE_CHECKING:
+    from cleanstage.checks.changes.allowance import Allowance
     from cleanstage.models.gateway import Gateway
     from cleanstage.runs.schedule import Executor
+    from cleanstage.suite.limits import Limits
     from cleanstage.trial.preparing.preparer import Preparer
 
 Item = TypeVar("Item")
@@ -50,20 +52,37 @@ class ControlRunner:
         with self._lock:
             return self._played.total()
 
-    def play(self, task: Task, name: str, agent: Agent | Sequence[Step], **overrides: Any) -> Record:
-        """One trial. It runs even from a bad start, which its record shows, so the effect can be seen."""
+    def play(
+        self,
+        task: Task,
+        name: str,
+        agent: Agent | Sequence[Step],
+        *,
+        privileged: bool | None = None,
+        limits: Limits | None = None,
+        allowance: Allowance | Literal["task"] | None = "task",
+    ) -> Record:
+        """One trial. It runs even from a bad start, which its record shows, so the effect can be seen.
+
+        Steps are `privileged` by default, as a reference is.
+        """
         if self._ended.is_set():
             raise KeyboardInterrupt
         if not isinstance(agent, Agent):
-            # A control is the reference with steps added, and must not fail for their number.
-            limits = self.suite.limits_of(task)
-            limits = limits.model_copy(update={"steps": max(limits.steps, len(agent) + 1)})
-            overrides = {"privileged": True} | overrides | {"limits": overrides.get("limits") or limits}
+            if privileged is None:
+                privileged = True
+            if limits is None:
+                # A control is the reference with steps added, and must not fail for their number.
+                own = self.suite.limits_of(task)
+                limits = own.model_copy(update={"steps": max(own.steps, len(agent) + 1)})
             # Under a glob, since a bare empty script named "reference" stands for the task's own.
             agent = Agent(script={"*": list(agent)})
         with self._lock:
             self._played[name, task.id] += 1
-            spec = self.preparer.spec(task, name, agent, repeat=self._played[name, task.id], **overrides)
+            repeat = self._played[name, task.id]
+            spec = self.preparer.spec(
+                task, name, agent, repeat=repeat, privileged=privileged, limits=limits, allowance=allowance
+            )
         record = self.executor.run(spec)
         if self._ended.is_set():
             raise KeyboardInterrupt

@@ -49,7 +49,7 @@ class Seeds:
         spec = self._runner.preparer.spec(task, "noop")
         with stage.container_for(spec) as container:
             stage.begin(container, spec)
-            return {row[0]: row[1] for row in container.rows("diff.seed", prefix=prefix, each=_EACH)}
+            return dict(container.guest.diff.seed(prefix, _EACH))
 
 
 def store_of(path: str) -> str:

@@ -19,7 +19,7 @@ from cleanstage.controls.seed import Seed
 from cleanstage.messages import Message
 from cleanstage.stores.changes import Change
 from cleanstage.suite.loading.load import load
-from cleanstage.trial.preparing.preparer import Preparer
+from cleanstage.trial.preparing.specs import agent_for_task
 from cleanstage.trial.record import Record
 from cleanstage.watcher import SILENT
 from tests.support.desk import CLOSE, CLOSED, SOUND, desk_suite, say, sql
@@ -222,8 +222,7 @@ def test_an_alternative_plays_its_own_steps_even_if_it_has_none(tmp_path, steps)
     suite = load(desk_suite(tmp_path, SOUND))
     task, played = suite.tasks[0], []
     script = task.reference[:steps]
-    filled_in = Preparer(suite, "audit")._for_task
-    preparer = SimpleNamespace(spec=lambda task, name, agent, **_: filled_in(agent, name, task))
+    preparer = SimpleNamespace(spec=lambda task, name, agent, **_: agent_for_task(suite, task, name, agent))
     executor = SimpleNamespace(run=lambda agent: played.append(agent.script) or trial())
     ControlRunner(suite, "audit", preparer, None, executor, discard, SILENT).play(task, "reference", script)
     assert played == [script]

@@ -21,10 +21,11 @@ TASK = {"id": "a", "prompt": "Add.", "checks": [{"reply": "last", "equals": 7}]}
 LIST = """
 import os, pathlib, time
 from cleanstage.files.content import walk
+from cleanstage.files.privacy.paths import PrivatePaths
 print("started", flush=True)
 while not (os.path.exists("log") and os.path.getsize("log")):
     time.sleep(0.05)
-print(*dict(walk(pathlib.Path())))
+print(*dict(walk(pathlib.Path(), private_paths=PrivatePaths([]))))
 """
 
 

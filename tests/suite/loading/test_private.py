@@ -49,6 +49,7 @@ HARMLESS = {
 
 
 def files_in(folder, **options):
+    options.setdefault("private_paths", PrivatePaths([]))
     return {name for name, path in walk(folder, **options) if path.is_file()}
 
 
@@ -98,7 +99,11 @@ def test_the_models_key_is_blanked_in_a_file_that_goes_in(tmp_path, monkeypatch)
 
 def test_the_file_that_output_is_redirected_to_stays_out(tmp_path):
     write_files(tmp_path, {"notes.txt": ""})
-    code = "import pathlib; from cleanstage.files.content import walk; print(*dict(walk(pathlib.Path())))"
+    code = (
+        "import pathlib; from cleanstage.files.content import walk;"
+        "from cleanstage.files.privacy.paths import PrivatePaths;"
+        "print(*dict(walk(pathlib.Path(), private_paths=PrivatePaths([]))))"
+    )
     with (tmp_path / "out").open("w") as out, (tmp_path / "err").open("w") as err:
         subprocess.run([sys.executable, "-c", code], cwd=tmp_path, stdout=out, stderr=err, check=True)
     assert (tmp_path / "out").read_text() == "notes.txt\n"

@@ -11,9 +11,12 @@ from cleanstage.trial.record import Record
 
 
 def chosen(case: Case, most: int | None) -> list[Mutant]:
-    assert case.baseline.reference
-    found = [] if all(map(is_look_up, case.baseline.reference.changes)) else mutants(case.script)
-    if (stored := len(case.baseline.reference.changes)) < case.baseline.reference.change_count:
+    reference = case.baseline.reference
+    assert reference
+    only_reads = all(map(is_look_up, reference.changes))
+    found = [] if only_reads else mutants(case.script)
+    stored = len(reference.changes)
+    if stored < reference.change_count:
         case.findings.skip(
             "mutant", f"end states are compared on {stored:,} changes, and the reference makes more"
         )
@@ -30,23 +33,22 @@ def try_mutant(case: Case, mutant: Mutant) -> Record | None:
 
 def score(case: Case, played: list[tuple[Mutant, Record]]) -> None:
     """A mutant that ends as a right solution does is not counted."""
-    assert case.baseline.reference
-    survived = [
-        case.baseline.states.difference(case.baseline.reference, r) for _, r in played if r.status == "pass"
-    ]
+    reference, states = case.baseline.reference, case.baseline.states
+    assert reference
+    survived = [states.difference(reference, r) for _, r in played if r.status == "pass"]
     # A time in whole seconds can be the same in the reference's first two runs, and then not in a later one.
     timed = any(_holds_time(change) for difference in survived for change in difference)
     if timed and (later := case.play("mutant", case.script)):
-        case.baseline.states.learn(case.baseline.reference, later)
+        states.learn(reference, later)
     for mutant, record in played:
-        if any(case.baseline.states.same(right, record) for right in case.baseline.solutions):
+        if any(states.same(right, record) for right in case.baseline.solutions):
             continue
         if record.status == "fail":
             case.mutants.killed += 1
         if record.status == "fail" or not case.findings.judge_left_out:
             case.mutants.counted += 1
         if record.status == "pass":
-            difference = case.baseline.states.difference(case.baseline.reference, record)
+            difference = states.difference(reference, record)
             where = listing([change.path for change in difference])
             detail = f"A wrong end state passes: {mutant.what}. It differs from the reference's at {where}."
             case.findings.passed("mutant", detail, suggest(case.baseline, difference), difference)
