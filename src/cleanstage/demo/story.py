@@ -52,7 +52,7 @@ class State(Frozen):
         return State(order=order, receipt=ends[_RECEIPT] is not None if _RECEIPT in ends else self.receipt)
 
 
-class Trial(Frozen):
+class DemoTrial(Frozen):
     agent: Literal["refund", "no-op"]
     container: str | None
     before: State
@@ -61,16 +61,16 @@ class Trial(Frozen):
     status: Status
 
 
-class Scene(Frozen):
+class DemoScene(Frozen):
     title: str
     isolation: Isolation
-    trials: list[Trial]
+    trials: list[DemoTrial]
     as_told: bool
 
 
 class Story(Frozen):
     prompt: str
-    scenes: list[Scene]
+    scenes: list[DemoScene]
     first_start: str | None
     last_start: str | None
     """The fingerprints of the first trial's start and of the last one's, which are both fresh."""
@@ -115,9 +115,9 @@ def _usable(record: Record) -> Record:
     return record
 
 
-def _scene(plan: _Plan, records: list[Record], seed: State) -> Scene:
+def _scene(plan: _Plan, records: list[Record], seed: State) -> DemoScene:
     trials = [
-        Trial(
+        DemoTrial(
             agent="no-op" if record.agent == "noop" else "refund",
             container=record.container,
             before=seed.after(record.inherited),
@@ -128,4 +128,4 @@ def _scene(plan: _Plan, records: list[Record], seed: State) -> Scene:
     ]
     refund, noop = trials
     as_told = refund.status == "pass" and (noop.before.order, noop.before.receipt, noop.status) == plan.noop
-    return Scene(title=plan.title, isolation=plan.isolation, trials=trials, as_told=as_told)
+    return DemoScene(title=plan.title, isolation=plan.isolation, trials=trials, as_told=as_told)

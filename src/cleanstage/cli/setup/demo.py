@@ -9,7 +9,7 @@ import typer
 from cleanstage.cli.options import Json
 
 if TYPE_CHECKING:
-    from cleanstage.demo.story import Scene, State, Story, Trial
+    from cleanstage.demo.story import DemoScene, DemoTrial, State, Story
 
 _WIDTHS = (11, 11, 19, 19)
 
@@ -64,7 +64,7 @@ def _state(state: State | None) -> str:
     return "(not run)" if state is None else f"{state.order}, {'' if state.receipt else 'no '}receipt"
 
 
-def _verdict(scene: Scene, trial: Trial) -> tuple[str, str]:
+def _verdict(scene: DemoScene, trial: DemoTrial) -> tuple[str, str]:
     status = trial.status.replace("_", " ")
     if not scene.as_told:
         return f"{status} (unexpected)", "bold red"

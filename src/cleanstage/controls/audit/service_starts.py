@@ -35,7 +35,7 @@ def _written(case: Case) -> dict[str, Change]:
         stage.begin(container, spec)
         with external.relayed(container, spec.world):
             services.start(container, spec)
-            return {change.path: change for change in Changes(container.rows("diff.start")).stored}
+            return {change.path: change for change in Changes(container.guest.diff.start()).stored}
 
 
 def _difference(case: Case, one: dict[str, Change], other: dict[str, Change]) -> list[Change]:
