@@ -6,7 +6,7 @@ from typing import Any, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
-from cleanstage.errors import CleanstageError, EnvironmentFailure, InputError
+from cleanstage.errors import CleanstageError, EnvironmentFailure, InputError, MalformedAnswer
 from cleanstage.guest import wire
 
 T = TypeVar("T")
@@ -61,7 +61,7 @@ def result_of(op: str, shape: type[T] | Any, message: object) -> T:
             fault: _Fault = validated(op, _Fault, facts)
             kind: type[CleanstageError] = InputError if fault.bad_input else EnvironmentFailure
             raise kind(fault.cause[-8000:], mend=fault.mend, file=fault.file, line=fault.line)
-    raise EnvironmentFailure(f"the guest gave no answer, but {str(message)[:200]}")
+    raise MalformedAnswer(f"the guest gave no answer, but {str(message)[:200]}")
 
 
 def validated(op: str, shape: type[T] | Any, value: object) -> T:
@@ -71,9 +71,7 @@ def validated(op: str, shape: type[T] | Any, value: object) -> T:
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
         place = ".".join(map(str, first["loc"]))[:200] or "its result"
-        raise EnvironmentFailure(
-            f"the guest's answer to {op} is malformed: {place}: {first['msg']}"
-        ) from None
+        raise MalformedAnswer(f"the guest's answer to {op} is malformed: {place}: {first['msg']}") from None
     return found
 
 
