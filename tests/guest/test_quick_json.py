@@ -1,4 +1,6 @@
+import _json
 import json
+import runpy
 import subprocess
 import sys
 
@@ -36,9 +38,32 @@ def test_what_json_cannot_hold_is_refused():
         quick_json.dumps([{1}])
 
 
+def needs_another_hook(decoder):
+    return decoder.hook_of_a_later_python
+
+
+@pytest.mark.parametrize(
+    ("name", "changed"),
+    [
+        ("make_scanner", needs_another_hook),
+        ("make_scanner", lambda decoder: lambda text, start: ("misread", len(text))),
+        ("make_encoder", lambda fewer, parameters: None),
+        ("make_encoder", lambda *_: lambda value, level: ["miswritten"]),
+    ],
+)
+def test_json_does_the_work_where_pythons_private_half_differs(monkeypatch, name, changed):
+    monkeypatch.setattr(_json, name, changed)
+    module = runpy.run_path(quick_json.__file__)
+    value = {"b": "é", "a": [1.5, None]}
+    assert module["dumps"](value) == '{"b":"\\u00e9","a":[1.5,null]}'
+    shown = module["encoder"](compact=False, sort_keys=True, ascii_only=False)(value)
+    assert shown == '{"a": [1.5, null], "b": "é"}'
+    assert module["loads"](shown.encode()) == value
+
+
 def test_a_plain_trial_imports_neither_json_nor_re():
-    modules = """main stores.postgres stores.files stores.memory tools.shell tools.sql tools.files
-        ops.trial ops.diff ops.loop ops.inspect"""
+    modules = """main stores.postgres.store stores.files.store stores.files.tools stores.memory.store
+        tools.shell tools.sql ops.trial ops.diff ops.loop ops.inspect"""
     code = f"""
 import sys
 sys.path[:0] = {sys.path}
