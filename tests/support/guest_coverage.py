@@ -5,6 +5,7 @@ It appends every new arc to a file in memory, which is read just before the cont
 """
 
 import contextlib
+import io
 import threading
 from collections import defaultdict
 from pathlib import Path
@@ -67,8 +68,10 @@ def install():
     def collecting(self, *why):
         if self.traced and self.id and self.alive and not why:
             self.traced = False
-            with contextlib.suppress(CleanstageError), self.open("files.download", path=ARCS) as channel:
-                _keep(b"".join(iter(channel.read, b"")).decode(errors="replace"))
+            arcs = io.BytesIO()
+            with contextlib.suppress(CleanstageError):
+                self.guest.files.download(ARCS, arcs)
+                _keep(arcs.getvalue().decode(errors="replace"))
         close(self, *why)
 
     def untraced(self, container, *arguments, conf, **options):

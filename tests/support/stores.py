@@ -48,7 +48,7 @@ class Stage:
         self.container = container
 
     def attempt(self, tool, /, **arguments):
-        return self.container.call("trial.call_tool", name=tool, arguments=arguments, seconds=60)
+        return self.container.guest.trial.call_tool(tool, arguments, 60).model_dump()
 
     def call(self, tool, /, **arguments):
         result = self.attempt(tool, **arguments)
@@ -60,10 +60,10 @@ class Stage:
 
     def diff(self):
         """Each path that changed since the last call, with its two records; and the fingerprint."""
-        rows = self.container.rows("diff.changes")
-        changes = {path: (before, after) for path, before, after in rows}
-        self.container.call("diff.absorb")
-        return changes, rows.result
+        differences = self.container.guest.diff.changes()
+        changes = {path: (before, after) for path, before, after in differences}
+        self.container.guest.diff.absorb()
+        return changes, differences.fingerprint
 
 
 def staged(own_world=True):
