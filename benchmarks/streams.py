@@ -6,7 +6,7 @@ python benchmarks/streams.py
 import json
 import time
 
-from cleanstage.models.providers import PROVIDERS
+from cleanstage.models.providers import CHAT_APIS
 from cleanstage.models.transport import events
 
 PACKET = 1400
@@ -42,7 +42,7 @@ SHAPES = {
 def seconds(provider, text):
     packets = [text[at : at + PACKET] for at in range(0, len(text), PACKET)]
     began = time.process_time()
-    PROVIDERS[provider].assemble(list(events(packets)))
+    CHAT_APIS[provider].assemble(list(events(packets)))
     return time.process_time() - began
 
 

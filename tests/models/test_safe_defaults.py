@@ -9,7 +9,7 @@ from cleanstage.errors import FatalFailure, InputError
 from cleanstage.models.endpoint import Endpoint
 from cleanstage.models.gateway import Gateway
 from cleanstage.models.meter import Meter, ModelCall
-from cleanstage.models.providers import PROVIDERS
+from cleanstage.models.providers import CHAT_APIS
 from cleanstage.models.proxy.relay import Relay
 from cleanstage.models.proxy.serving import Request
 from cleanstage.models.proxy.transcript_builder import TranscriptBuilder
@@ -137,7 +137,7 @@ def test_events_are_the_same_however_the_stream_is_cut_into_pieces(end):
 
 
 def test_a_call_whose_name_comes_with_each_piece_of_its_arguments_is_one_call():
-    api = PROVIDERS["openai"]
+    api = CHAT_APIS["openai"]
     pieces = ['{"a": ', '{"b"', ": 1}", "}", '{"a"', ": 2}"]
     calls = [{"function": {"name": "f", "arguments": piece}} for piece in pieces]
     stream = [{"choices": [{"delta": {"tool_calls": [call]}, "finish_reason": "stop"}]} for call in calls]

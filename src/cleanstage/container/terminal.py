@@ -16,9 +16,9 @@ from cleanstage.guest import wire
 def attach(container: Container, command: str | None = None) -> int:
     """Returns the shell's exit code."""
     interactive = sys.stdin.isatty() and sys.stdout.isatty()
-    size = _size() if interactive else None
+    size = os.get_terminal_size() if interactive else None
     with (
-        container.open("terminal.attach", command=command, size=size, term="xterm-256color") as channel,
+        container.guest.terminal.attach(command, size) as channel,
         _raw(container) if interactive else contextlib.nullcontext(),
     ):
         channel.timeout = None
@@ -26,12 +26,7 @@ def attach(container: Container, command: str | None = None) -> int:
         while data := channel.read():
             sys.stdout.buffer.write(data)
             sys.stdout.buffer.flush()
-    return int(container.call("terminal.exit_code"))
-
-
-def _size() -> list[int]:
-    columns, lines = os.get_terminal_size()
-    return [lines, columns]
+    return container.guest.terminal.exit_code()
 
 
 def _type(channel: wire.Channel) -> None:
@@ -45,7 +40,8 @@ def _type(channel: wire.Channel) -> None:
 def _raw(container: Container) -> Iterator[None]:
     def resize(*_: object) -> None:
         # On a thread, as the signal may have come in the middle of a write to the stream.
-        threading.Thread(target=lambda: container.call("terminal.resize", size=_size()), daemon=True).start()
+        size = os.get_terminal_size()
+        threading.Thread(target=container.guest.terminal.resize, args=(size,), daemon=True).start()
 
     saved, handler = termios.tcgetattr(sys.stdin), signal.signal(signal.SIGWINCH, resize)
     tty.setraw(sys.stdin, termios.TCSANOW)

@@ -10,10 +10,10 @@ from typing import Any
 _CODES = ("code", "type", "error_type", "status")
 # Gateways wrap their upstream's error in `metadata.raw`, or in the message itself.
 _WRAPPING = ("error", "errors", "innererror", "metadata", "raw")
-_TELLING = (*_WRAPPING, "detail", "details", "reason", "message", "msg", "param", "loc")
+_EXPLAINING = (*_WRAPPING, "detail", "details", "reason", "message", "msg", "param", "loc")
 # Where a validation error, written out as text, begins to quote the request.
 _QUOTING = re.compile(r"""['"]input['"]: |input_value=""")
-_DEEPEST = 10
+_MAX_DEPTH = 10
 
 
 @dataclass(frozen=True)
@@ -36,13 +36,13 @@ class ApiError:
 
 
 def _fields(key: str, value: Any, depth: int) -> Iterator[tuple[str, str]]:
-    if depth > _DEEPEST:
+    if depth > _MAX_DEPTH:
         return
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
         with suppress(ValueError, RecursionError):
             value = json.loads(value)
     if isinstance(value, dict):
-        for name in (*_CODES, *_TELLING):
+        for name in (*_CODES, *_EXPLAINING):
             yield from _fields(name, value.get(name), depth + 1)
     elif isinstance(value, list):
         for item in value:

@@ -8,9 +8,7 @@ from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 
 from cleanstage.errors import FatalFailure, InputError
-from cleanstage.suite.agents import Agent, url_problem
-
-HOSTED = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
+from cleanstage.suite.agents import PROVIDERS, Agent, url_problem
 
 # Local servers take keys such as "ollama" or "EMPTY". To hide those in a model's reply would damage it.
 _SHORTEST_SECRET = 12
@@ -24,7 +22,7 @@ def base_url_of(agent: Agent) -> str | None:
 
 def owner_of_key(agent: Agent) -> str | None:
     """The provider that the agent's `key_env` and `key_header` are meant for, if the agent tells."""
-    by_variable = {f"{provider.upper()}_API_KEY": provider for provider in HOSTED}
+    by_variable = {f"{provider.upper()}_API_KEY": provider for provider in PROVIDERS}
     return agent.provider or by_variable.get(agent.key_env or "")
 
 
@@ -32,7 +30,7 @@ def variables_of(agent: Agent) -> list[str]:
     """The variables of the environment that the agent's calls may read."""
     if agent.kind == "script":
         return []
-    providers = [agent.provider] if agent.kind == "model" and agent.provider else list(HOSTED)
+    providers = [agent.provider] if agent.kind == "model" and agent.provider else list(PROVIDERS)
     names = [f"{provider.upper()}_{what}" for provider in providers for what in ("BASE_URL", "API_KEY")]
     return [*names, agent.key_env] if agent.key_env else names
 
@@ -51,7 +49,7 @@ class Endpoint:
     def of(cls, agent: Agent, provider: str, environ: Mapping[str, str] = os.environ) -> "Endpoint":
         """The endpoint for the agent's calls in that provider's API."""
         url_env = f"{provider.upper()}_BASE_URL"
-        base_url = (agent.base_url or environ.get(url_env, "")).strip() or HOSTED[provider]
+        base_url = (agent.base_url or environ.get(url_env, "")).strip() or PROVIDERS[provider]
         if problem := url_problem(base_url):
             raise InputError(f"{url_env}: {problem}")
         # A key goes only to the endpoint that it was set for, whichever API a program speaks.
@@ -80,7 +78,7 @@ class Endpoint:
     @property
     def lacks_key(self) -> bool:
         """Only the providers' own hosts are known to need one."""
-        return not self.key and urlsplit(self.base_url).netloc == urlsplit(HOSTED[self.provider]).netloc
+        return not self.key and urlsplit(self.base_url).netloc == urlsplit(PROVIDERS[self.provider]).netloc
 
     @property
     def why_no_key(self) -> str:
@@ -101,7 +99,7 @@ class Endpoint:
     def headers(self) -> dict[str, str]:
         if self.lacks_key:
             raise FatalFailure(
-                f"{self.why_no_key}, and {HOSTED[self.provider]} needs a key",
+                f"{self.why_no_key}, and {PROVIDERS[self.provider]} needs a key",
                 mend=f"{self.how_to_give_key} Or name a local server in {self.provider.upper()}_BASE_URL.",
             )
         if not self.can_send_key:
@@ -142,7 +140,7 @@ class Endpoint:
 
 def _is_providers(url: str, provider: str, environ: Mapping[str, str]) -> bool:
     """Whether the URL is on the provider's own server, or on the one that is set beside its key."""
-    addresses = (HOSTED[provider], environ.get(f"{provider.upper()}_BASE_URL", ""))
+    addresses = (PROVIDERS[provider], environ.get(f"{provider.upper()}_BASE_URL", ""))
     return any(_origin(url) == _origin(address) for address in addresses if not url_problem(address))
 
 

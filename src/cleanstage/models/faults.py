@@ -107,7 +107,12 @@ def refusal(endpoint: Endpoint, url: str, status: int, headers: Mapping[str, str
         target = endpoint.redact(headers.get("location", "elsewhere"))
         mend = f"It redirects to {target}, where the key is not sent. Correct the base URL."
     fault: Fault = "outage" if meaning == "busy" else meaning
-    retries = 0 if fault != "outage" else math.inf if meaning == "busy" or true_status >= 500 else 3
+    if fault != "outage":
+        retries = 0.0
+    elif meaning == "busy" or true_status >= 500:
+        retries = math.inf
+    else:
+        retries = 3
     cause = f"{url} answered HTTP {status}{' with an error' if status < 300 else ''}: {quoted(body)}"
     return Failure(fault, cause, mend, status, body, retries, retry_after(headers))
 
@@ -121,8 +126,9 @@ def _status_within(api_error: ApiError) -> int:
 
 def _meaning(status: int, api_error: ApiError) -> _Meaning:
     """By the code, else by the status, and by the wording only where both leave it open."""
-    if known := next((_BY_CODE[code] for code in api_error.codes if code in _BY_CODE), None):
-        return known
+    for code in api_error.codes:
+        if code in _BY_CODE:
+            return _BY_CODE[code]
     text = "\n".join([*api_error.codes, api_error.words])
     worded = next((meaning for meaning, words in _BY_WORDS.items() if re.search(words, text)), None)
     # To wait would not mend a spent quota, which some providers send as a 429.
@@ -133,7 +139,11 @@ def _meaning(status: int, api_error: ApiError) -> _Meaning:
     # Even if it speaks of the context, it is the server that has no room, as when its slots share one.
     if status >= 500:
         return "busy" if worded == "busy" else "outage"
-    return worded or ("key" if status == 403 else "request" if status >= 400 else "outage")
+    if worded:
+        return worded
+    if status == 403:
+        return "key"
+    return "request" if status >= 400 else "outage"
 
 
 def error_in(body: Any) -> bool:

@@ -21,7 +21,7 @@ Fault = Literal["key", "quota", "address", "context", "filter", "request", "outa
 # The roles whose time, tokens and cost are the agent's own.
 AGENTS_OWN: tuple[Role, ...] = ("agent", "summary")
 # No call reads or writes this many tokens, and far larger counts overflow a float.
-_MOST_TOKENS = 10**10
+_MAX_TOKENS = 10**10
 
 
 class Usage(Frozen):
@@ -36,7 +36,7 @@ class Usage(Frozen):
     @classmethod
     def _is_possible(cls, tokens: int | None) -> int | None:
         """An impossible count is unknown, whether a server or a stored record gives it."""
-        if tokens is not None and 0 <= tokens <= _MOST_TOKENS:
+        if tokens is not None and 0 <= tokens <= _MAX_TOKENS:
             return tokens
         return None
 

@@ -12,7 +12,7 @@ from cleanstage.models.endpoint import Endpoint
 from cleanstage.models.faults import Failure, quoted
 from cleanstage.models.gateway import Gateway
 from cleanstage.models.meter import Meter, ModelCall
-from cleanstage.models.providers import PROVIDERS
+from cleanstage.models.providers import CHAT_APIS
 from cleanstage.suite.agents import Agent
 from cleanstage.suite.limits import Limits
 
@@ -65,7 +65,7 @@ def ping(agent: Agent) -> Diagnosis:
             f"this {agent.kind} agent names no PROVIDER/MODEL, so there is no endpoint to test",
             mend="Ping openai/MODEL or anthropic/MODEL.",
         )
-    api = PROVIDERS[agent.provider]
+    api = CHAT_APIS[agent.provider]
     agent = agent.model_copy(update={"retries": 0})
     meter = Meter(Limits(seconds=10 * agent.timeout))
     with Gateway() as gateway:

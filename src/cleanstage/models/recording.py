@@ -28,7 +28,10 @@ def digests(request: Mapping[str, Any], conversation: str) -> dict[str, str]:
 def difference(recorded: Mapping[str, str], sent: Mapping[str, str]) -> str | None:
     """The first place at which two requests differ."""
     for place in {**sent, **recorded}:
-        if recorded.get(place) != sent.get(place):
-            how = "is new" if place not in recorded else "is missing" if place not in sent else "differs"
-            return f"`{place}` {how}"
+        if place not in recorded:
+            return f"`{place}` is new"
+        if place not in sent:
+            return f"`{place}` is missing"
+        if recorded[place] != sent[place]:
+            return f"`{place}` differs"
     return None

@@ -8,7 +8,7 @@ from cleanstage.models.adaptations import OPTIONS
 from cleanstage.models.faults import Failure
 from cleanstage.models.gateway import Gateway
 from cleanstage.models.meter import Meter, Role
-from cleanstage.models.providers import PROVIDERS
+from cleanstage.models.providers import CHAT_APIS
 from cleanstage.suite.agents import Agent
 
 
@@ -20,7 +20,7 @@ class RemoteModel:
                 mend="Name an agent that has a `model` alone, or openai/MODEL or anthropic/MODEL.",
             )
         self._gateway, self._agent, self._meter, self._role = gateway, agent, meter, role
-        self._api = PROVIDERS[agent.provider]
+        self._api = CHAT_APIS[agent.provider]
 
     def reply(self, messages: Sequence[Message], tools: Sequence[ToolSchema]) -> Reply:
         agent = self._agent

@@ -16,7 +16,7 @@ from cleanstage.models.endpoint import Endpoint
 from cleanstage.models.faults import Failure, Garbled, error_in, quoted, refusal
 from cleanstage.models.providers.base import DONE, SHAPE_ERRORS, Api, Cut, Json, well_formed
 
-_LARGEST = 64 * 2**20
+_LARGEST_BODY = 64 * 2**20
 _LINE_END = re.compile(r"\r\n|\n|\r")
 # An event of more lines than these is parsed only at its blank line, as each attempt reads it all.
 _SHORT_EVENT = 8
@@ -66,8 +66,8 @@ def attempt(
             try:
                 body = reading.read(answer.iter_bytes(), answer.is_success)
                 if not answer.is_success or error_in(body):
-                    told = json.dumps(body) if reading.streamed else reading.text()
-                    raise refusal(endpoint, url, answer.status_code, answer.headers, told)
+                    error_body = json.dumps(body) if reading.streamed else reading.text()
+                    raise refusal(endpoint, url, answer.status_code, answer.headers, error_body)
                 text = endpoint.redact(reading.text(), error=False)
                 whole = endpoint.redact(json.dumps(well_formed(body)), error=False)
                 body = json.loads(whole)
@@ -119,7 +119,7 @@ class _Reading:
 
     def __init__(self, api: Api, began: float, timeout: float, clock: float) -> None:
         self._api, self._began, self._timeout, self._clock = api, began, timeout, clock
-        self._watcher = began
+        self._last_progress = began
         self._pieces: list[str] = []
         self.streamed = False
         self.first_token: float | None = None
@@ -149,9 +149,9 @@ class _Reading:
                 self._pieces.append("\n\n")
                 break
             if self._api.is_token(event):
-                self._watcher = time.monotonic()
-                self.first_token = self.first_token or self._watcher - self._began
-                if self._watcher - self._began > self._clock:
+                self._last_progress = time.monotonic()
+                self.first_token = self.first_token or self._last_progress - self._began
+                if self._last_progress - self._began > self._clock:
                     raise AgentStop("timeout", "the agent's time ran out while its model was writing")
         return self._api.assemble(seen)
 
@@ -159,10 +159,10 @@ class _Reading:
         size = 0
         for piece in codecs.iterdecode(chunks, "utf-8-sig", "replace"):
             # Keep-alive comments and blanks hold the socket open for ever, and are no progress.
-            if time.monotonic() - self._watcher > self._timeout:
+            if time.monotonic() - self._last_progress > self._timeout:
                 raise httpx.ReadTimeout("no progress")
-            if (size := size + len(piece)) > _LARGEST:
-                raise Garbled(f"a body of more than {_LARGEST >> 20} MB")
+            if (size := size + len(piece)) > _LARGEST_BODY:
+                raise Garbled(f"a body of more than {_LARGEST_BODY >> 20} MB")
             self._pieces.append(piece)
             yield piece
 

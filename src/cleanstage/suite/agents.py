@@ -15,7 +15,8 @@ from cleanstage.suite.limits import LONGEST
 from cleanstage.suite.packages import Packages
 from cleanstage.suite.steps import Step
 
-PROVIDERS = ("openai", "anthropic")
+PROVIDERS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
+"""What may stand before the slash in a model's name, each with the base URL of its own server."""
 BUILT_IN = ("noop", "reference")
 
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from cleanstage.errors import EnvironmentFailure
 from cleanstage.messages import Message, ToolCall, ToolSchema
 from cleanstage.models import providers
-from cleanstage.models.endpoint import HOSTED
 from cleanstage.models.transport import events
 from cleanstage.suite import agents
 from tests.support.model_client import HELLO, PROVIDERS, talking
@@ -30,9 +29,9 @@ def chunks(*deltas, end=("[DONE]",)):
     return Http(200, [*({"choices": [{"delta": delta}]} for delta in deltas), *end])
 
 
-def test_every_provider_that_a_suite_may_name_has_a_host_and_an_api_under_a_path_of_its_own():
-    assert set(agents.PROVIDERS) == set(providers.PROVIDERS) == set(HOSTED)
-    assert all(providers.APIS[api.path] is api for api in providers.PROVIDERS.values())
+def test_every_provider_that_a_suite_may_name_has_an_api_under_a_path_of_its_own():
+    assert set(agents.PROVIDERS) == set(providers.CHAT_APIS)
+    assert all(providers.APIS[api.path] is api for api in providers.CHAT_APIS.values())
 
 
 @PROVIDERS

@@ -7,9 +7,9 @@ from cleanstage.models.providers.embeddings import Embeddings, TokenCount
 from cleanstage.models.providers.responses import Responses
 
 # What the built-in loop speaks to each provider.
-PROVIDERS: dict[str, ChatApi] = {"openai": ChatCompletions(), "anthropic": AnthropicMessages()}
+CHAT_APIS: dict[str, ChatApi] = {api.provider: api for api in (ChatCompletions(), AnthropicMessages())}
 
 # All that a program may call, by path.
 APIS: dict[str, Api] = {
-    api.path: api for api in (*PROVIDERS.values(), Responses(), Embeddings(), TokenCount())
+    api.path: api for api in (*CHAT_APIS.values(), Responses(), Embeddings(), TokenCount())
 }

@@ -139,9 +139,9 @@ def _read(blocks: list[Json], taken: Collection[str] = ()) -> Message:
     uses = [block for block in blocks if block["type"] == "tool_use"]
     calls = read_calls([(use.get("id"), use.get("name"), use.get("input")) for use in uses], taken)
     plain = Message(role="assistant", content=text_of(blocks), calls=calls)
-    mended = iter(calls)
+    with_new_ids = iter(calls)
     kept = [
-        block | _use(next(mended)) if block["type"] == "tool_use" else block
+        block | _use(next(with_new_ids)) if block["type"] == "tool_use" else block
         for block in blocks
         if block["type"] != "text" or (block.get("text") or "").strip()
     ]

@@ -119,12 +119,14 @@ def text_of(content: Any) -> str:
 def well_formed(value: Any) -> Any:
     """The same JSON without lone surrogates, which no UTF-8 file or request can hold."""
     if isinstance(value, str):
-        return (
-            value if value.isascii() else value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        )
+        if value.isascii():
+            return value
+        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     if isinstance(value, dict):
         return {well_formed(key): well_formed(item) for key, item in value.items()}
-    return [well_formed(item) for item in value] if isinstance(value, list) else value
+    if isinstance(value, list):
+        return [well_formed(item) for item in value]
+    return value
 
 
 def read_calls(written: Sequence[tuple[Any, Any, Any]], taken: Collection[str] = ()) -> list[ToolCall]:

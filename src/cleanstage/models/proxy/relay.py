@@ -18,13 +18,13 @@ from cleanstage.models.transport import is_stream
 from cleanstage.suite.agents import Agent
 
 # No other header of the program's leaves the host, so it can neither swap the key nor steer a proxy.
-_PASSED_ON = ("anthropic-beta", "anthropic-version", "openai-beta")
+_FORWARDED_HEADERS = ("anthropic-beta", "anthropic-version", "openai-beta")
 # A program may recover from these, as by shortening its prompt or choosing another model.
-_THE_PROGRAMS = ("request", "context", "filter", "address")
+_RECOVERABLE = ("request", "context", "filter", "address")
 # Tools that the provider runs, outside the container.
-_HOSTED = ("web_search", "web_fetch", "mcp", "code_interpreter", "code_execution", "file_search")
-_KEPT_BY_THE_SERVER = ("previous_response_id", "conversation")
-_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+_HOSTED_TOOLS = ("web_search", "web_fetch", "mcp", "code_interpreter", "code_execution", "file_search")
+_SERVER_HISTORY_FIELDS = ("previous_response_id", "conversation")
+_TOKEN_CAP_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 # A program that allows no more tokens than these may well want no whole answer: a label, or a title.
 _SMALL_CAP = 256
 
@@ -35,18 +35,17 @@ class Relay:
     def __init__(
         self, gateway: Gateway, agent: Agent, meter: Meter, transcript_builder: TranscriptBuilder
     ) -> None:
-        self._gateway, self._agent, self._meter, self._transcript_builder = (
-            gateway,
-            agent,
-            meter,
-            transcript_builder,
-        )
+        self._gateway = gateway
+        self._agent = agent
+        self._meter = meter
+        self._transcript_builder = transcript_builder
         self._lock = threading.Lock()
         self.begin_turn(())
 
     def begin_turn(self, earlier: Sequence[Message]) -> None:
         """`earlier` is the dialogue before the user's new message."""
-        self._earlier = [text for m in earlier if m.role != "system" and (text := m.content.strip()[:80])]
+        openings = (message.content.strip()[:80] for message in earlier if message.role != "system")
+        self._earlier = [text for text in openings if text]
         self._steps = 0
         self._has_history = False
         self.refusal: Failure | None = None
@@ -91,13 +90,15 @@ class Relay:
             return Answer.error(400, f"the body is no request of {api.path}")
         if body.get("background"):
             return self._refuse(request, "a background response can be neither metered nor recorded")
-        if any(kind.startswith(_HOSTED) for kind in tools) or body.get("mcp_servers"):
+        if any(kind.startswith(_HOSTED_TOOLS) for kind in tools) or body.get("mcp_servers"):
             self._meter.warn("the agent asked for tools that its provider runs, outside the container")
         self._transcript_builder.requested(history)
         if history:
             self._count_step(body, history)
         headers = {
-            name: value for name in _PASSED_ON if (value := request.headers.get(name, "")).isascii() and value
+            name: value
+            for name, value in request.headers.items()
+            if name in _FORWARDED_HEADERS and value and value.isascii()
         }
         return self._forward(api, body, headers)
 
@@ -121,7 +122,7 @@ class Relay:
                 record=True,
             )
         except Failure as failure:
-            if failure.fault not in _THE_PROGRAMS or not failure.status:
+            if failure.fault not in _RECOVERABLE or not failure.status:
                 raise failure.as_error() from None
             self.refusal = failure
             # A redirect is not passed on as one: the program could not follow it.
@@ -149,7 +150,7 @@ class Relay:
                 )
         self._has_history = (
             self._has_history
-            or any(body.get(key) for key in _KEPT_BY_THE_SERVER)
+            or any(body.get(key) for key in _SERVER_HISTORY_FIELDS)
             or any(text in message.content for message in history for text in self._earlier)
         )
 
@@ -167,7 +168,8 @@ class Relay:
 
 
 def _has_small_cap(request: Json) -> bool:
-    return any(isinstance(cap := request.get(name), int) and 0 < cap <= _SMALL_CAP for name in _CAPS)
+    caps = (request.get(name) for name in _TOKEN_CAP_FIELDS)
+    return any(isinstance(cap, int) and 0 < cap <= _SMALL_CAP for cap in caps)
 
 
 def _left_with(cut: str, said: str) -> bool:

@@ -9,7 +9,7 @@ from cleanstage.messages import Message, ToolCall
 
 
 @dataclass
-class _Open:
+class _OpenCall:
     """A call that the model asked for, and whose result has not been seen."""
 
     call: ToolCall
@@ -27,7 +27,7 @@ class TranscriptBuilder:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._messages: list[Message] = []
-        self._open: list[_Open] = []
+        self._open: list[_OpenCall] = []
         self._ids: set[str] = set()
 
     def take(self) -> list[Message]:
@@ -51,7 +51,7 @@ class TranscriptBuilder:
 
     def replied(self, message: Message) -> None:
         with self._lock:
-            opened = [_Open(self._unique(call), call.id) for call in message.calls]
+            opened = [_OpenCall(self._unique(call), call.id) for call in message.calls]
             self._open += opened
             calls = [entry.call for entry in opened]
             self._messages.append(message.model_copy(update={"calls": calls, "raw": None, "internal": True}))
@@ -65,10 +65,10 @@ class TranscriptBuilder:
                 for entry in self._open
                 if not entry.running and re.fullmatch(rf"(.*[_.:-])?{re.escape(call.name)}", entry.call.name)
             ]
-            same = (entry for entry in named if _set(entry.call) == _set(call))
+            same = (entry for entry in named if _given_arguments(entry.call) == _given_arguments(call))
             found = next(same, None) or next((entry for entry in named if entry.call.name == call.name), None)
             if found is None:
-                found = _Open(self._unique(call), "")
+                found = _OpenCall(self._unique(call), "")
                 self._open.append(found)
                 self._messages.append(Message(role="assistant", calls=[found.call], internal=True))
             else:
@@ -80,7 +80,7 @@ class TranscriptBuilder:
         with self._lock:
             self._close(call, result)
 
-    def _correct(self, entry: _Open, ran: ToolCall) -> None:
+    def _correct(self, entry: _OpenCall, ran: ToolCall) -> None:
         """Checks must see what ran, where the program changed what its model asked for."""
         for place, message in reversed(list(enumerate(self._messages))):
             if entry.call in message.calls:
@@ -100,5 +100,5 @@ class TranscriptBuilder:
         return call
 
 
-def _set(call: ToolCall) -> dict[str, object]:
+def _given_arguments(call: ToolCall) -> dict[str, object]:
     return {name: value for name, value in call.arguments.items() if value is not None}
