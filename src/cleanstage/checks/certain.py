@@ -7,11 +7,9 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from cleanstage.checks import called, reply
-from cleanstage.checks.changes import changed
-from cleanstage.checks.config import Check, Matchers
+from cleanstage.checks.check import Check, SubjectCheck
 from cleanstage.checks.context import CheckContext
-from cleanstage.checks.evaluate import name_of
+from cleanstage.checks.matchers import Matchers
 from cleanstage.checks.matching import Missing, brief, extract, match
 from cleanstage.checks.result import CheckResult, Failure
 from cleanstage.errors import ScorerError
@@ -19,42 +17,35 @@ from cleanstage.errors import ScorerError
 
 def certain_failures(checks: Sequence[Check], context: CheckContext) -> Iterator[CheckResult]:
     # The transcript goes first, as it can be read though the container is gone.
-    for check in sorted(checks, key=lambda check: any(inner.kind == "changed" for inner in check.walk())):
-        if breach := _breach(check, context):
-            yield CheckResult(name=name_of(check), passed=False, detail=breach)
+    for check in sorted(checks, key=_needs_container):
+        breach = _breach(check, context)
+        if breach:
+            yield CheckResult(name=check.title, passed=False, detail=breach)
+
+
+def _needs_container(check: Check) -> bool:
+    return any(inner.only_grows and inner.reads_state for inner in check.walk())
 
 
 def _breach(check: Check, context: CheckContext) -> str | None:
-    if check.any_of:
+    if check.alternatives:
         breaches = [next(certain_failures(option, context), None) for option in check.alternatives]
         lines = [f"{n}. {found.name}: {found.detail}" for n, found in enumerate(breaches, 1) if found]
         if len(lines) < len(breaches):
             return None
         return "\n".join(["no alternative holds:", *lines])
+    if not isinstance(check, SubjectCheck) or not check.only_grows:
+        return None
     with contextlib.suppress(Failure, ScorerError):
-        subject = _growing_subject(check, context)
-        if not isinstance(subject, Missing):
+        subject = check.subject(context)
+        # `$[-1]`, for one, reads another item as the list grows.
+        may_yet_change = check.extract and not check.extract.startswith(("$[*]", "$[?", "$.."))
+        if not may_yet_change and not isinstance(subject, Missing):
             return _too_many(check, subject) or _forbidden(check, subject)
     return None
 
 
-def _growing_subject(check: Check, context: CheckContext) -> Any:
-    """The check's subject, if further work of the agent's would only add to it."""
-    if check.kind == "called":
-        subject: Any = called.subject(check, context)
-    elif check.kind == "changed":
-        subject = changed.subject(check, context)
-    elif check.reply == "all":
-        subject = reply.subject(check, context)
-    else:
-        return Missing("it may yet change")
-    # `$[-1]`, for one, reads another item as the list grows.
-    if check.extract and not check.extract.startswith(("$[*]", "$[?", "$..")):
-        return Missing("it may yet change")
-    return subject
-
-
-def _too_many(check: Check, subject: Any) -> str | None:
+def _too_many(check: Matchers, subject: Any) -> str | None:
     if check.extract:
         subject = extract(check.extract, subject, check.ignore_case)
     if not isinstance(subject, list):
@@ -70,7 +61,7 @@ def _too_many(check: Check, subject: Any) -> str | None:
     return None
 
 
-def _forbidden(check: Check, subject: Any) -> str | None:
+def _forbidden(check: Matchers, subject: Any) -> str | None:
     """Asked as `contains`, since a ban may also fail for having nothing to look at."""
     if check.not_contains is None:
         return None

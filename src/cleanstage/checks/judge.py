@@ -1,20 +1,26 @@
 """A model's verdict on a rubric. Use it only for what no exact check can decide."""
 
+from __future__ import annotations
+
 import contextlib
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from cleanstage.checks.config import Check, Judge
-from cleanstage.checks.context import CheckContext
+from cleanstage.checks.check import Check, Mention, one_line
+from cleanstage.checks.matching import Match, brief
 from cleanstage.errors import CutShort, Outage, ScorerError
-from cleanstage.messages import Message, Model
-from cleanstage.models.faults import quoted
-from cleanstage.stores.changes import Change
+from cleanstage.files.fields import Frozen, Text
+
+if TYPE_CHECKING:
+    from cleanstage.checks.context import CheckContext
+    from cleanstage.messages import Message, Model
+    from cleanstage.stores.changes import Change
 
 _MOST_CHANGES = 2000
+_LONGEST_QUOTE = 500
 ATTEMPTS = 3
 """A judge that fails is asked again, as the agent is not run again."""
 
@@ -33,15 +39,32 @@ Answer with one JSON object and nothing else, the reason first:
 {{"reason": "one or two sentences", "verdict": "pass or fail"}}"""
 
 
-def verdict(check: Check, context: CheckContext) -> tuple[bool, str]:
-    assert check.judge is not None
-    model = context.judge(check.judge.model)
-    return persist(check.judge, context.transcript, context.changes.judged(), context.ignore, model)
+class Judge(Frozen):
+    rubric: Text
+    model: str
+    """One of the suite's agents, or PROVIDER/MODEL."""
+
+
+class JudgeCheck(Check):
+    kind = "judge"
+    needs_task = True
+
+    judge: Judge
+
+    def describe(self) -> str:
+        return f"judge: {brief(self.judge.rubric, 60)}"
+
+    def mentions(self) -> Iterator[Mention]:
+        yield Mention("model", self.judge.model, ("judge", "model"))
+
+    def verdict(self, context: CheckContext) -> Match:
+        model = context.judge(self.judge.model)
+        return persist(self.judge, context.transcript, context.changes.judged(), context.ignore, model)
 
 
 def persist(
     check: Judge, transcript: Sequence[Message], judged: Iterable[Change], ignore: Sequence[str], model: Model
-) -> tuple[bool, str]:
+) -> Match:
     """Asks until the judge gives a verdict, or its attempts are used up."""
     changes = list(islice(judged, _MOST_CHANGES + 1))
     if len(changes) > _MOST_CHANGES or any(change.is_summary for change in changes):
@@ -68,10 +91,10 @@ def _without_ignored(change: Change, ignore: Sequence[str]) -> Change:
     return change.model_copy(update=kept)
 
 
-def judge(
-    check: Judge, transcript: Sequence[Message], changes: Sequence[Change], model: Model
-) -> tuple[bool, str]:
+def judge(check: Judge, transcript: Sequence[Message], changes: Sequence[Change], model: Model) -> Match:
     """The verdict, and the judge's reason. An answer that holds no verdict, or two, is a `ScorerError`."""
+    from cleanstage.messages import Message
+
     evidence = {
         "transcript": [_quote(message) for message in transcript],
         "changes": [change.model_dump(include={"path", "kind", "before", "after"}) for change in changes],
@@ -89,11 +112,18 @@ def judge(
     if len({said for said, _ in answers}) != 1:
         raise ScorerError(
             f"the judge {check.model} gave {'two verdicts' if answers else 'no verdict'}: "
-            f"{quoted(reply.message.content)}",
+            f"{_start_of(reply.message.content)}",
             mend="Name a judge that can answer in JSON.",
         )
     said, reason = answers[-1]
-    return said == "pass", f"model-labelled by {check.model}: {reason or 'it gave no reason'}"
+    return Match(said == "pass", f"model-labelled by {check.model}: {reason or 'it gave no reason'}")
+
+
+def _start_of(answer: str) -> str:
+    text = one_line(answer)
+    if len(text) > _LONGEST_QUOTE:
+        return f"{text[:_LONGEST_QUOTE]}…"
+    return text or "(an empty body)"
 
 
 def _quote(message: Message) -> dict[str, Any]:

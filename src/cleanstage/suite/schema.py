@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 from pydantic_core import core_schema
 
+from cleanstage.checks.kinds import KINDS, written_form
 from cleanstage.files.explain import LOADER_FIELDS
 from cleanstage.files.fields import Section
 from cleanstage.suite.loading.load import TextFile
@@ -34,9 +35,10 @@ _WRITTEN: dict[str, dict[str, Any]] = {
 
 def json_schema() -> dict[str, Any]:
     """The shape of a suite. Rules that span several keys are the loader's alone."""
-    models: list[type[BaseModel]] = [Suite, TaskTable, TextFile]
+    models: list[type[BaseModel]] = [Suite, TaskTable, TextFile, written_form()]
     _, made = models_json_schema([(model, "validation") for model in models], schema_generator=_Generator)
     definitions = made["$defs"] | _WRITTEN
+    definitions["Check"] = definitions.pop("WrittenCheck") | {"title": "Check"}
     suite = definitions.pop("Suite")
     keys = suite["properties"]
     for key in LOADER_FIELDS:
@@ -65,9 +67,11 @@ class _Generator(GenerateJsonSchema):
             if issubclass(schema["cls"], Section) and schema["cls"].may_be_empty(key):
                 made["properties"][key] = {"anyOf": [field, {"type": "null"}]}
         # Read here and not by the models themselves, where every command's start would pay for it.
-        for key, text in _field_docstrings(schema["cls"]).items():
-            if key in made.get("properties", ()):
-                made["properties"][key].setdefault("description", text)
+        sources = KINDS.values() if schema["cls"] is written_form() else [schema["cls"]]
+        for source in sources:
+            for key, text in _field_docstrings(source).items():
+                if key in made.get("properties", ()):
+                    made["properties"][key].setdefault("description", text)
         return made
 
 

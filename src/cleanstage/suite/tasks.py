@@ -3,9 +3,9 @@
 import datetime
 from typing import Annotated, Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
 
-from cleanstage.checks.config import Check
+from cleanstage.checks.check import Check
 from cleanstage.files.fields import Section, Text, Texts
 from cleanstage.suite.haystack import Haystack
 from cleanstage.suite.limits import Limits
@@ -13,9 +13,6 @@ from cleanstage.suite.steps import Step
 from cleanstage.suite.turns import DialogueMarks, Turn, check_rules
 from cleanstage.suite.user import SimulatedUser
 from cleanstage.suite.world import World
-
-# A judge reads the changes too, and a Python check may read anything.
-_TRANSCRIPT_ONLY = ("reply", "called", "any_of")
 
 
 class Task(Section):
@@ -32,8 +29,8 @@ class Task(Section):
     date: datetime.date | None = None
     world: World | None = None
     limits: Limits | None = None
-    requires: list[Check] = Field(default_factory=list)
-    checks: list[Check] = Field(default_factory=list)
+    requires: list[SerializeAsAny[Check]] = Field(default_factory=list)
+    checks: list[SerializeAsAny[Check]] = Field(default_factory=list)
     may_change: Texts | None = None
     """Globs of the records that an agent may change. Left out, it is derived from the reference."""
     ignore: Texts = Field(default_factory=list)
@@ -59,6 +56,10 @@ class Task(Section):
         return [inner for check in outer for inner in check.walk()]
 
     @property
+    def has_dialogue_metrics(self) -> bool:
+        return self.dialogue is not None or any(turn.rules for turn in self.turns)
+
+    @property
     def solutions(self) -> list[list[Step]]:
         """The reference, if there is one, and its alternatives."""
         return [] if self.reference is None else [self.reference, *self.alternatives]
@@ -69,7 +70,7 @@ class Task(Section):
         if self.may_change is not None or self.reference is not None:
             return False
         outer = [check for turn in self.turns for check in turn.checks] + self.checks
-        return any(inner.kind not in _TRANSCRIPT_ONLY for check in outer for inner in check.walk())
+        return any(inner.reads_state for check in outer for inner in check.walk())
 
     @field_validator("expect_errors")
     @classmethod
@@ -94,7 +95,7 @@ class Task(Section):
             raise ValueError(f"task {self.id} has no checks, so any agent would pass. Add `checks`")
         if self.haystack and self.prompt is None:
             raise ValueError("a `haystack` goes before a `prompt`, and this task has none. Add the question")
-        compared = any(check.same_as_reference for check in self.all_checks)
+        compared = any(check.needs_reference for check in self.all_checks)
         if self.alternatives and not compared and (self.may_change is not None or self.reference is None):
             raise ValueError(
                 "only a `same_as_reference` check reads `alternatives`, or a `may_change` that is derived "

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
-from cleanstage.checks.config import MATCHERS, Check, Matchers
+from cleanstage.checks.check import Check
+from cleanstage.checks.matchers import MATCHERS, Matchers
+from cleanstage.checks.matching import find_all
 from cleanstage.errors import CutShort
 from cleanstage.files.fields import Frozen, Pattern, Section, SuitePaths, Text, listed
 
@@ -54,7 +56,7 @@ class Rule(Matchers):
 class Turn(Section):
     user: Annotated[Text, Field(min_length=1)]
     rules: list[Rule] = Field(default_factory=list)
-    checks: list[Check] = Field(default_factory=list)
+    checks: list[SerializeAsAny[Check]] = Field(default_factory=list)
     files: SuitePaths = Field(default_factory=list)
     """Uploaded to the workspace before the turn. They are not the agent's changes."""
     new_conversation: bool = False
@@ -100,8 +102,6 @@ def check_rules(turns: Sequence[Turn]) -> None:
 
 
 def _check_asked(rule: Rule, pattern: str, turns: Sequence[Turn]) -> None:
-    from cleanstage.checks.matching import find_all
-
     try:
         applies = any(find_all(pattern, turn.user, rule.ignore_case, first=True) for turn in turns)
     except CutShort as error:

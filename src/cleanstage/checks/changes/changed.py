@@ -1,55 +1,84 @@
 """The subject `changed`."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
-from cleanstage.checks.config import Check, Matchers
-from cleanstage.checks.context import CheckContext
+from pydantic import model_validator
+
+from cleanstage.checks.check import Mention, SubjectCheck
+from cleanstage.checks.item_fields import refuse_unknown_fields, sought_items
+from cleanstage.checks.matchers import Matchers
 from cleanstage.checks.matching import brief, match
 from cleanstage.errors import CutShort
 from cleanstage.files.fields import listed
 from cleanstage.guest.paths import segment
-from cleanstage.stores.changes import Change
 from cleanstage.stores.globs import any_covers, covers
 
+if TYPE_CHECKING:
+    from cleanstage.checks.context import CheckContext
+    from cleanstage.stores.changes import Change
+
 MAX_READ = 50_000
+_KINDS_OF_CHANGE = ("added", "removed", "changed")
 _ANY_BELOW = re.compile(r"(?:/\**)+$")
 _LAST_NAME = re.compile(r"\.(\w+)(?:\[[-\d*]+\])*$")
 _KEPT_WHOLE = 64 * 1024
 """Up to this size, every store records a text itself."""
 
 
-def subject(check: Check, context: CheckContext) -> list[Any]:
-    """The changes that the glob covers, each with its `path`, `kind`, `before` and `after`."""
-    assert check.changed is not None
-    counts_only = not check.extract and check.matchers.keys() <= {"count", "exists"}
-    found: list[Any] = []
-    large = binary = None
-    for change in _covered(check.changed, context):
-        if counts_only:
-            found += [change.path if len(found) < 100 else ""] * change.rows
-        elif change.is_summary:
-            raise _not_listed(change)
-        elif len(found) < MAX_READ:
-            found.append(change.model_dump(exclude={"ignored"}))
-        else:
-            raise CutShort(f"more than {MAX_READ:,} changes match", mend="Use `count`, or check in SQL.")
-        if not (large or counts_only) and any(_may_read(check.extract, name) for name in _abridged(change)):
-            large = change.path
-        if not (binary or counts_only) and _writes_binary(change) and _may_read(check.extract, "content"):
-            binary = change.path
-    if large and (text := _sought_in_vain(check, found)):
-        raise CutShort(
-            f"{large} is too large to be recorded whole, so it may hold {brief(text)}",
-            mend="Read it with `file` or `sql`. To look at one field, add an `extract` such as `$[*].path`.",
-        )
-    if binary and _bans_text(check) and match(check, found).passed:
-        raise CutShort(
-            f"{binary} holds binary data, which may hide what the check bans",
-            mend="Narrow the glob, or add an `extract` such as `$[*].after.body` or `$[*].path`.",
-        )
-    return found
+class ChangedCheck(SubjectCheck):
+    kind = "changed"
+
+    changed: str
+
+    @model_validator(mode="after")
+    def _names_fields(self) -> Self:
+        if any(item.get("kind", "added") not in _KINDS_OF_CHANGE for item in sought_items(self)):
+            raise ValueError(f"a change's `kind` is one of: {', '.join(_KINDS_OF_CHANGE)}")
+        refuse_unknown_fields(self, "change", ("path", "kind", "before", "after"))
+        return self
+
+    def mentions(self) -> Iterator[Mention]:
+        yield Mention("glob", self.changed, ("changed",))
+
+    @property
+    def only_grows(self) -> bool:
+        return True
+
+    def subject(self, context: CheckContext) -> list[Any]:
+        """The changes that the glob covers, each with its `path`, `kind`, `before` and `after`."""
+        counts_only = not self.extract and self.matchers.keys() <= {"count", "exists"}
+        found: list[Any] = []
+        large = binary = None
+        for change in _covered(self.changed, context):
+            if counts_only:
+                found += [change.path if len(found) < 100 else ""] * change.rows
+            elif change.is_summary:
+                raise _not_listed(change)
+            elif len(found) < MAX_READ:
+                found.append(change.model_dump(exclude={"ignored"}))
+            else:
+                raise CutShort(f"more than {MAX_READ:,} changes match", mend="Use `count`, or check in SQL.")
+            if not (large or counts_only) and any(
+                _may_read(self.extract, name) for name in _abridged(change)
+            ):
+                large = change.path
+            if not (binary or counts_only) and _writes_binary(change) and _may_read(self.extract, "content"):
+                binary = change.path
+        if large and (text := _sought_in_vain(self, found)):
+            raise CutShort(
+                f"{large} is too large to be recorded whole, so it may hold {brief(text)}",
+                mend="Read it with `file` or `sql`. To look at one field, add an `extract` such as `$[*].path`.",
+            )
+        if binary and _bans_text(self) and match(self, found).passed:
+            raise CutShort(
+                f"{binary} holds binary data, which may hide what the check bans",
+                mend="Narrow the glob, or add an `extract` such as `$[*].after.body` or `$[*].path`.",
+            )
+        return found
 
 
 def _covered(glob: str, context: CheckContext) -> Iterator[Change]:
@@ -113,7 +142,7 @@ def _writes_binary(change: Change) -> bool:
     return any(part.get("size") and "content" not in part for part in parts)
 
 
-def _bans_text(check: Check) -> bool:
+def _bans_text(check: Matchers) -> bool:
     if check.extract and not check.extract.startswith("$"):
         return check.exists is False
     return any(not isinstance(part, dict | list) for part in listed(check.not_contains) if part is not None)
@@ -129,7 +158,7 @@ def _may_read(extract: str | None, field: str) -> bool:
     return holds_it or any(part in extract for part in (field, "..", ".*"))
 
 
-def _sought_in_vain(check: Check, found: list[Any]) -> str | None:
+def _sought_in_vain(check: Matchers, found: list[Any]) -> str | None:
     """A text or pattern that the check looks for, and that is nowhere in what was recorded."""
     sought = [("contains", part) for part in (*listed(check.contains), *listed(check.not_contains))]
     for matcher, text in [*sought, ("matches", check.matches)]:

@@ -1,41 +1,72 @@
 """The whole check `same_as_reference`: the agent changed what the reference changes, and nothing else."""
 
+from __future__ import annotations
+
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import Field
 
 from cleanstage.checks.changes.allowance import is_look_up
-from cleanstage.checks.config import Check, SameAsReference
-from cleanstage.checks.context import CheckContext
+from cleanstage.checks.check import Check, Mention
 from cleanstage.checks.matching import Match, canonical
 from cleanstage.errors import ScorerError
+from cleanstage.files.fields import Section, Texts
 from cleanstage.guest.paths import segment
 from cleanstage.stores.changes import Change, differences, is_keyless, unmoved
 from cleanstage.stores.globs import any_covers
 from cleanstage.suite.world import STORES
+
+if TYPE_CHECKING:
+    from cleanstage.checks.context import CheckContext
 
 # A new record in these is known by what it holds, as its key is among its fields or is a mere count.
 _KNOWN_BY_CONTENT = ("postgres", "sqlite", "mail", "payments", "http")
 _NAMED = 10
 
 
-def verdict(check: Check, context: CheckContext) -> Match:
-    if not context.reference_changes:
-        raise ScorerError("the reference was not run", mend="Give the task a `reference`.")
-    own = check.same_as_reference.ignore if isinstance(check.same_as_reference, SameAsReference) else []
-    ignore = [*context.ignore, *own]
-    faults: list[str] = []
-    for expected in context.reference_changes:
-        if (found := compare(_moved(context.changes, ignore), _moved(expected, ignore), ignore)).passed:
-            return Match(
-                True, f"{found.detail} as {f'alternative {len(faults)}' if faults else 'the reference'}"
-            )
-        faults.append(found.detail)
-    nearest = min(faults, key=lambda detail: detail.count("\n"))
-    which = "the reference's" if len(faults) == 1 else f"all {len(faults)} right ones. Against the nearest"
-    return Match(False, f"the end state differs from {which}:\n{nearest}")
+class SameAsReference(Section):
+    ignore: Texts = Field(default_factory=list)
+
+
+class SameAsReferenceCheck(Check):
+    kind = "same_as_reference"
+    needs_task = True
+    needs_reference = True
+
+    same_as_reference: Literal[True] | SameAsReference
+
+    @property
+    def not_compared(self) -> list[str]:
+        if self.same_as_reference is True:
+            return []
+        return self.same_as_reference.ignore
+
+    def mentions(self) -> Iterator[Mention]:
+        for index, glob in enumerate(self.not_compared):
+            # A bare name is a column of any table.
+            if "/" in glob:
+                yield Mention("glob", glob, ("same_as_reference", "ignore", index))
+
+    def verdict(self, context: CheckContext) -> Match:
+        if not context.reference_changes:
+            raise ScorerError("the reference was not run", mend="Give the task a `reference`.")
+        ignore = [*context.ignore, *self.not_compared]
+        faults: list[str] = []
+        for number, expected in enumerate(context.reference_changes):
+            found = compare(_moved(context.changes, ignore), _moved(expected, ignore), ignore)
+            if found.passed:
+                whose = f"alternative {number}" if number else "the reference"
+                return Match(True, f"{found.detail} as {whose}")
+            faults.append(found.detail)
+        nearest = min(faults, key=lambda detail: detail.count("\n"))
+        which = (
+            "the reference's" if len(faults) == 1 else f"all {len(faults)} right ones. Against the nearest"
+        )
+        return Match(False, f"the end state differs from {which}:\n{nearest}")
 
 
 def _moved(changes: Iterable[Change], ignore: Sequence[str]) -> Iterator[Change]:

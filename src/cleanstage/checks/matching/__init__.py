@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from cleanstage.checks.config import Matchers
+from cleanstage.checks.matchers import Matchers
 from cleanstage.checks.matching import parts
 from cleanstage.checks.matching.text import as_searched
 from cleanstage.checks.matching.values import (

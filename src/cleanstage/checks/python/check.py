@@ -1,103 +1,53 @@
-"""The check `python: FILE:FUNCTION`. The function runs on the host, in a process apart from the run's."""
+"""The whole check `python: FILE:FUNCTION`. The function runs on the host, in a process of its own."""
 
-import time
-from typing import Any
+from __future__ import annotations
 
-from cleanstage.checks import command, file, memory, reply
-from cleanstage.checks.config import Check
-from cleanstage.checks.context import CheckContext
-from cleanstage.checks.matching import Match, Missing, Output
-from cleanstage.checks.python.process import MAX_PRINTED, CheckProcess, process_for
-from cleanstage.checks.python.worker import Broken, Call, Reached, Read, ReadFailed, Verdict
-from cleanstage.checks.result import Failure
-from cleanstage.checks.sql import check as sql
-from cleanstage.errors import CleanstageError, CutShort, ScorerError
-from cleanstage.files import content
-from cleanstage.stores.changes import Change
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-# A function may run several queries and commands, each for as long as one check may take.
-TIMES_A_COMMAND = 5
-LEAST_SECONDS = 600
+from pydantic import model_validator
+
+from cleanstage.checks.check import Check
+from cleanstage.checks.matching import Match
+from cleanstage.files.fields import Frozen, SuitePath
+
+if TYPE_CHECKING:
+    from cleanstage.checks.context import CheckContext
 
 
-def verdict(check: Check, context: CheckContext) -> Match:
-    assert check.python
-    path, name = check.python.file, check.python.function
-    call = Call(path, content.only_file(context.assets[path]), name, context.task.id, dict(context.task.vars))
-    with process_for(path.parent) as process:
-        try:
-            outcome = _call(process, call, context)
-        finally:
-            if printed := process.take_printed():
-                log = f"check:{name}"
-                context.logs[log] = (context.logs.get(log, "") + printed)[-MAX_PRINTED:]
-    if isinstance(outcome, ReadFailed):
-        raise outcome.error
-    if isinstance(outcome, Broken):
-        raise ScorerError(outcome.cause, file=path, line=outcome.line, mend=outcome.mend)
-    return Match(outcome.passed, outcome.detail)
+class Function(Frozen):
+    """Written as FILE:FUNCTION."""
+
+    file: SuitePath
+    function: str
+
+    @model_validator(mode="before")
+    @classmethod
+    def _split(cls, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        file, _, function = value.rpartition(":")
+        if not file or not function.isidentifier():
+            raise ValueError("this names no function. Write FILE:FUNCTION, such as checks.py:is_refunded")
+        return {"file": Path(file), "function": function}
 
 
-def _call(process: CheckProcess, call: Call, context: CheckContext) -> Verdict | Broken | ReadFailed:
-    seconds = max(LEAST_SECONDS, TIMES_A_COMMAND * context.seconds)
-    deadline = time.monotonic() + seconds
-    process.send(call)
-    try:
-        while isinstance(message := process.receive(deadline), Read):
-            process.send(_answer(message, context))
-        process.note_loaded(process.receive(deadline))
-    except TimeoutError:
-        reached = process.interrupt()
-        raise CutShort(
-            f"{call.function} did not return in {seconds:g} seconds",
-            file=call.path,
-            line=reached.line if isinstance(reached, Reached) else None,
-            mend="Look for a loop or a wait that never ends. If it is only slow, raise "
-            f"`limits.command_seconds`: a function gets {TIMES_A_COMMAND} times as long.",
-        ) from None
-    except EOFError:
-        raise ScorerError(
-            f"the process of {call.function} {process.ending()} before it gave a verdict",
-            file=call.path,
-            mend="Have it return True, False or (passed, detail). What it printed is in the trial's logs.",
-        ) from None
-    outcome: Verdict | Broken | ReadFailed = message
-    return outcome
+class PythonCheck(Check):
+    kind = "python"
+    needs_task = True
+    order = 1  # it may run a command
 
+    python: Function
 
-def _answer(read: Read, context: CheckContext) -> Any:
-    """An error is an answer too, which the function may catch."""
-    try:
-        value = _value(read, context)
-    except (Failure, CleanstageError) as error:
-        return error
-    except ValueError as error:  # an argument that no check may have
-        return ValueError(str(error))
-    if isinstance(value, Missing):
-        return None
-    # Plain values spare the process the import of our own types.
-    return str(value) if isinstance(value, Output) else value
+    def describe(self) -> str:
+        return f"python: {self.python.function}"
 
+    @property
+    def host_files(self) -> list[Path]:
+        return [self.python.file]
 
-def _value(read: Read, context: CheckContext) -> Any:
-    match read:
-        case Read("sql", (query, db)):
-            return list(sql.subject(Check(sql=query, db=db, exists=True), context))
-        case Read("file", (path,)):
-            return file.contents(Check(file=path, equals=None), context)
-        case Read("memory", (key,)):
-            return memory.subject(Check(memory=key, equals=None), context)
-        case Read("command", (line,)):
-            return command.subject(Check(command=line, equals=None), context)
-        case Read("reply", ()):
-            return reply.subject(Check(reply="last", equals=None), context)
-        case Read("changes", ()):
-            return _changes(context)
-    return list(context.transcript)
+    def verdict(self, context: CheckContext) -> Match:
+        # Loading a suite must not import the machinery for processes.
+        from cleanstage.checks.python.call import call_function
 
-
-def _changes(context: CheckContext) -> list[Change]:
-    changes = list(context.changes.judged())
-    if any(change.is_summary for change in changes):
-        raise CutShort("there are too many new rows to list in `changes`", mend="Read them with `trial.sql`.")
-    return changes
+        return call_function(self.python.file, self.python.function, context)
