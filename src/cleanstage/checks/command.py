@@ -35,7 +35,8 @@ class CommandCheck(SubjectCheck):
         if done["timed_out"]:
             raise CutShort(
                 f"the command ran for more than {context.seconds:g} seconds",
-                mend="Raise `limits.command_seconds`. If a hang is the agent's fault, start with `timeout 10`.",
+                mend="Raise `limits.command_seconds`. "
+                "If a hang is the agent's fault, start with `timeout 10`.",
             )
         if done["exit_code"]:
             said = (done["output"][-600:] + done["errors"][-600:]).strip()

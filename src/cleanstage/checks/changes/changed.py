@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from cleanstage.stores.changes import Change
 
 MAX_READ = 50_000
+_MOST_SHOWN = 100
 _KINDS_OF_CHANGE = ("added", "removed", "changed")
 _ANY_BELOW = re.compile(r"(?:/\**)+$")
 _LAST_NAME = re.compile(r"\.(\w+)(?:\[[-\d*]+\])*$")
@@ -50,35 +51,45 @@ class ChangedCheck(SubjectCheck):
 
     def subject(self, context: CheckContext) -> list[Any]:
         """The changes that the glob covers, each with its `path`, `kind`, `before` and `after`."""
-        counts_only = not self.extract and self.matchers.keys() <= {"count", "exists"}
-        found: list[Any] = []
-        large = binary = None
-        for change in _covered(self.changed, context):
-            if counts_only:
-                found += [change.path if len(found) < 100 else ""] * change.rows
-            elif change.is_summary:
-                raise _not_listed(change)
-            elif len(found) < MAX_READ:
-                found.append(change.model_dump(exclude={"ignored"}))
-            else:
-                raise CutShort(f"more than {MAX_READ:,} changes match", mend="Use `count`, or check in SQL.")
-            if not (large or counts_only) and any(
-                _may_read(self.extract, name) for name in _abridged(change)
-            ):
-                large = change.path
-            if not (binary or counts_only) and _writes_binary(change) and _may_read(self.extract, "content"):
-                binary = change.path
-        if large and (text := _sought_in_vain(self, found)):
-            raise CutShort(
-                f"{large} is too large to be recorded whole, so it may hold {brief(text)}",
-                mend="Read it with `file` or `sql`. To look at one field, add an `extract` such as `$[*].path`.",
-            )
-        if binary and _bans_text(self) and match(self, found).passed:
-            raise CutShort(
-                f"{binary} holds binary data, which may hide what the check bans",
-                mend="Narrow the glob, or add an `extract` such as `$[*].after.body` or `$[*].path`.",
-            )
-        return found
+        changes = _covered(self.changed, context)
+        if not self.extract and self.matchers.keys() <= {"count", "exists"}:
+            return _counted(changes)
+        return _listed(self, changes)
+
+
+def _counted(changes: Iterator[Change]) -> list[str]:
+    """An item for each change. Only the first few are shown, so the rest need no path."""
+    found: list[str] = []
+    for change in changes:
+        found += [change.path if len(found) < _MOST_SHOWN else ""] * change.rows
+    return found
+
+
+def _listed(check: Matchers, changes: Iterator[Change]) -> list[Any]:
+    """Raises `CutShort` if what the check looks for may be in a part that was not recorded."""
+    found: list[Any] = []
+    large = binary = None
+    for change in changes:
+        if change.is_summary:
+            raise _not_listed(change)
+        if len(found) >= MAX_READ:
+            raise CutShort(f"more than {MAX_READ:,} changes match", mend="Use `count`, or check in SQL.")
+        found.append(change.model_dump(exclude={"ignored"}))
+        if not large and any(_may_read(check.extract, name) for name in _abridged(change)):
+            large = change.path
+        if not binary and _writes_binary(change) and _may_read(check.extract, "content"):
+            binary = change.path
+    if large and (text := _sought_in_vain(check, found)):
+        raise CutShort(
+            f"{large} is too large to be recorded whole, so it may hold {brief(text)}",
+            mend="Read it with `file` or `sql`. To look at one field, add an `extract` such as `$[*].path`.",
+        )
+    if binary and _bans_text(check) and match(check, found).passed:
+        raise CutShort(
+            f"{binary} holds binary data, which may hide what the check bans",
+            mend="Narrow the glob, or add an `extract` such as `$[*].after.body` or `$[*].path`.",
+        )
+    return found
 
 
 def _covered(glob: str, context: CheckContext) -> Iterator[Change]:
