@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from cleanstage.checks.certain import certain_failures
-from cleanstage.checks.config import Check
+from cleanstage.checks.check import Check
 from cleanstage.messages import Message, ToolCall
 from cleanstage.stores.changes import Changes
 

@@ -3,8 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from cleanstage.checks.config import Check, Judge
-from cleanstage.checks.judge import judge, verdict
+from cleanstage.checks.judge import Judge, JudgeCheck, judge
 from cleanstage.errors import ScorerError
 from cleanstage.messages import Message
 from cleanstage.stores.changes import Change, Changes
@@ -74,5 +73,5 @@ def test_the_judge_never_sees_an_ignored_column():
         context = SimpleNamespace(
             changes=Changes(rows, ignore), ignore=ignore, transcript=[], judge=lambda _: model
         )
-        verdict(Check(judge={"rubric": "Right.", "model": "strict"}), context)
+        JudgeCheck(judge={"rubric": "Right.", "model": "strict"}).verdict(context)
     assert json.loads(talk.server.requests[0].last)["changes"] == [CHANGE.model_dump(exclude={"ignored"})]

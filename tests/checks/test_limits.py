@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 
 from cleanstage.checks.changes import changed
-from cleanstage.checks.config import Check
+from cleanstage.checks.check import Check
 from cleanstage.checks.evaluate import evaluate
-from cleanstage.checks.sql import check as sql
+from cleanstage.checks.sql import rows
 from cleanstage.errors import CutShort, ScorerError
 from cleanstage.guest.records import row_text
 from cleanstage.messages import Message
@@ -29,7 +29,7 @@ def passed(check, changes=(), answers=ANSWERS):
         world=SimpleNamespace(root=False),
         transcript=[Message(role="assistant", content="Done.")],
         changes=Changes(changes),
-        assets={check.tests.files: b""} if check.tests else {},
+        assets=dict.fromkeys(check.files, b""),
         seconds=1,
         ignore=[],
         judge=lambda name: None,
@@ -66,7 +66,7 @@ def test_a_broken_alternative_is_told_in_any_order(alternatives):
 )
 def test_what_an_agent_can_overload_is_cut_short_so_that_another_failure_still_counts(check, monkeypatch):
     monkeypatch.setattr(changed, "MAX_READ", 2000)
-    monkeypatch.setattr(sql, "MAX_ROWS", 2)
+    monkeypatch.setattr(rows, "MAX_ROWS", 2)
     changes = [(f"memory/{n}", None, {"value": n}) for n in range(2001)]
     with pytest.raises(CutShort):
         passed(check, changes, ANSWERS | {"inspect.sqlite": {"rows": [[1], [2], [3]]}})

@@ -4,9 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from cleanstage.checks import file, reply
-from cleanstage.checks.config import Check
-from cleanstage.checks.matching import match
+from cleanstage.checks.file import FileCheck
+from cleanstage.checks.reply import ReplyCheck
 from cleanstage.checks.result import Failure
 from cleanstage.errors import CutShort
 from cleanstage.messages import Message
@@ -23,12 +22,12 @@ from cleanstage.stores.changes import Change
 )
 def test_the_last_reply_is_the_last_text_of_the_last_turn(messages, last):
     transcript = [Message(role=role, content=text) for role, text in [("user", "How many?"), *messages]]
-    assert reply.subject(Check(reply="last", equals=last), SimpleNamespace(transcript=transcript)) == last
+    assert ReplyCheck(reply="last", equals=last).subject(SimpleNamespace(transcript=transcript)) == last
 
 
 def holds(answer, changes=(), **check):
     context = SimpleNamespace(container=SimpleNamespace(call=lambda *_, **__: answer), changes=changes)
-    return match(Check(**check), file.subject(Check(**check), context)).passed
+    return FileCheck(**check).verdict(context).passed
 
 
 def test_a_folder_does_not_pass_for_a_file():

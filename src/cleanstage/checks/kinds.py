@@ -49,9 +49,12 @@ def read_check(written: Any, context: Any) -> Check:
     # It is no plain check of one kind. The form with every kind's keys finds what is misspelt or mistyped.
     form: Any = written_form().model_validate(written, context=context)
     kind = _only_kind(form)
-    _refuse_foreign_keys(form, kind)
+    if not issubclass(kind, SubjectCheck) and (form.matchers or form.extract or form.ignore_case):
+        raise ValueError(f"`{kind.kind}` is a whole check, and reads no matcher. Remove the matcher")
     own = {key: value for key, value in form if key in form.model_fields_set and key in kind.model_fields}
-    return kind.model_validate(own, context=context)
+    check = kind.model_validate(own, context=context)
+    _refuse_foreign_keys(form, kind)
+    return check
 
 
 @cache
@@ -69,8 +72,7 @@ def written_form() -> type[Matchers]:
                 fields[key] = (annotation | None, None)
             else:
                 fields[key] = (annotation, field.default)
-    description = "Every matcher that is given must hold. `equals: null` is a matcher like any other."
-    return create_model("WrittenCheck", __base__=Matchers, __doc__=description, **fields)
+    return create_model("WrittenCheck", __base__=Matchers, **fields)
 
 
 def _only_kind(form: BaseModel) -> type[Check]:
@@ -82,10 +84,8 @@ def _only_kind(form: BaseModel) -> type[Check]:
     return KINDS[named[0]]
 
 
-def _refuse_foreign_keys(form: Matchers, kind: type[Check]) -> None:
+def _refuse_foreign_keys(form: BaseModel, kind: type[Check]) -> None:
     """Another kind's key is let through only if it is empty."""
-    if not issubclass(kind, SubjectCheck) and (form.matchers or form.extract or form.ignore_case):
-        raise ValueError(f"`{kind.kind}` is a whole check, and reads no matcher. Remove the matcher")
     for key, value in form:
         if key not in kind.model_fields and value != type(form).model_fields[key].default:
             owners = [f"`{name}`" for name, other in KINDS.items() if key in other.model_fields]

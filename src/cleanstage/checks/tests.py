@@ -19,6 +19,8 @@ FOLDER = "/tests"
 REWARDS = "/logs/verifier"
 _NOTHING = bytes(10240)  # a tar file without entries
 _TAIL = 1500
+_TOO_SLOW = "Raise their `seconds`. Where a hang is the agent's fault, put `timeout` in front of the command."
+_NO_REWARD = f"Have them write a number to {REWARDS}/reward.txt, or an object of numbers to reward.json."
 
 
 class TestsCheck(Check):
@@ -48,16 +50,13 @@ class TestsCheck(Check):
         printed = "\n".join(filter(None, (done[stream][-_TAIL:].strip() for stream in ("output", "errors"))))
         printed = f"\n{printed}" if printed else ""
         if done["timed_out"]:
-            mend = "Raise their `seconds`. Where a hang is the agent's fault, put `timeout` in front of the command."
-            raise CutShort(f"the tests ran for more than {seconds:g} seconds{printed}", mend=mend)
+            raise CutShort(f"the tests ran for more than {seconds:g} seconds{printed}", mend=_TOO_SLOW)
         if not tests.reward:
             return Match(done["exit_code"] == 0, f"exit code {done['exit_code']}{printed}")
         rewards = _read_rewards(context)
         if not rewards:
-            mend = (
-                f"Have them write a number to {REWARDS}/reward.txt, or an object of numbers to reward.json."
-            )
-            raise ScorerError(f"the tests left no reward (exit code {done['exit_code']}){printed}", mend=mend)
+            cause = f"the tests left no reward (exit code {done['exit_code']}){printed}"
+            raise ScorerError(cause, mend=_NO_REWARD)
         deciding = [rewards["reward"]] if "reward" in rewards else rewards.values()
         listed = ", ".join(f"{name} {value:g}" for name, value in rewards.items())
         return Match(all(value >= 1 for value in deciding), listed + printed)

@@ -1,13 +1,16 @@
 """The settings of a `tests` check."""
 
+from typing import ClassVar
+
 from pydantic import Field, PositiveFloat, field_validator
 
-from cleanstage.files.fields import Frozen, SuitePath
-from cleanstage.suite.limits import LONGEST
+from cleanstage.files.fields import LONGEST, Frozen, SuitePath
 
 
 class Tests(Frozen):
     """Tests that enter the container only after the agent has settled."""
+
+    keeps_credentials: ClassVar[bool] = True
 
     files: SuitePath
     """A file or folder. It becomes /tests."""

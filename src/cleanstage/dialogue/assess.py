@@ -37,7 +37,7 @@ def assess(
         compressions=list(compressions),
         first_fault=_first_fault(verdicts, failed_checks),
         final_success=final_success,
-        is_measured=task.dialogue is not None or any(turn.rules for turn in task.turns),
+        is_measured=task.has_dialogue_metrics,
     )
 
 

@@ -46,14 +46,16 @@ CONTROL = "control_success"
 METRICS = (*TABLE, CONTROL)
 
 
-class Trial(Protocol):
+class ScoredDialogue(Protocol):
+    """What the measures read of a trial's record."""
+
     @property
     def status(self) -> str: ...
     @property
     def dialogue(self) -> DialogueRecord | None: ...
 
 
-def measures(trial: Trial) -> list[Measure]:
+def measures(trial: ScoredDialogue) -> list[Measure]:
     """Those that apply to the trial: none, if it is no dialogue or was not scored."""
     if trial.dialogue is None or trial.status not in ("pass", "fail"):
         return []

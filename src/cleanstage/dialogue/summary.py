@@ -18,7 +18,7 @@ from cleanstage.stats.rates import rate
 from cleanstage.suite.turns import PRIORITIES, Priority
 
 
-class Trial(Protocol):
+class DialogueTrial(Protocol):
     """What is read of a trial's record."""
 
     @property
@@ -74,7 +74,7 @@ class AgentDialogues:
 
 
 def summarise(
-    trials: Iterable[Trial], groups: Mapping[str, str | None], models: Mapping[str, str | None]
+    trials: Iterable[DialogueTrial], groups: Mapping[str, str | None], models: Mapping[str, str | None]
 ) -> dict[str, AgentDialogues]:
     """By agent. `groups` gives each task's cluster, and `models` each agent's model."""
     seen: dict[str, list[Seen]] = defaultdict(list)
@@ -88,7 +88,7 @@ def summarise(
     }
 
 
-def _seen(trial: Trial, dialogue: DialogueRecord, group: str | None) -> Seen:
+def _seen(trial: DialogueTrial, dialogue: DialogueRecord, group: str | None) -> Seen:
     calls = [call for call in trial.model_calls if call.role in AGENTS_OWN and not call.error]
     cost = _total([call.cost for call in calls])
     tokens = _total([count for call in calls for count in (call.input_tokens, call.output_tokens)])

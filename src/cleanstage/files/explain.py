@@ -11,6 +11,7 @@ from pydantic_core import ErrorDetails
 
 from cleanstage.errors import InputError
 from cleanstage.files.document import Document, Keys, holds
+from cleanstage.files.fields import Frozen
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -153,6 +154,8 @@ def _known_keys(model: type[BaseModel], location: Keys) -> list[str]:
 
 
 def _models_in(annotation: Any) -> list[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, Frozen):
+        return [annotation.written_form()]
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         return [annotation]
     return [found for argument in typing.get_args(annotation) for found in _models_in(argument)]

@@ -17,12 +17,20 @@ from pydantic import (
 
 from cleanstage.files.patterns import check_pattern
 
+# In seconds. The system's own waits overflow at about twice this.
+LONGEST = 1_000_000
+
 
 class Frozen(BaseModel):
     """Data at an edge: immutable, and an unknown key is an error."""
 
     # Building validators on first use keeps the imports, and so every command's start, short.
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    @classmethod
+    def written_form(cls) -> type[BaseModel]:
+        """The model whose fields are the keys that a file may write for this one."""
+        return cls
 
     keeps_credentials: ClassVar[bool] = False
     """Whether its `files` lie where the agent cannot read them, so that credentials among them go along."""

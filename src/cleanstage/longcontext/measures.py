@@ -8,12 +8,14 @@ from cleanstage.stats.measure import Measure
 METRICS = ("needle_accuracy", "abstention", "citation_accuracy", "context_rejected")
 
 
-class Trial(Protocol):
+class ScoredNeedle(Protocol):
+    """What the measures read of a trial's record."""
+
     @property
     def needle(self) -> NeedleRecord | None: ...
 
 
-def measures(trial: Trial) -> list[Measure]:
+def measures(trial: ScoredNeedle) -> list[Measure]:
     """A context that the server cut or refused counts as that, and in no accuracy."""
     needle = trial.needle
     if needle is None or needle.outcome is None:

@@ -21,7 +21,7 @@ NOT_UNDERSTANDING = (
 )
 
 
-class Trial(Protocol):
+class NeedleTrial(Protocol):
     """What is read of a trial's record."""
 
     @property
@@ -80,7 +80,7 @@ class AgentNeedles:
     findings: list[Finding]
 
 
-def summarise(trials: Iterable[Trial], groups: Mapping[str, str | None]) -> dict[str, AgentNeedles]:
+def summarise(trials: Iterable[NeedleTrial], groups: Mapping[str, str | None]) -> dict[str, AgentNeedles]:
     """By agent. `groups` gives each task's cluster."""
     seen: dict[str, list[Seen]] = defaultdict(list)
     for trial in trials:

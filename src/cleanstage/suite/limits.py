@@ -2,10 +2,7 @@
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from cleanstage.files.fields import Frozen
-
-# In seconds. The system's own waits overflow at about twice this.
-LONGEST = 1_000_000
+from cleanstage.files.fields import LONGEST, Frozen
 
 
 class Limits(Frozen):

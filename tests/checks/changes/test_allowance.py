@@ -5,9 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from cleanstage.checks.changes import changed
 from cleanstage.checks.changes.allowance import derive, may_change, written
-from cleanstage.checks.config import Check
+from cleanstage.checks.changes.changed import ChangedCheck
 from cleanstage.errors import CutShort
 from cleanstage.guest.records import SUMMARY, as_text, digest_name
 from cleanstage.stores.changes import Change, Changes
@@ -158,10 +157,13 @@ def test_rows_too_many_to_list_are_counted_and_never_guessed_at():
     assert not may_change(written(["postgres/log/a*"]), [flood, remove("mail/1")], []).passed
 
     context = SimpleNamespace(changes=[flood], ignore=[])
-    assert len(changed.subject(Check(changed="postgres/log", count=0), context)) == 900_000
-    for check in (Check(changed="postgres/log/7", count=0), Check(changed="postgres", not_contains="x")):
+    assert len(ChangedCheck(changed="postgres/log", count=0).subject(context)) == 900_000
+    for check in (
+        ChangedCheck(changed="postgres/log/7", count=0),
+        ChangedCheck(changed="postgres", not_contains="x"),
+    ):
         with pytest.raises(CutShort):
-            changed.subject(check, context)
+            check.subject(context)
 
 
 def test_a_star_allows_everything_and_an_empty_list_nothing():
@@ -194,4 +196,4 @@ ROWS = [
 def test_ignore_narrows_a_changed_check_but_never_blinds_it(glob, ignore, seen):
     world = SimpleNamespace(http={"crm": None}, sqlite={})
     context = SimpleNamespace(changes=Changes(ROWS, ignore), ignore=ignore, world=world)
-    assert changed.subject(Check(changed=glob, count=0), context) == seen
+    assert ChangedCheck(changed=glob, count=0).subject(context) == seen

@@ -2,8 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from cleanstage.checks.changes.same_as_reference import compare, verdict
-from cleanstage.checks.config import Check
+from cleanstage.checks.changes.same_as_reference import SameAsReferenceCheck, compare
 from cleanstage.guest.records import as_text, keyless
 from cleanstage.stores.changes import Change
 from tests.support.shop import TASK, run_suite, sql, write_suite
@@ -67,7 +66,7 @@ def test_a_row_without_a_key_is_known_by_the_columns_that_are_not_ignored():
 
     def passed(actual, expected, ignore):
         context = SimpleNamespace(changes=actual, reference_changes=[expected], ignore=[])
-        return verdict(Check(same_as_reference={"ignore": ignore}), context).passed
+        return SameAsReferenceCheck(same_as_reference={"ignore": ignore}).verdict(context).passed
 
     touched = [row("09:00", gone=True), row("09:01", gone=False)]
     one, other = [row("09:00", gone=True)], [row("09:01", gone=True)]

@@ -3,7 +3,8 @@ import json
 import pytest
 
 from cleanstage.checks import matching
-from cleanstage.checks.config import Check, Matchers
+from cleanstage.checks.check import Check
+from cleanstage.checks.matchers import Matchers
 from cleanstage.checks.matching import Exact, Missing, Output, Rows, extract, match
 from cleanstage.errors import CutShort
 from cleanstage.files.document import scalar

@@ -2,8 +2,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from cleanstage.checks.config import Check
-from cleanstage.checks.python import check as python
+from cleanstage.checks.python import call
+from cleanstage.checks.python.check import PythonCheck
 from cleanstage.checks.python.process import MAX_PRINTED
 from cleanstage.checks.result import Failure
 from cleanstage.errors import CutShort, ScorerError
@@ -23,7 +23,7 @@ def verdict_of(file, seconds=120, logs=None):
         seconds=seconds,
         logs={} if logs is None else logs,
     )
-    return python.verdict(Check(python=f"{file}:check"), context)
+    return PythonCheck(python=f"{file}:check").verdict(context)
 
 
 @pytest.fixture
@@ -105,7 +105,7 @@ def test_the_error_of_a_read_may_be_caught_and_else_is_the_checks(checked, monke
     def refuse(*_):
         raise Failure("exit code 1")
 
-    monkeypatch.setattr(python.command, "subject", refuse)
+    monkeypatch.setattr(call.CommandCheck, "subject", refuse)
     assert checked("try: trial.command('false')\n    except Exception as e: return True, str(e)").passed
     with pytest.raises(Failure, match="exit code 1"):
         checked("trial.command('false')")
@@ -113,7 +113,7 @@ def test_the_error_of_a_read_may_be_caught_and_else_is_the_checks(checked, monke
 
 @pytest.mark.parametrize("line", ["while True: abs(1)", "import time; time.sleep(9999)"])
 def test_a_check_that_never_returns_is_ended_and_its_line_named(checked, monkeypatch, tmp_path, line):
-    receive = python.CheckProcess.receive
+    receive = call.CheckProcess.receive
     messages = []
 
     def overdue_once_it_has_printed(process, deadline):
@@ -121,11 +121,11 @@ def test_a_check_that_never_returns_is_ended_and_its_line_named(checked, monkeyp
             return receive(process, deadline)
         while not process.take_printed():
             with pytest.raises(TimeoutError):
-                receive(process, python.time.monotonic() + 0.05)
+                receive(process, call.time.monotonic() + 0.05)
         messages.append("begun")
         raise TimeoutError
 
-    monkeypatch.setattr(python.CheckProcess, "receive", overdue_once_it_has_printed)
+    monkeypatch.setattr(call.CheckProcess, "receive", overdue_once_it_has_printed)
     monkeypatch.setattr("cleanstage.checks.python.process._REPORT_SECONDS", 120)
     with pytest.raises(CutShort, match="check did not return in 600 seconds") as caught:
         checked(f"for _ in [print('begun')]: exec({line!r})")
@@ -133,12 +133,12 @@ def test_a_check_that_never_returns_is_ended_and_its_line_named(checked, monkeyp
 
 
 def test_the_time_of_a_function_is_a_multiple_of_a_commands(checked, monkeypatch):
-    monkeypatch.setattr(python, "LEAST_SECONDS", 0)
+    monkeypatch.setattr(call, "LEAST_SECONDS", 0)
     with pytest.raises(CutShort, match="did not return in 1 seconds"):
         checked("import time; time.sleep(9999)", seconds=0.2)
 
 
 def test_a_summary_of_many_rows_does_not_pass_for_the_changes():
     changes = SimpleNamespace(judged=lambda: [SimpleNamespace(is_summary=True)])
-    answer = python._answer(python.Read("changes", ()), SimpleNamespace(changes=changes))
+    answer = call._answer(call.Read("changes", ()), SimpleNamespace(changes=changes))
     assert isinstance(answer, CutShort)

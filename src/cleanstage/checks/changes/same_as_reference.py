@@ -63,9 +63,9 @@ class SameAsReferenceCheck(Check):
                 return Match(True, f"{found.detail} as {whose}")
             faults.append(found.detail)
         nearest = min(faults, key=lambda detail: detail.count("\n"))
-        which = (
-            "the reference's" if len(faults) == 1 else f"all {len(faults)} right ones. Against the nearest"
-        )
+        which = "the reference's"
+        if len(faults) > 1:
+            which = f"all {len(faults)} right ones. Against the nearest"
         return Match(False, f"the end state differs from {which}:\n{nearest}")
 
 
