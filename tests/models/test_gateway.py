@@ -15,10 +15,16 @@ from cleanstage.models.meter import Meter
 from cleanstage.models.rate_and_budget import RateAndBudget
 from cleanstage.suite.agents import Agent
 from cleanstage.suite.limits import Limits
+from cleanstage.watcher import Watcher
 from tests.support.model_client import HELLO, PROVIDERS, closed_port, talking
 from tests.support.model_server import Answer, Cut, Http, ModelServer, call, in_order
 
 KEY = "plain/words-without-a-prefix"
+
+
+class OnWait(Watcher):
+    def __init__(self, react):
+        self.waiting = react
 
 
 @PROVIDERS
@@ -120,7 +126,7 @@ def test_a_request_that_is_refused_counts_against_the_agents_time():
 def test_a_wait_of_hours_is_an_outage_and_no_hang():
     with (
         ModelServer(lambda _: Http(429, "", {"retry-after": "7200"})) as server,
-        Gateway(on_wait=pytest.fail) as gateway,
+        Gateway(watcher=OnWait(pytest.fail)) as gateway,
         pytest.raises(EnvironmentFailure, match="bound"),
     ):
         gateway.model(Agent(model="openai/m", base_url=server.url), Meter(Limits())).reply(HELLO, [])
@@ -129,7 +135,7 @@ def test_a_wait_of_hours_is_an_outage_and_no_hang():
 def test_a_long_wait_is_shown_and_closing_the_gateway_ends_it():
     shown = []
     with ModelServer(lambda _: Http(429, "busy", {"retry-after": "200"})) as server:
-        gateway = Gateway(on_wait=lambda text: (shown.append(text), gateway.close()))
+        gateway = Gateway(watcher=OnWait(lambda text: (shown.append(text), gateway.close())))
         with pytest.raises(EnvironmentFailure, match="stopped"):
             gateway.model(Agent(model="openai/m", base_url=server.url), Meter(Limits())).reply(HELLO, [])
     assert shown[0].startswith("Waiting 200 s")
@@ -147,11 +153,13 @@ def test_the_rate_limit_and_a_servers_pause_hold_for_all_trials():
 
 def test_a_retry_after_that_one_trial_meets_pauses_the_others():
     with ModelServer(lambda _: Http(429, "", {"retry-after": "200"})) as server:
-        gateway = Gateway(on_wait=lambda _: gateway.close())
+        gateway = Gateway(watcher=OnWait(lambda _: gateway.close()))
         with pytest.raises(EnvironmentFailure, match="stopped"):
             gateway.model(Agent(model="openai/m", base_url=server.url), Meter(Limits())).reply(HELLO, [])
         shown = []
-        other = Gateway(allowance=gateway.allowance, on_wait=lambda text: (shown.append(text), other.close()))
+        other = Gateway(
+            allowance=gateway.allowance, watcher=OnWait(lambda text: (shown.append(text), other.close()))
+        )
         with pytest.raises(EnvironmentFailure, match="stopped"):
             other.model(Agent(model="openai/m", base_url=server.url), Meter(Limits())).reply(HELLO, [])
     assert len(server.requests) == 1

@@ -87,7 +87,7 @@ def replay(
     folder = old.dir.with_name(f"replay-{manifest.run_id}") if out is None else Path(out).absolute()
     demand = Demand.of(map(players.suite.world_of, chosen.values()), [Agent(script=[])])
     with (
-        Gateway(on_wait=watcher.waiting) if judge else NoJudge() as gateway,
+        Gateway(watcher=watcher) if judge else NoJudge() as gateway,
         open_executor(manifest.run_id, gateway, demand, jobs=jobs) as place,
         writing(folder, new=True) as writer,
     ):

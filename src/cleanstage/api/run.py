@@ -106,7 +106,7 @@ def run(
         }
     )
 
-    with Gateway(budget, on_wait=watcher.waiting) as gateway:
+    with Gateway(budget, watcher=watcher) as gateway:
         # References and controls run on this machine, which a cluster's --jobs would swamp.
         local_jobs = None if ray else jobs
         preparer = _prepare(players, chosen, manifest, gateway, local_jobs, watcher)
@@ -168,7 +168,7 @@ def resume(
         players, chosen, now = _recast(opened, suite, watcher)
         players = players._replace(agents={name: players.agents[name] for name in part.manifest.agents})
         budget = manifest.budget if budget is None else budget
-        with _resumable(folder), Gateway(budget, spent(opened), on_wait=watcher.waiting) as gateway:
+        with _resumable(folder), Gateway(budget, spent(opened), watcher=watcher) as gateway:
             preparer = _prepare(players, chosen, manifest, gateway, None if ray else jobs, watcher)
             worlds = describe_worlds(players.suite, chosen, now, preparer.baked)
             _refuse(opened, list(drift.of_images(manifest, now.model_copy(update={"worlds": worlds}))))

@@ -7,7 +7,7 @@ import os
 import random
 import threading
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 from cleanstage.errors import EnvironmentFailure, FatalFailure, InputError
@@ -19,6 +19,7 @@ from cleanstage.models.meter import AGENTS_OWN, Meter, ModelCall, Recording, Rol
 from cleanstage.models.rate_and_budget import RateAndBudget
 from cleanstage.suite.agents import Agent, Prices
 from cleanstage.suite.limits import Limits
+from cleanstage.watcher import SILENT, Watcher
 
 if TYPE_CHECKING:
     import httpx
@@ -31,7 +32,7 @@ LONGEST_WAIT = 300
 
 
 class Gateway:
-    """One for a run, and safe across threads. `on_wait` is told of each wait of a second or more."""
+    """One for a run, and safe across threads. `watcher` is told of each wait of a second or more."""
 
     is_live = True
 
@@ -42,12 +43,12 @@ class Gateway:
         *,
         allowance: RateAndBudget | None = None,
         environ: Mapping[str, str] | None = None,
-        on_wait: Callable[[str], None] | None = None,
+        watcher: Watcher = SILENT,
         backoff: float = 0.25,
     ) -> None:
         self.allowance = RateAndBudget(budget, spent) if allowance is None else allowance
         self.environ = os.environ if environ is None else environ
-        self._on_wait = on_wait
+        self._watcher = watcher
         self._backoff = backoff
         self._adaptations = Adaptations()
         self._closed = threading.Event()
@@ -198,8 +199,8 @@ class Gateway:
         return self._backoff * min(1 << tries, longest) * random.uniform(0.5, 1)
 
     def _wait(self, seconds: float, why: str) -> None:
-        if seconds >= 1 and self._on_wait:
-            self._on_wait(f"Waiting {seconds:.0f} s {why}")
+        if seconds >= 1:
+            self._watcher.waiting(f"Waiting {seconds:.0f} s {why}")
         if self._closed.wait(seconds):
             raise EnvironmentFailure("the run was stopped before the model answered")
 

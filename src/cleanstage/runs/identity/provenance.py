@@ -163,7 +163,10 @@ def task_digests(suite: Suite, inputs: Inputs | None) -> dict[str, Digests]:
 
 
 def _with_inputs(of_fields: str, inputs: object) -> str:
-    return digest_data([of_fields, inputs]) if inputs else of_fields
+    if not inputs:
+        return of_fields
+    # The inputs may hold models, such as a reference's steps.
+    return digest([of_fields, inputs], private_paths=PrivatePaths([]))
 
 
 def _prompt_digest(suite: Suite, task: Task) -> str:
