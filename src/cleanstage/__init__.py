@@ -6,35 +6,64 @@ in the container, where only `tool`, `Stores` and `ToolError` exist.
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from cleanstage.api.bake import bake
+    from cleanstage.api.bake import Bakes, bake
     from cleanstage.api.replay import replay
-    from cleanstage.api.run import resume, run
-    from cleanstage.api.validate import validate
+    from cleanstage.api.resume import resume
+    from cleanstage.api.run import ControlsFailed, run
+    from cleanstage.api.validate import Validation, validate
     from cleanstage.controls.audit.run import audit
+    from cleanstage.controls.results import Audit, Swap
     from cleanstage.controls.swap.run import swap
     from cleanstage.dialogue.generate.suite import generate_dialogues
-    from cleanstage.errors import CleanstageError
+    from cleanstage.errors import CleanstageError, EnvironmentFailure, InputError
+    from cleanstage.files.writing import Generated
     from cleanstage.guest.errors import ToolError
     from cleanstage.guest.toolkit import Stores, tool
     from cleanstage.interop.harbor.convert import import_harbor
+    from cleanstage.interop.output import Imported
     from cleanstage.interop.tau2.convert import import_tau2
-    from cleanstage.longcontext.contamination.overlap import overlap
+    from cleanstage.longcontext.contamination.overlap import Overlap, overlap
     from cleanstage.longcontext.generate import generate_needles
     from cleanstage.report.html import write_report
-    from cleanstage.results.compare import compare
+    from cleanstage.results.compare import Comparison, compare
     from cleanstage.results.rows import rows
-    from cleanstage.results.summary import summarise
-    from cleanstage.runs.folder import open_run
+    from cleanstage.results.summary import Summary, summarise
+    from cleanstage.runs.execute import Interrupted
+    from cleanstage.runs.folder import Run, open_run
     from cleanstage.runs.merge import merge
     from cleanstage.starter.create import init
+    from cleanstage.stores.changes import Change
     from cleanstage.suite.loading.load import load
+    from cleanstage.suite.model import Suite
+    from cleanstage.trial.record import Record
     from cleanstage.version import __version__
+    from cleanstage.watcher import Attempt, RunStart, Watcher
 
 _HOMES = {
-    "__version__": "version",
+    "Attempt": "watcher",
+    "Audit": "controls.results",
+    "Bakes": "api.bake",
+    "Change": "stores.changes",
     "CleanstageError": "errors",
+    "Comparison": "results.compare",
+    "ControlsFailed": "api.run",
+    "EnvironmentFailure": "errors",
+    "Generated": "files.writing",
+    "Imported": "interop.output",
+    "InputError": "errors",
+    "Interrupted": "runs.execute",
+    "Overlap": "longcontext.contamination.overlap",
+    "Record": "trial.record",
+    "Run": "runs.folder",
+    "RunStart": "watcher",
     "Stores": "guest.toolkit",
+    "Suite": "suite.model",
+    "Summary": "results.summary",
+    "Swap": "controls.results",
     "ToolError": "guest.errors",
+    "Validation": "api.validate",
+    "Watcher": "watcher",
+    "__version__": "version",
     "audit": "controls.audit.run",
     "bake": "api.bake",
     "compare": "results.compare",
@@ -48,7 +77,7 @@ _HOMES = {
     "open_run": "runs.folder",
     "overlap": "longcontext.contamination.overlap",
     "replay": "api.replay",
-    "resume": "api.run",
+    "resume": "api.resume",
     "rows": "results.rows",
     "run": "api.run",
     "summarise": "results.summary",
@@ -58,9 +87,29 @@ _HOMES = {
     "write_report": "report.html",
 }
 __all__ = [
+    "Attempt",
+    "Audit",
+    "Bakes",
+    "Change",
     "CleanstageError",
+    "Comparison",
+    "ControlsFailed",
+    "EnvironmentFailure",
+    "Generated",
+    "Imported",
+    "InputError",
+    "Interrupted",
+    "Overlap",
+    "Record",
+    "Run",
+    "RunStart",
     "Stores",
+    "Suite",
+    "Summary",
+    "Swap",
     "ToolError",
+    "Validation",
+    "Watcher",
     "__version__",
     "audit",
     "bake",

@@ -3,11 +3,12 @@ import json
 
 import pytest
 
-from cleanstage.api import run as launch
-from cleanstage.api.replay import differences, replay, spec_of_trial
+import cleanstage
+from cleanstage.api.replay import replay
 from cleanstage.errors import InputError
 from cleanstage.runs import files
-from tests.support.commands import cleanstage
+from cleanstage.runs.launch.replay import differences, spec_of_trial
+from tests.support import commands
 from tests.support.model_programs import CLIENT, LOOPING, on
 from tests.support.model_server import Http, ModelServer, call, playing
 from tests.support.runs import make_run, record
@@ -49,13 +50,15 @@ def recorded(tmp_path_factory):
                 beside={"agent/client.py": client},
             )
 
-        run = launch.run(edited(folder / "suite"), list(agents)[:4], out=folder / "run", skip_controls=True)
+        run = cleanstage.run(
+            edited(folder / "suite"), list(agents)[:4], out=folder / "run", skip_controls=True
+        )
     return run, edited
 
 
 def test_with_the_server_stopped_a_replay_gives_the_same_verdicts_and_changes(recorded, tmp_path):
     old, _ = recorded
-    done = cleanstage("replay", old.dir, "--out", tmp_path / "new", "--json")
+    done = commands.cleanstage("replay", old.dir, "--out", tmp_path / "new", "--json")
     assert "No verdict or tool result differs" in done.stderr
     trials = json.loads(done.stdout)["trials"]
     assert [(t["status"], t["stop_reason"]) for t in trials] == [
@@ -123,7 +126,7 @@ def test_a_replay_stops_once_its_records_cannot_be_written(recorded, tmp_path, m
 
 def test_shell_opens_on_the_end_state_of_a_trial(recorded):
     old, _ = recorded
-    done = cleanstage(
+    done = commands.cleanstage(
         "shell", old.dir, "model/refund", input='psql -Atc "select upper(status) from orders"\n'
     )
     assert "REFUNDED" in done.stdout, done.stderr

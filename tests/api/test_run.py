@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from cleanstage.api import run as launch
+import cleanstage
 from cleanstage.errors import CleanstageError, ExitCode, InputError
 from cleanstage.results.summary import summarise
 from cleanstage.runs.holdout import LOG
@@ -31,7 +31,9 @@ def model_suite(server, tasks=TASKS, **settings):
 
 @pytest.fixture(scope="module")
 def whole(tmp_path_factory):
-    return launch.run(write_suite(tasks=TASKS), ["reference", "noop"], out=tmp_path_factory.mktemp("whole"))
+    return cleanstage.run(
+        write_suite(tasks=TASKS), ["reference", "noop"], out=tmp_path_factory.mktemp("whole")
+    )
 
 
 def test_every_trial_has_its_own_container_and_the_manifests_seed(whole):
@@ -43,7 +45,9 @@ def test_every_trial_has_its_own_container_and_the_manifests_seed(whole):
 
 def test_three_merged_shards_equal_the_unsharded_run(whole, tmp_path):
     shards = [
-        launch.run(write_suite(tasks=TASKS), ["reference", "noop"], shard=f"{n}/3", out=tmp_path / str(n)).dir
+        cleanstage.run(
+            write_suite(tasks=TASKS), ["reference", "noop"], shard=f"{n}/3", out=tmp_path / str(n)
+        ).dir
         for n in (1, 2, 3)
     ]
     merged = merge(shards, tmp_path / "all")
@@ -61,11 +65,11 @@ def test_an_outage_is_unscored_until_a_resume_which_reruns_nothing_else(tmp_path
         return REFUNDING(request) if len(server.requests) <= 2 else Http(500, "down")
 
     with ModelServer(one_trial_then_outage) as server:
-        run = launch.run(model_suite(server, retries=0), "m", jobs=1, out=tmp_path, skip_controls=True)
+        run = cleanstage.run(model_suite(server, retries=0), "m", jobs=1, out=tmp_path, skip_controls=True)
         overall = summarise(run).agents["m"].overall
         assert (overall.worst, overall.best, summarise(run).exit_code) == (0.25, 1, ExitCode.ENVIRONMENT)
         server.brain = REFUNDING
-        run = launch.resume(tmp_path)
+        run = cleanstage.resume(tmp_path)
     attempts = [run.attempts(trial) for trial in run.trials]
     statuses = sorted([attempt.status for attempt in each] for each in attempts)
     assert statuses == [["env_error", "env_error", "pass"]] * 3 + [["pass"]]
@@ -76,7 +80,7 @@ def test_an_agent_out_of_tokens_or_money_is_scored_on_what_it_left(tmp_path):
     tasks = [TASKS[0] | {"limits": {"tokens": 500}}, TASKS[1] | {"limits": {"cost": 0.5}}]
     with ModelServer(REFUNDING) as server:
         suite = model_suite(server, tasks, prices={"input": 1000})
-        run = launch.run(suite, "m", out=tmp_path, skip_controls=True)
+        run = cleanstage.run(suite, "m", out=tmp_path, skip_controls=True)
     assert [(trial.status, trial.stop_reason) for trial in run.trials] == [("pass", "budget")] * 2
     assert len(server.requests) == 2
 
@@ -84,69 +88,69 @@ def test_an_agent_out_of_tokens_or_money_is_scored_on_what_it_left(tmp_path):
 def test_a_bad_key_stops_the_run_at_once_and_reaches_no_file(tmp_path, monkeypatch):
     with ModelServer(REFUNDING, key="opaque-right") as server:
         monkeypatch.setenv("OPENAI_API_KEY", "opaque-wrong")
-        run = launch.run(model_suite(server, TASKS[:2]), "m", jobs=1, out=tmp_path, skip_controls=True)
+        run = cleanstage.run(model_suite(server, TASKS[:2]), "m", jobs=1, out=tmp_path, skip_controls=True)
         assert (run.counts["env_error"], run.counts["not_run"]) == (1, 1)
         assert "401" in str(run.stopped)
         monkeypatch.setenv("OPENAI_API_KEY", "opaque-right")
-        assert launch.resume(run).counts["pass"] == 2
+        assert cleanstage.resume(run).counts["pass"] == 2
     assert not any(b"opaque" in path.read_bytes() for path in tmp_path.rglob("*.json"))
 
 
 def test_a_resume_remembers_the_last_budget_and_what_it_has_paid_for(tmp_path):
     with ModelServer(playing(Answer("No.", input_tokens=1000))) as server:
         suite = model_suite(server, TASKS[:2], prices={"input": 1000})
-        run = launch.run(suite, "m", jobs=1, budget=1, out=tmp_path, skip_controls=True)
+        run = cleanstage.run(suite, "m", jobs=1, budget=1, out=tmp_path, skip_controls=True)
         assert "budget" in str(run.stopped)
-        assert launch.resume(run).counts["fail"] == len(server.requests) == 1
-        raised = launch.resume(run, budget=3)
+        assert cleanstage.resume(run).counts["fail"] == len(server.requests) == 1
+        raised = cleanstage.resume(run, budget=3)
         assert (raised.counts["fail"], raised.manifest.budget) == (2, 3)
         record_files(tmp_path)[-1].unlink()
-        assert launch.resume(run).counts["fail"] == 2
+        assert cleanstage.resume(run).counts["fail"] == 2
 
 
 def test_no_model_is_called_for_a_task_that_doing_nothing_passes(tmp_path):
     lax = TASKS[0] | {"checks": [{"sql": "select count(*) from orders", "equals": 3}]}
     with ModelServer(REFUNDING) as server, pytest.raises(CleanstageError, match=r"t0 \(noop\)") as caught:
-        launch.run(model_suite(server, [lax]), "m", out=tmp_path / "run")
+        cleanstage.run(model_suite(server, [lax]), "m", out=tmp_path / "run")
     assert (caught.value.exit_code, server.requests) == (ExitCode.FAILED, [])
     assert not (tmp_path / "run").exists()
 
 
 def test_a_resume_is_refused_after_a_change_and_follows_a_moved_suite(tmp_path):
     suite = write_suite(tmp_path / "suite")
-    run = launch.run(suite, "noop", out=tmp_path / "run")
+    run = cleanstage.run(suite, "noop", out=tmp_path / "run")
     record_files(run.dir)[0].unlink()
     moved = suite.rename(tmp_path / "moved")
     with pytest.raises(InputError, match="Say where with --suite"):
-        launch.resume(run)
+        cleanstage.resume(run)
     with pytest.raises(InputError, match="the prompt of refund"):
-        launch.resume(run, suite=write_suite(tasks=[TASK | {"prompt": "Refund o1."}]))
+        cleanstage.resume(run, suite=write_suite(tasks=[TASK | {"prompt": "Refund o1."}]))
     manifest = run.dir / "manifest.json"
     written = manifest.read_text()
     manifest.write_text(written.replace(next(iter(run.manifest.worlds.values())).image, "older:1"))
     with pytest.raises(InputError, match=r"the image \(older:1 → "):
-        launch.resume(run, suite=moved)
+        cleanstage.resume(run, suite=moved)
     assert record_files(run.dir) == []
     manifest.write_text(written)
-    assert launch.resume(run, suite=moved).counts["fail"] == 1
+    assert cleanstage.resume(run, suite=moved).counts["fail"] == 1
     with pytest.raises(InputError, match="the system prompt"):
-        launch.resume(run, suite=write_suite(system="Be brief."))
+        cleanstage.resume(run, suite=write_suite(system="Be brief."))
 
 
 def test_a_run_inside_its_own_seed_can_be_resumed(tmp_path):
     check = {"reply": "last", "contains": "hi"}
     suite = {"name": "s", "world": {"files": "."}, "tasks": [{"id": "t", "prompt": "Hi.", "checks": [check]}]}
-    run = launch.run(write_files(tmp_path, {"suite.yaml": suite}), "noop", out=tmp_path / "out/today/1")
+    run = cleanstage.run(write_files(tmp_path, {"suite.yaml": suite}), "noop", out=tmp_path / "out/today/1")
     record_files(run.dir)[0].unlink()
-    assert launch.resume(run).counts["fail"] == 1
+    assert cleanstage.resume(run).counts["fail"] == 1
 
 
 def test_the_holdout_runs_only_when_asked_for_and_is_logged(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     suite = write_suite(tasks=[TASKS[0], TASKS[1] | {"holdout": True}])
-    assert [trial.task for trial in launch.run(suite, "noop").trials] == ["t0"]
+    assert [trial.task for trial in cleanstage.run(suite, "noop").trials] == ["t0"]
     assert not (suite / LOG).exists()
-    run = launch.run(suite, "noop", holdout=True)
+    run = cleanstage.run(suite, "noop", holdout=True)
     assert ([trial.task for trial in run.trials], run.dir.parent) == (["t1"], tmp_path / "runs")
     assert json.loads((suite / LOG).read_text())["run"] == run.manifest.run_id
 
@@ -165,7 +169,7 @@ def test_a_remote_daemon_needs_nothing_else(tmp_path, monkeypatch, named_by):
             monkeypatch.setenv("DOCKER_CONFIG", str(config))
             monkeypatch.delenv("DOCKER_HOST", raising=False)
             monkeypatch.delenv("DOCKER_CONTEXT", raising=False)
-        run = launch.run(write_suite(tasks=TASKS[:1]), ["reference", "noop"], out=tmp_path / "run")
+        run = cleanstage.run(write_suite(tasks=TASKS[:1]), ["reference", "noop"], out=tmp_path / "run")
     assert [trial.status for trial in run.trials] == ["pass", "fail"]
     assert relay.containers >= 2
 
@@ -183,5 +187,5 @@ def test_a_remote_daemon_needs_nothing_else(tmp_path, monkeypatch, named_by):
 )
 def test_a_bad_option_is_refused_and_leaves_no_folder(tmp_path, options, message):
     with pytest.raises(InputError, match=message):
-        launch.run(write_suite(), "noop", out=tmp_path / "run", **options)
+        cleanstage.run(write_suite(), "noop", out=tmp_path / "run", **options)
     assert not (tmp_path / "run").exists()

@@ -6,8 +6,8 @@ from pydantic import ValidationError
 from cleanstage.errors import InputError
 from cleanstage.models.meter import ModelCall
 from cleanstage.report.pages.run import run_cases, run_page
-from cleanstage.results.gate import check_plan, missing_tasks, not_judged
 from cleanstage.results.summary import summarise
+from cleanstage.runs.gate_plan import check_plan, missing_tasks, not_judged
 from cleanstage.runs.manifest import Selection
 from cleanstage.runs.plan import select
 from cleanstage.suite.gate import Gate

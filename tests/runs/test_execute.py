@@ -39,9 +39,9 @@ def plan(folder, count, **manifest):
 
 
 def work(folder, trial, jobs=1, watcher=None):
-    place = trial if isinstance(trial, Scripted) else Scripted(trial, jobs)
+    executor = trial if isinstance(trial, Scripted) else Scripted(trial, jobs)
     with writing(folder) as writer:
-        return execute(writer, open_run(folder).manifest, lambda *spec: spec, place, watcher or Watcher())
+        return execute(writer, open_run(folder).manifest, lambda *spec: spec, executor, watcher or Watcher())
 
 
 def history(run):
@@ -129,14 +129,14 @@ def test_ctrl_c_keeps_what_was_scored_and_blames_no_trial_for_being_cut_short(tm
         if together.wait():
             time.sleep(1)
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-        assert place.aborted.wait(30)
+        assert executor.aborted.wait(30)
         return {"status": "fail" if task == "t2" else "env_error"}
 
-    place = Scripted(trial, 2)
+    executor = Scripted(trial, 2)
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
-            work(tmp_path, place)
+            work(tmp_path, executor)
     finally:
         signal.signal(signal.SIGINT, handler)
     assert [r.status for r in open_run(tmp_path).trials] == ["pass", "pass", "fail"] + ["not_run"] * 3

@@ -23,7 +23,7 @@ def spec_of(
 ) -> TrialSpec:
     """Of a trial of a run, or of a suite's task before any agent acts."""
     if trial is not None:
-        from cleanstage.api.replay import spec_of_trial
+        from cleanstage.runs.launch.replay import spec_of_trial
 
         if task is not None:
             raise InputError("a trial has its task already", mend="Leave --task out.")

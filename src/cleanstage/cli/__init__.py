@@ -14,36 +14,14 @@ from cleanstage.cli.output.terminal import guard_streams
 from cleanstage.errors import CleanstageError, ExitCode
 from cleanstage.version import __version__
 
-# By panel of the help. The file `cli/NAME.py` defines `command`: a function, or a group of them.
-COMMANDS = {
-    "Start": ("demo", "init", "validate", "doctor"),
-    "Run": ("run", "resume", "replay", "merge", "bake", "ping"),
-    "Test the tests": ("audit", "swap", "overlap"),
-    "Read results": ("show", "compare", "report", "export", "shell"),
-    "More": ("generate", "import", "clean"),
-}
-_MODULES = {
-    "init": "setup.init",
-    "demo": "setup.demo",
-    "doctor": "setup.doctor",
-    "clean": "setup.clean",
-    "bake": "setup.bake",
-    "validate": "setup.validate",
-    "ping": "setup.ping",
-    "shell": "setup.shell",
-    "run": "running.run",
-    "resume": "running.resume",
-    "replay": "running.replay",
-    "merge": "running.merge",
-    "show": "reading.show",
-    "compare": "reading.compare",
-    "report": "reading.report",
-    "export": "reading.export",
-    "audit": "auditing.audit",
-    "swap": "auditing.swap",
-    "overlap": "auditing.overlap",
-    "generate": "suites.generate",
-    "import": "suites.import_",
+# By panel of the help, and in its order. Each module defines `command`: a function, or a group of them.
+# A command is named after its module, less the underscore that a keyword needs.
+_COMMANDS = {
+    "Start": ("setup.demo", "setup.init", "setup.validate", "setup.doctor"),
+    "Run": ("running.run", "running.resume", "running.replay", "running.merge", "setup.bake", "setup.ping"),
+    "Test the tests": ("auditing.audit", "auditing.swap", "auditing.overlap"),
+    "Read results": ("reading.show", "reading.compare", "reading.report", "reading.export", "setup.shell"),
+    "More": ("suites.generate", "suites.import_", "setup.clean"),
 }
 
 
@@ -85,13 +63,19 @@ def build_app(only: str | None = None) -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    panels = {name: panel for panel, names in COMMANDS.items() for name in names}
-    for name in [only] if only in panels else panels:
-        command = importlib.import_module(f"cleanstage.cli.{_MODULES[name]}").command
+    commands = {
+        module.rpartition(".")[2].removesuffix("_"): (module, panel)
+        for panel, modules in _COMMANDS.items()
+        for module in modules
+    }
+    if only is not None and only in commands:
+        commands = {only: commands[only]}
+    for name, (module, panel) in commands.items():
+        command = importlib.import_module(f"cleanstage.cli.{module}").command
         if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name, rich_help_panel=panels[name])
+            app.add_typer(command, name=name, rich_help_panel=panel)
         else:
-            app.command(name, rich_help_panel=panels[name])(command)
+            app.command(name, rich_help_panel=panel)(command)
     return app
 
 

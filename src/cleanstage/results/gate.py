@@ -1,22 +1,16 @@
-"""The gate of a run, and what can be said of a gate before any trial."""
+"""Judging a run by its suite's gate."""
 
 from collections.abc import Iterator, Sequence
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from cleanstage.errors import InputError
-from cleanstage.files.explain import suggest
 from cleanstage.results import outcomes
-from cleanstage.results.outcomes import METRICS, Outcome
-from cleanstage.runs.manifest import Manifest, Selection
+from cleanstage.results.outcomes import Outcome
+from cleanstage.runs.gate_plan import check_plan, matches  # noqa: F401
+from cleanstage.runs.manifest import Manifest
 from cleanstage.runs.wording import listing
-from cleanstage.stats.clusters import cluster, weigh
+from cleanstage.stats.clusters import weigh
 from cleanstage.stats.measure import Measure
-from cleanstage.stats.paired import bonett_price
-from cleanstage.stats.planning import clusters_needed
-from cleanstage.suite.gate import ALL, PASS_RATE, Gate
-from cleanstage.suite.model import Suite
-from cleanstage.suite.tasks import Task
+from cleanstage.suite.gate import PASS_RATE, Gate
 
 # A mean of thirds may fall short of the threshold that it equals by a rounding error.
 SLACK = 1e-9
@@ -35,8 +29,8 @@ def judge_agent(agent: str, trials: Sequence[Outcome], manifest: Manifest) -> It
     """`trials` are all that were planned for the agent."""
     gate = manifest.gate or Gate()
     for pattern in gate.must_pass:
-        matching = [trial for trial in trials if _matches(trial.task, pattern)]
-        missing = [task for task in manifest.missing_tasks if _matches(task, pattern)]
+        matching = [trial for trial in trials if matches(trial.task, pattern)]
+        missing = [task for task in manifest.missing_tasks if matches(task, pattern)]
         if not matching and not missing and not _is_narrowed(manifest):
             missing = [pattern]
         if matching or missing:
@@ -69,68 +63,9 @@ def cost_ceiling(agent: str, name: str, trials: Sequence[Outcome], ceiling: floa
     return Condition(agent, name, True, detail)
 
 
-def missing_tasks(suite: Suite, selection: Selection, planned: Sequence[Task]) -> list[str]:
-    """The tasks of `must_pass` that a run lacks, unless --task, --tag or --holdout asked for others."""
-    patterns = suite.gate.must_pass if suite.gate else []
-    ids = {task.id for task in planned}
-    return [
-        task.id
-        for task in suite.tasks
-        if task.id not in ids
-        and any(_matches(task.id, pattern) for pattern in patterns)
-        and _was_asked_for(task, selection)
-    ]
-
-
-def _was_asked_for(task: Task, selection: Selection) -> bool:
-    if selection.tasks and not any(_matches(task.id, pattern) for pattern in selection.tasks):
-        return False
-    if selection.tags and set(task.tags).isdisjoint(selection.tags):
-        return False
-    return task.holdout or selection.split == "open"
-
-
 def _is_narrowed(manifest: Manifest) -> bool:
     selection = manifest.selection
     return bool(selection.tasks or selection.tags or selection.split == "holdout" or manifest.shard)
-
-
-def check_plan(gate: Gate | None, tasks: Sequence[Task], all_tasks: Sequence[Task]) -> list[str]:
-    """Refuses a gate that names an unknown metric, and warns of one that the planned tasks cannot pass."""
-    if gate is None:
-        return []
-    metrics = [PASS_RATE, *METRICS]
-    for name in (gate.metric, *gate.at_least, *gate.at_most):
-        if name not in metrics:
-            raise InputError(f"the gate names the unknown metric {name!r}", mend=suggest(name, metrics))
-    warnings = []
-    tags = {tag for task in all_tasks for tag in task.tags}
-    for name, margin in gate.slice_margins.items() if gate.interval == "bonett-price" else ():
-        if margin >= 1 or (name != ALL and name not in tags):
-            continue
-        same = cluster((task.group, task.id, 0) for task in tasks if name == ALL or name in task.tags)
-        low = bonett_price(same).low
-        if low is None or low <= -margin:
-            size = weigh(same).effective if same else 0
-            warnings.append(
-                f"Too few tasks for `compare` to pass the slice {name!r}: even identical results need "
-                f"{clusters_needed(0, 0, margin)} clusters for a margin of {margin:g}, and these count as "
-                f"{size:.0f}. Add tasks, widen the margin, or compare with --inconclusive warn."
-            )
-    return warnings
-
-
-def not_judged(gate: Gate | None, tasks: Sequence[Task]) -> list[str]:
-    """A warning for each `must_pass` that the choice of tasks leaves with nothing to judge."""
-    return [
-        f"The gate's must_pass {pattern!r} matches none of the tasks in this run, so it is not judged."
-        for pattern in (gate.must_pass if gate else ())
-        if not any(_matches(task.id, pattern) for task in tasks)
-    ]
-
-
-def _matches(task: str, pattern: str) -> bool:
-    return task == pattern or fnmatchcase(task, pattern)
 
 
 def _must_pass(agent: str, pattern: str, trials: Sequence[Outcome], missing: list[str]) -> Condition:

@@ -18,7 +18,6 @@ from cleanstage.stats.clusters import Clusters, cluster
 from cleanstage.stats.measure import Measure
 from cleanstage.trial.record import Record, Status
 
-METRICS = (*dialogues.METRICS, *needles.METRICS)
 _REASON_LENGTH = 2000
 
 

@@ -61,7 +61,7 @@ def suite_of(run: Run, suite: Suite | Location | None) -> Suite:
 
 
 def as_written(name: str, agent: AgentFacts) -> str:
-    """What `cast` takes for an agent of an earlier run."""
+    """What `resolve_agents` takes for an agent of an earlier run."""
     return f"{name}={agent.borrowed_from}" if agent.borrowed_from else name
 
 

@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import platform
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from cleanstage.container.engine import client, docker_errors
+from cleanstage.container.engine import Engine, describe
 from cleanstage.models.endpoint import base_url_of, variables_of
 from cleanstage.suite.agents import Agent
 from cleanstage.suite.world import Resources, World
-
-if TYPE_CHECKING:
-    from docker import DockerClient
 
 # A scripted trial spends about half its time waiting for the daemon, a model's trial nearly all of it.
 _PER_CORE = 2
@@ -55,23 +51,17 @@ def _on_this_machine(url: str) -> bool:
     return host in ("localhost", "::1") or host.startswith("127.")
 
 
-def hardware() -> dict[str, Any]:
-    """Of the daemon, which may be another machine or a virtual one, and of this host."""
-    return _hardware(client())
-
-
-@functools.cache
-def _hardware(daemon: DockerClient) -> dict[str, Any]:
-    with docker_errors("describe itself"):
-        info = daemon.info()
+def hardware() -> dict[str, str | int]:
+    """For the manifest: the engine, which may be on another machine or a virtual one, and this host."""
+    engine = describe()
     return {
-        "cores": info.get("NCPU") or 1,
-        "memory": info.get("MemTotal") or 0,
-        "architecture": info.get("Architecture"),
-        "system": info.get("OperatingSystem"),
-        "kernel": info.get("KernelVersion"),
-        "docker": info.get("ServerVersion"),
-        "storage_driver": info.get("Driver"),
+        "cores": engine.cores,
+        "memory": engine.memory,
+        "architecture": engine.architecture,
+        "system": engine.system,
+        "kernel": engine.kernel,
+        "docker": engine.version,
+        "storage_driver": engine.storage_driver,
         "host": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
         "python": platform.python_version(),
     }
@@ -79,20 +69,20 @@ def _hardware(daemon: DockerClient) -> dict[str, Any]:
 
 def starts_at_once() -> int:
     """Enough that the trials already under way don't crowd the starts out of the cores."""
-    return int(hardware()["cores"]) * _STARTS_PER_CORE
+    return describe().cores * _STARTS_PER_CORE
 
 
-def default_jobs(machine: dict[str, Any], demand: Demand) -> Jobs:
+def default_jobs(engine: Engine, demand: Demand) -> Jobs:
     """All trials together stay within the daemon's memory, so that one at its limit harms no other."""
-    cores, (memory, waiting) = machine["cores"], demand
+    cores, total, memory = engine.cores, engine.memory, demand.memory
     named = f"the daemon's {cores} core{'s' * (cores != 1)}"
     limits = [Jobs(cores * _PER_CORE, named)]
-    if waiting:
+    if demand.waiting:
         limits = [
             Jobs(cores * _PER_CORE_WAITING, f"{named}, as trials wait on a model"),
             Jobs(_MOST_WAITING, "the default's ceiling"),
         ]
-    if total := machine["memory"]:
+    if total:
         fits = max(1, int(total * _USABLE_MEMORY // memory))
         limits.append(
             Jobs(fits, f"the daemon's {total / 2**30:.3g} GiB, at {memory / 2**30:.3g} GiB a trial")

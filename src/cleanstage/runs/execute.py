@@ -51,11 +51,13 @@ def spent(run: Run) -> float:
     return total
 
 
-def execute(writer: Writer, manifest: Manifest, spec_for: SpecFor, place: Executor, watcher: Watcher) -> Run:
+def execute(
+    writer: Writer, manifest: Manifest, spec_for: SpecFor, executor: Executor, watcher: Watcher
+) -> Run:
     """Runs what the writer's folder lacks. If the run has to stop early, `Run.stopped` says why."""
     before = Run(writer.dir, manifest)
     waiting = unfinished(before)
-    watcher.began(start_of(writer.dir, manifest, len(waiting), *place.jobs))
+    watcher.began(start_of(writer.dir, manifest, len(waiting), *executor.jobs))
     stopped: CleanstageError | None = None
 
     def specs(trials: list[Planned], retry: int) -> Iterator[TrialSpec]:
@@ -75,11 +77,11 @@ def execute(writer: Writer, manifest: Manifest, spec_for: SpecFor, place: Execut
     retries = manifest.policy.retries if manifest.isolation == "container" else 0
     for retry in range(retries + 1):
         again, streak = set(), 0
-        with closing(run_at(place, specs(waiting, retry), writer.keep)) as records:
+        with closing(run_at(executor, specs(waiting, retry), writer.keep)) as records:
             for record in records:
                 retried = is_retried(record)
                 streak = streak + 1 if record.status == "env_error" and not retry else 0
-                stopped = stopped or _reason_to_stop(record, streak, place.jobs.number)
+                stopped = stopped or _reason_to_stop(record, streak, executor.jobs.number)
                 if retried:
                     again.add(record.id)
                 watcher.finished(attempt_of(record, will_retry=retried and retry < retries and not stopped))

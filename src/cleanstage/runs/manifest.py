@@ -21,6 +21,8 @@ SCORING_RULES = 2
 """Rises when the same actions can earn another verdict. `rescoring` says which trials that touches."""
 UNKNOWN = "unknown"
 
+Controls = Literal["passed", "skipped", "not_needed"]
+
 
 class Digests(Frozen):
     """Two runs measured the same thing on a task only if all three agree."""
@@ -129,7 +131,7 @@ class Manifest(Frozen):
 
     isolation: Isolation = "container"
     start_check: bool = True
-    controls: Literal["passed", "skipped", "not_needed"] = "not_needed"
+    controls: Controls = "not_needed"
     gate: Gate | None = None
     policy: Policy = Field(default_factory=Policy)
     scoring: dict[str, str] = Field(default_factory=dict)

@@ -10,8 +10,9 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Protocol
 
+from cleanstage.container import engine
 from cleanstage.errors import InputError
-from cleanstage.runs.capacity import Demand, Jobs, default_jobs, hardware, starts_at_once
+from cleanstage.runs.capacity import Demand, Jobs, default_jobs, starts_at_once
 from cleanstage.trial.record import Isolation, Record
 from cleanstage.watcher import SILENT, Watcher
 
@@ -84,8 +85,10 @@ def open_executor(
 
     if isolation != "container":
         allowed = Jobs(1, f"--isolation {isolation}")
+    elif jobs:
+        allowed = Jobs(jobs, "--jobs")
     else:
-        allowed = Jobs(jobs, "--jobs") if jobs else default_jobs(hardware(), demand)
+        allowed = default_jobs(engine.describe(), demand)
     with janitor(run_id), stages(isolation, starts_at_once()) as staged:
         yield Local(staged, gateway, allowed)
 
@@ -107,12 +110,12 @@ def run_trials(
     if (first := next(waiting, None)) is None:
         return
     demand = Demand.of([first.world], [first.agent])
-    with open_executor(first.run_id, gateway, demand, isolation=isolation, jobs=jobs, ray=ray) as place:
-        yield from run_at(place, itertools.chain([first], waiting))
+    with open_executor(first.run_id, gateway, demand, isolation=isolation, jobs=jobs, ray=ray) as executor:
+        yield from run_at(executor, itertools.chain([first], waiting))
 
 
 def run_at(
-    place: Executor, specs: Iterable[TrialSpec], keep: Callable[[Record], None] | None = None
+    executor: Executor, specs: Iterable[TrialSpec], keep: Callable[[Record], None] | None = None
 ) -> Generator[Record]:
     """`keep` gets each record on the trial's own thread, so that Ctrl-C cannot come between the two."""
     results: queue.SimpleQueue[Record | BaseException] = queue.SimpleQueue()
@@ -121,7 +124,7 @@ def run_at(
 
     def attempt(spec: TrialSpec) -> None:
         try:
-            record = place.run(spec)
+            record = executor.run(spec)
             with keeping:
                 # A trial that we cut short ourselves met no error: it was not run.
                 if keep and not left.is_set() and (record.scored or not aborted.is_set()):
@@ -133,7 +136,7 @@ def run_at(
     waiting, running = iter(specs), 0
     try:
         while True:
-            for spec in itertools.islice(waiting, place.jobs.number - running):
+            for spec in itertools.islice(waiting, executor.jobs.number - running):
                 running += 1  # first, as Ctrl-C may come while the thread starts
                 # Daemon threads, unlike an executor's: one that waits on a model must not delay the exit.
                 threading.Thread(target=attempt, args=(spec,), name="trial", daemon=True).start()
@@ -146,7 +149,7 @@ def run_at(
             yield result
     except BaseException:
         aborted.set()
-        place.abort()
+        executor.abort()
         _drain(results, running)
         raise
     finally:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from cleanstage.errors import EnvironmentFailure, InputError
 from cleanstage.runs import files
-from cleanstage.runs.folder import MANIFEST, MARK, TRIALS, record_path
+from cleanstage.runs.folder import MANIFEST, MARK, TRIALS, Location, record_path
 from cleanstage.runs.manifest import Manifest
 from cleanstage.runs.wording import listing
 from cleanstage.trial.record import Record
@@ -63,6 +63,15 @@ class Writer:
             files.write_whole(path, content)
             return True
         return False
+
+
+def unused_folder(out: Location | None) -> Path | None:
+    """The folder that a user gave for a new run, refused before any work if it is taken."""
+    if out is None:
+        return None
+    folder = Path(os.path.expanduser(out))
+    check_unused(folder)
+    return folder
 
 
 def check_unused(folder: Path) -> None:

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from cleanstage.api import run as launch
+import cleanstage
 from cleanstage.errors import InputError
 from cleanstage.runs import files
 from cleanstage.runs.agents import resolve_agents
@@ -175,11 +175,13 @@ def test_a_judge_with_a_moving_name_is_warned_of(tmp_path):
 
 def test_a_judge_that_a_budget_cannot_count_is_refused_before_any_trial(tmp_path):
     with pytest.raises(InputError, match="judge, which has no prices"):
-        launch.run(write_files(tmp_path, FILES) / "s", "noop", budget=1, out=tmp_path / "run")
+        cleanstage.run(write_files(tmp_path, FILES) / "s", "noop", budget=1, out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
 
 
 def test_a_simulated_user_without_a_model_is_refused_before_the_bake(tmp_path):
     written = SUITE.replace("prompt: Say hi.", "user: {instructions: Ask for a greeting.}")
     with pytest.raises(InputError, match="no model plays it"):
-        launch.run(write_files(tmp_path, FILES | {"s/suite.yaml": written}) / "s", "m", out=tmp_path / "run")
+        cleanstage.run(
+            write_files(tmp_path, FILES | {"s/suite.yaml": written}) / "s", "m", out=tmp_path / "run"
+        )

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from cleanstage.api import run as launch
+import cleanstage
 from cleanstage.container.engine import client
 from cleanstage.errors import EnvironmentFailure
 from cleanstage.runs.folder import open_run
@@ -94,7 +94,7 @@ def test_with_a_node_killed_half_way_every_trial_is_recorded_once_as_a_local_run
             killed.set()
             output = process.communicate(timeout=300)[0]
         assert process.returncode == 0, output
-        local = launch.run(suite, "m", out=tmp_path / "local", skip_controls=True)
+        local = cleanstage.run(suite, "m", out=tmp_path / "local", skip_controls=True)
     run = open_run(tmp_path / "ray")
     assert verdicts(run) == verdicts(local)
     attempts = [attempt for trial in run.trials for attempt in run.attempts(trial)]
@@ -123,6 +123,6 @@ def test_an_address_at_which_no_cluster_answers_is_told_at_once(tmp_path):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         with pytest.raises(EnvironmentFailure, match="no Ray cluster answers"):
-            launch.run(
+            cleanstage.run(
                 write_suite(), "noop", ray=f"127.0.0.1:{unused.getsockname()[1]}", out=tmp_path / "run"
             )

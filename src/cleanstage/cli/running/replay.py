@@ -30,12 +30,13 @@ def command(
     markdown: Markdown = None,
 ) -> None:
     """Play a run's recorded replies against today's checks, with no model."""
-    from cleanstage.api.replay import differences, replay
+    from cleanstage.api.replay import replay
     from cleanstage.cli.output.progress import LiveProgress
     from cleanstage.cli.running.outcome import finish
     from cleanstage.report.output import check_outputs
     from cleanstage.report.text import visible
     from cleanstage.runs.folder import open_run
+    from cleanstage.runs.launch.replay import differences
 
     check_outputs(junit, markdown)
     old = open_run(run)

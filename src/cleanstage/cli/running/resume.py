@@ -21,11 +21,11 @@ def command(
     markdown: Markdown = None,
 ) -> None:
     """Finish a run that was stopped, or that met an outage. No scored trial runs again."""
-    from cleanstage.api import run as launch
+    from cleanstage.api.resume import resume
     from cleanstage.cli.running.outcome import watch
 
     watch(
-        lambda watcher: launch.resume(run, suite=suite, jobs=jobs, ray=ray, budget=budget, watcher=watcher),
+        lambda watcher: resume(run, suite=suite, jobs=jobs, ray=ray, budget=budget, watcher=watcher),
         json=json,
         junit=junit,
         markdown=markdown,

@@ -89,11 +89,11 @@ def command(
     ] = False,
 ) -> None:
     """Run agents on a suite's tasks, each trial in a fresh container."""
-    from cleanstage.api import run as launch
+    from cleanstage.api.run import run
     from cleanstage.cli.running.outcome import watch
 
     watch(
-        lambda watcher: launch.run(
+        lambda watcher: run(
             suite,
             agent or (),
             tasks=task or (),

@@ -17,11 +17,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from cleanstage.container.engine import client, docker_errors
+from cleanstage.container.engine import Engine, client, describe, docker_errors
 from cleanstage.errors import CleanstageError, EnvironmentFailure, FatalFailure, InputError
 from cleanstage.models.endpoint import variables_of
 from cleanstage.models.rate_and_budget import RateAndBudget
-from cleanstage.runs.capacity import Demand, Jobs, default_jobs, hardware
+from cleanstage.runs.capacity import Demand, Jobs, default_jobs
 from cleanstage.runs.ray.node import Node, layers
 from cleanstage.trial.record import Record
 from cleanstage.version import __version__
@@ -41,7 +41,7 @@ _START_MEND = "Start it with `ray start --head`, and give the address that it pr
 class Member:
     name: str
     actor: Any
-    hardware: dict[str, Any]
+    engine: Engine
     lost: bool = False
     images: set[str] = field(default_factory=set)
     shipping: threading.Lock = field(default_factory=threading.Lock)
@@ -126,15 +126,15 @@ def _members(_job: str) -> tuple[list[Member], list[str]]:
     for node, actor, answer in zip(nodes, actors, asked, strict=True):
         name = f"{node['NodeManagerHostname']}/{node['NodeID'][:8]}"
         try:
-            version, machine = ray.get(answer, timeout=_START_SECONDS)
+            version, engine = ray.get(answer, timeout=_START_SECONDS)
             if version != __version__:
                 raise EnvironmentFailure(f"it has cleanstage {version}, not {__version__}")
-            if machine["architecture"] != hardware()["architecture"]:
-                raise EnvironmentFailure(f"its Docker is for {machine['architecture']}, unlike this one")
+            if engine.architecture != describe().architecture:
+                raise EnvironmentFailure(f"its Docker is for {engine.architecture}, unlike this one")
         except (ray.exceptions.RayError, CleanstageError) as error:
             refused.append(f"The node {name} is left out: {_told(error)}")
         else:
-            members.append(Member(name, actor, machine))
+            members.append(Member(name, actor, engine))
     return members, refused
 
 
@@ -145,7 +145,7 @@ class Cluster:
         self._watcher = watcher
         self._members = {member.name: member for member in members}
         self._batch = batch
-        allowed = {member.name: default_jobs(member.hardware, demand) for member in members}
+        allowed = {member.name: default_jobs(member.engine, demand) for member in members}
         total = sum(each.number for each in allowed.values())
         # `jobs` is shared out as the nodes' own limits are.
         self._slots = {

@@ -8,11 +8,11 @@ from contextlib import ExitStack
 from typing import IO, TYPE_CHECKING, Any
 
 from cleanstage.container import images
-from cleanstage.container.engine import client, docker_errors
+from cleanstage.container.engine import Engine, client, describe, docker_errors
 from cleanstage.container.janitor import janitor
 from cleanstage.models.gateway import Gateway
 from cleanstage.models.rate_and_budget import RateAndBudget
-from cleanstage.runs.capacity import hardware, starts_at_once
+from cleanstage.runs.capacity import starts_at_once
 from cleanstage.trial.isolation import stages
 from cleanstage.trial.life import run_trial
 from cleanstage.trial.record import Record
@@ -72,8 +72,8 @@ class Node:
         self._batches: dict[str, _Batch] = {}
         self._arriving: dict[str, IO[bytes]] = {}
 
-    def describe(self) -> tuple[str, dict[str, Any]]:
-        return __version__, hardware()
+    def describe(self) -> tuple[str, Engine]:
+        return __version__, describe()
 
     def layers(self, image: str) -> list[str] | None:
         return layers(image)

@@ -1,0 +1,94 @@
+"""Finishing a run, with the suite as it is today, unless that has changed."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from cleanstage.errors import InputError
+from cleanstage.models.gateway import Gateway
+from cleanstage.runs.agents import as_written, resolve_agents, suite_of
+from cleanstage.runs.execute import execute, spent, unfinished
+from cleanstage.runs.folder import Location, Run, open_run
+from cleanstage.runs.identity import drift
+from cleanstage.runs.identity.provenance import describe
+from cleanstage.runs.launch.options import Capacity
+from cleanstage.runs.launch.prepare import Plan, prepare, resumable
+from cleanstage.runs.schedule import open_executor
+from cleanstage.runs.writer import writing
+from cleanstage.suite.model import Suite
+from cleanstage.watcher import Watcher
+
+
+def resume_run(asked: Run, suite: Suite | Location | None, capacity: Capacity, watcher: Watcher) -> Run:
+    """`asked` may be one agent's part of its folder."""
+    folder = asked.dir
+    with writing(folder) as writer:
+        # Both are read under the lock, as another process may have added records.
+        whole, part = open_run(folder), Run(folder, asked.manifest)
+        manifest = whole.manifest
+        capacity.check(manifest.isolation)
+        if not unfinished(part):
+            if manifest.resumable and (suite or Path(manifest.suite.path).exists()):
+                # Or the old verdicts would pass for those of an edited suite.
+                _plan_again(whole, suite, watcher)
+            watcher.note("Nothing is left to run.")
+            return part
+        _check_resumable(whole)
+        plan = _plan_again(whole, suite, watcher)
+        agents = {name: plan.resolved.agents[name] for name in part.manifest.agents}
+        plan = replace(plan, resolved=plan.resolved._replace(agents=agents))
+        budget = capacity.budget or manifest.budget
+        with resumable(folder), Gateway(budget, spent(whole), watcher=watcher) as gateway:
+            prepared = prepare(plan, gateway, capacity, watcher)
+            _refuse(whole, list(drift.of_images(manifest, prepared.manifest)))
+            with open_executor(
+                manifest.run_id,
+                gateway,
+                prepared.demand,
+                jobs=capacity.jobs,
+                ray=capacity.ray,
+                watcher=watcher,
+            ) as executor:
+                if budget != manifest.budget:
+                    writer.begin(manifest.model_copy(update={"budget": budget}))
+                planned = part.manifest.model_copy(update={"budget": budget})
+                return execute(writer, planned, prepared.spec_for, executor, watcher)
+
+
+def _check_resumable(run: Run) -> None:
+    if run.manifest.kind != "run":
+        raise InputError(
+            f"only `run` can be resumed, and this is a {run.manifest.kind}",
+            file=run.dir,
+            mend=f"Run `cleanstage {run.manifest.kind}` again.",
+        )
+    if run.manifest.isolation != "container":
+        raise InputError(
+            f"this run had --isolation {run.manifest.isolation}, and the container that it shared is gone",
+            file=run.dir,
+            mend="Start a new run.",
+        )
+
+
+def _plan_again(run: Run, suite: Suite | Location | None, watcher: Watcher) -> Plan:
+    """The run's agents and tasks as the suite has them today. Refuses them if they have changed."""
+    then = run.manifest
+    loaded = suite_of(run, suite)
+    resolved = resolve_agents(loaded, [as_written(name, agent) for name, agent in then.agents.items()])
+    tasks = [task for task in loaded.tasks if task.id in then.tasks]
+    today = describe(resolved.suite, tasks, resolved.agents, repeats=then.repeats, borrowed=resolved.borrowed)
+    today = today.model_copy(update={"run_id": then.run_id, "start_check": then.start_check})
+    _refuse(run, [*drift.of_setup(then, today), *drift.of_tasks(then, today)])
+    for name, agent in today.agents.items():
+        before, after = then.agents[name].about.get("endpoint"), agent.about.get("endpoint")
+        if before != after:
+            watcher.note(f"{name} began at {before}, and goes on at {after}.")
+    return Plan(resolved, tasks, today)
+
+
+def _refuse(run: Run, changes: list[str]) -> None:
+    if changes:
+        raise InputError(
+            "\n  ".join(["this run cannot be resumed, as these have changed since it began:", *changes]),
+            file=run.dir,
+            mend="Undo the changes, or start a new run.",
+        )
