@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 from cleanstage.runs.capacity import Demand, default_jobs
@@ -18,7 +20,7 @@ GIB = 2**30
     ],
 )
 def test_the_default_of_jobs_names_the_limit_that_holds(cores, memory, waiting, jobs, limit):
-    found = default_jobs({"cores": cores, "memory": memory * GIB}, Demand(GIB, waiting))
+    found = default_jobs(SimpleNamespace(cores=cores, memory=memory * GIB), Demand(GIB, waiting))
     assert found.number == jobs
     assert limit in found.limit
 
