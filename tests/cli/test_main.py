@@ -63,7 +63,7 @@ def test_a_bad_output_is_refused_before_anything_is_read(tmp_path, command):
 def test_a_run_and_its_summary_pay_for_no_heavy_import(run):
     done = cleanstage("resume", run, env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert {"cleanstage.api.run", "cleanstage.report.pages.run"} <= imported
+    assert {"cleanstage.api.resume", "cleanstage.report.pages.run"} <= imported
     assert not imported & {"numpy", "scipy", "jinja2", "httpx", "rich.progress"}
 
 

@@ -44,6 +44,7 @@ class Gateway:
         allowance: RateAndBudget | None = None,
         environ: Mapping[str, str] | None = None,
         watcher: Watcher = SILENT,
+        on_wait: object = None,
         backoff: float = 0.25,
     ) -> None:
         self.allowance = RateAndBudget(budget, spent) if allowance is None else allowance
