@@ -4,7 +4,7 @@ import pytest
 
 import cleanstage
 from cleanstage.checks.result import CheckResult
-from cleanstage.trial import life, services
+from cleanstage.trial import life, secrets, services
 from tests.support.model_programs import on
 from tests.support.model_server import Http, ModelServer
 from tests.support.shop import REFUND, TASK, play, write_suite
@@ -62,13 +62,27 @@ def test_a_bug_in_scoring_spoils_a_pass_and_leaves_a_failure(monkeypatch, steps,
     assert "ValidationError" in record.logs["traceback"]
 
 
+@pytest.mark.parametrize(("steps", "status"), [([REFUND], "env_error"), ([], "fail")])
+def test_a_bug_in_making_the_record_leaves_one_with_the_verdicts(monkeypatch, steps, status):
+    def fails_on_a_transcript(trial_secrets, record, real=secrets.Secrets.redact_record):
+        if record.transcript:
+            raise IndexError("ours")
+        return real(trial_secrets, record)
+
+    monkeypatch.setattr(secrets.Secrets, "redact_record", fails_on_a_transcript)
+    record = play(*steps)
+    assert (record.status, record.rerun, record.checks[0].passed) == (status, "never", bool(steps))
+    assert "IndexError: ours" in record.logs["traceback"]
+    assert "could not be stored" in record.warnings[0]
+
+
 def test_a_bug_while_a_judge_is_to_be_asked_again_is_recorded_too(tmp_path, monkeypatch):
     with ModelServer(lambda _: Http(500, "down")) as server:
         task = TASK | {"checks": [{"judge": {"rubric": "It is polite.", "model": "judge"}}]}
         suite = write_suite(agents={"it": {"script": [REFUND]}, "judge": on(server, retries=0)}, tasks=[task])
         run = cleanstage.run(suite, "it", out=tmp_path / "run", skip_controls=True)
         [first], asked = run.trials, len(server.requests)
-        monkeypatch.setattr(life.secrets, "begin", raising(TypeError("ours")))
+        monkeypatch.setattr(secrets, "begin", raising(TypeError("ours")))
         [second] = cleanstage.resume(run).trials
         assert len(server.requests) == asked
     assert (first.rerun, second.rerun, second.attempt) == ("judge", "never", 2)

@@ -1,5 +1,6 @@
 """From a trial that has ended to its record."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from cleanstage.errors import (
@@ -37,27 +38,45 @@ def archive(trial: Trial, *, valid_start: bool) -> Record:
             _collect_logs(trial)
         with trial.noting_errors():
             _excuse_a_loss_from_outside(trial)
-    spec, draft = trial.spec, trial.draft
     facts = Facts(
         activity=trial.activity,
         verdicts=[check.passed for check in trial.checks],
         errors=trial.errors,
-        crashed=draft.stop_reason == "agent_error" and not trial.disturbed,
+        crashed=trial.draft.stop_reason == "agent_error" and not trial.disturbed,
         valid_start=valid_start,
         awaits_judge=awaits_judge(trial),
     )
-    ending = _ending(trial, facts)
-    record = Record(
+    try:
+        return trial.secrets.redact_record(_whole_record(trial, facts))
+    except Exception as error:
+        # The other trials of the run go on, and a certain failure stays one.
+        broken = replace(facts, errors=[*facts.errors, error], awaits_judge=False)
+        trial.meter.warn("The transcript, changes and model calls of this trial could not be stored.")
+        return trial.secrets.redact_record(_verdict_alone(trial, broken))
+
+
+def _verdict_alone(trial: Trial, facts: Facts) -> Record:
+    spec, ending = trial.spec, _ending(trial, facts)
+    return Record(
         id=spec.id,
         task=spec.task.id,
         agent=spec.agent_name,
         repeat=spec.repeat,
         attempt=spec.attempt,
-        status=ending.status,
+        checks=trial.checks,
+        **ending._asdict(),
+    )
+
+
+def _whole_record(trial: Trial, facts: Facts) -> Record:
+    spec, draft, ending = trial.spec, trial.draft, _ending(trial, facts)
+    return Record(
+        id=spec.id,
+        task=spec.task.id,
+        agent=spec.agent_name,
+        repeat=spec.repeat,
+        attempt=spec.attempt,
         stop_reason=draft.stop_reason,
-        detail=ending.detail,
-        fatal=ending.fatal,
-        rerun=ending.rerun,
         container=draft.container,
         image=spec.baked.id,
         seed_fingerprint=spec.baked.fingerprint,
@@ -73,12 +92,10 @@ def archive(trial: Trial, *, valid_start: bool) -> Record:
         dialogue=draft.dialogue,
         needle=draft.needle,
         settled=draft.settled,
-        warnings=ending.warnings,
-        logs=ending.logs,
         started=draft.started,
         phases=trial.phases,
+        **ending._asdict(),
     )
-    return trial.secrets.redact_record(record)
 
 
 def archive_rejudged(trial: Trial, earlier: Record) -> Record:

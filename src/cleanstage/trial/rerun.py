@@ -60,7 +60,6 @@ class Compared:
 
     def __init__(self, trial: Trial, recording: Record, respond: Callable[[], None]) -> None:
         self._trial, self._recording, self._respond = trial, recording, respond
-        self._is_program = trial.spec.agent.kind in ("command", "python")
 
     def respond(self) -> None:
         try:
@@ -79,7 +78,7 @@ class Compared:
             was = before.get(place)
             if was is not None and was != text:
                 trial.meter.warn(f"{DIFFERS} {place} {_contrast(was, text)}")
-        if self._is_program and isinstance(trial.gateway, Playback):
+        if trial.spec.is_program and isinstance(trial.gateway, Playback):
             left = trial.gateway.unplayed(turn)
             if left:
                 trial.meter.warn(

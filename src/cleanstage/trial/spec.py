@@ -65,6 +65,11 @@ class TrialSpec(Frozen):
     recording: Record | None = None
     """An earlier attempt, whose model replies are played again."""
 
+    @property
+    def is_program(self) -> bool:
+        """Whether the agent is the user's own code, which runs in the container."""
+        return self.agent.kind in ("command", "python")
+
 
 def trial_id(agent: str, task: str, repeat: int) -> str:
     """Safe as a file name, also where case is ignored. Names that had to be changed get a digest."""

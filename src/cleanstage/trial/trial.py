@@ -64,7 +64,7 @@ class Trial:
             return "finished"
         # A program acts from the moment that it is asked, and a model or a script from its first reply.
         acting_role = "assistant"
-        if self.spec.agent.kind in ("command", "python"):
+        if self.spec.is_program:
             acting_role = "user"
         if any(message.role == acting_role for message in self.transcript):
             return "interrupted"

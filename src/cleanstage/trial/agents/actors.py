@@ -18,7 +18,7 @@ def actor_for(trial: Trial) -> Actor:
     spec = trial.spec
     mcp_servers.attach(trial.container, spec)
     actor: Actor
-    if spec.agent.kind in ("command", "python"):
+    if spec.is_program:
         from cleanstage.trial.agents.program import Program
 
         actor = Program(trial)

@@ -27,7 +27,8 @@ def changes_of(suite: Suite, spec: TrialSpec) -> Iterator[Change]:
                 cause = f"the reference of task {task.id} did not finish: {trial.draft.detail}"
                 mend = "Raise the task's `limits`, or shorten the reference."
                 raise suite.task_lines(task).error(cause, mend, "reference")
-            if steps in task.solutions and (broken := broken_call(task, steps, trial.transcript)):
+            broken = broken_call(task, steps, trial.transcript) if steps in task.solutions else None
+            if broken:
                 raise suite.task_lines(task).error(
                     f"task {task.id}: {broken.cause}", broken.mend, *broken.keys
                 )

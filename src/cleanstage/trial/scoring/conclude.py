@@ -90,7 +90,9 @@ def _final_success(task: Task, at_end: Sequence[CheckResult]) -> bool | None:
     own = [check for check in at_end if check.name not in IMPLIED]
     if not all(check.passed for check in own):
         return False
-    return True if own and len(own) == len(task.checks) else None
+    if own and len(own) == len(task.checks):
+        return True
+    return None
 
 
 def _not_reached(turns: Sequence[Turn], last: int) -> Iterator[CheckResult]:
@@ -131,9 +133,7 @@ def _needle(trial: Trial, built: NeedleRecord) -> None:
     if needle.outcome == "cut":
         trial.stop(AgentStop("context_limit", needle.detail))
     haystack = trial.spec.task.haystack
-    trial.transcript[:] = [
-        message.model_copy(update={"content": outcome.without_filler(message.content, haystack)})
-        if haystack and message.role == "user"
-        else message
-        for message in trial.transcript
-    ]
+    for index, message in enumerate(trial.transcript):
+        if haystack and message.role == "user":
+            content = outcome.without_filler(message.content, haystack)
+            trial.transcript[index] = message.model_copy(update={"content": content})
