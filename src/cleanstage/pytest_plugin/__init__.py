@@ -65,7 +65,8 @@ def audit_tests(suite: str | os.PathLike[str], **options: Any) -> Callable[..., 
             for item in request.session.items
             if isinstance(item, pytest.Function) and item.function is test_audit
         )
-        if faults := _faults(result(selected), task):
+        faults = _faults(result(selected), task)
+        if faults:
             from cleanstage.report.text import visible, without_ci_commands
 
             pytest.fail(without_ci_commands(visible("\n\n".join(faults))), pytrace=False)

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from cleanstage.checks.config import Check
+from cleanstage.checks.check import Check
 from cleanstage.checks.evaluate import evaluate
+from cleanstage.checks.reply import ReplyCheck
 from cleanstage.checks.result import CheckResult
 from cleanstage.errors import EnvironmentFailure, InputError, gravest
 from cleanstage.files.explain import suggest
@@ -45,7 +46,10 @@ class FreshWorld:
         return result.content
 
     def sql(self, query: str, db: str | None = None) -> list[list[Any]]:
-        rows: list[list[Any]] = self.call("sql", query=query, **{"db": db} if db else {})["rows"]
+        arguments = {"query": query}
+        if db:
+            arguments["db"] = db
+        rows: list[list[Any]] = self.call("sql", **arguments)["rows"]
         return rows
 
     def shell(self, command: str) -> str:
@@ -65,7 +69,7 @@ class FreshWorld:
         """Asserts one check, written with the keys that it has in a suite."""
         __tracebackhide__ = True
         written = Check.model_validate(check)
-        if any(inner.kind in ("python", "judge", "tests", "same_as_reference") for inner in written.walk()):
+        if any(inner.needs_task for inner in written.walk()):
             raise InputError("this kind of check needs its task", mend="Put it there, and call check_task().")
         with self._trial.context() as context:
             _assert_all(list(evaluate([written], context)))
@@ -89,7 +93,8 @@ class FreshWorld:
 
 def _assert_all(results: list[CheckResult]) -> None:
     __tracebackhide__ = True
-    if failed := [f"{result.name}: {result.detail}" for result in results if not result.passed]:
+    failed = [f"{result.name}: {result.detail}" for result in results if not result.passed]
+    if failed:
         raise AssertionError("\n".join(failed))
 
 
@@ -107,7 +112,7 @@ class Worlds:
         tasks = {task.id: task for task in preparer.suite.tasks}
         if task_id is None:
             # The suite's own world, with nothing that a task adds to it.
-            check = Check(reply="last", exists=True)
+            check = ReplyCheck(reply="last", exists=True)
             task = Task(id="pytest", prompt="A test plays the agent.", checks=[check])
         elif task_id in tasks:
             task = tasks[task_id]

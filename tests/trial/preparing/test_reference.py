@@ -4,7 +4,6 @@ import pytest
 
 import cleanstage
 from cleanstage.api.replay import replay
-from cleanstage.api.run import ControlsFailed
 from cleanstage.controls.audit.run import audit
 from cleanstage.errors import InputError
 from cleanstage.suite.loading.load import load
@@ -88,7 +87,7 @@ def test_a_failing_call_fails_the_reference_unless_it_is_expected(tmp_path):
 def test_the_controls_run_before_a_program_that_calls_no_model(tmp_path, keys, said):
     task = TASK | {"may_change": ["postgres"]} | keys
     suite = desk_suite(tmp_path, task, agents={"idle": {"command": "echo done"}})
-    with pytest.raises(ControlsFailed, match=said):
+    with pytest.raises(cleanstage.ControlsFailed, match=said):
         cleanstage.run(suite, "idle", out=tmp_path / "run")
 
 

@@ -17,7 +17,7 @@ class Assets:
 
     def of_trial(self, task: Task, agent: Agent) -> dict[Path, bytes]:
         """The code of the agent, of MCP servers and of checks, and the uploads of turns."""
-        tests = [check.tests.files for check in task.all_checks if check.tests]
+        tests = [path for check in task.all_checks for path in check.container_files]
         return {path: self._pack(path, credentials=path in tests) for path in self._paths(task, agent)}
 
     def of_services(self, world: World) -> dict[str, bytes]:
@@ -33,8 +33,8 @@ class Assets:
         for tool in self._suite.tools:
             if tool.server and tool.server.files:
                 yield tool.server.files
-        yield from (check.tests.files for check in task.all_checks if check.tests and check.tests.files)
-        yield from (check.python.file for check in task.all_checks if check.python)
+        for check in task.all_checks:
+            yield from check.files
         for turn in task.turns:
             yield from turn.files
 

@@ -36,7 +36,7 @@ class Solutions:
 
     def changes(self, task: Task) -> list[list[Change]] | None:
         """Those of the reference and of each alternative. None unless a check compares with them."""
-        if not any(check.same_as_reference for check in task.all_checks):
+        if not any(check.needs_reference for check in task.all_checks):
             return None
         with self._lock_of(task):
             if task.id not in self._changes:

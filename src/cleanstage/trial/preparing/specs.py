@@ -113,6 +113,7 @@ def refuse_unknown_tools(suite: Suite, spec: TrialSpec) -> None:
 
 
 def _models_of(task: Task, agent: Agent) -> Iterator[str]:
-    yield from (check.judge.model for check in task.all_checks if check.judge)
+    for check in task.all_checks:
+        yield from check.models
     if task.user and task.user.model and agent.kind != "script":
         yield task.user.model

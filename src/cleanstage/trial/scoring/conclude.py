@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from cleanstage.checks.evaluate import evaluate, name_of
+from cleanstage.checks.evaluate import evaluate
 from cleanstage.checks.result import CheckResult
 from cleanstage.dialogue.assess import assess
 from cleanstage.dialogue.judge import judge
@@ -98,7 +98,7 @@ def _final_success(task: Task, at_end: Sequence[CheckResult]) -> bool | None:
 def _not_reached(turns: Sequence[Turn], last: int) -> Iterator[CheckResult]:
     for number, turn in enumerate(turns[last:], last + 1):
         for check in turn.checks:
-            yield CheckResult(name=name_of(check), passed=False, detail="not reached", turn=number)
+            yield CheckResult(name=check.title, passed=False, detail="not reached", turn=number)
 
 
 def _rules(turns: Sequence[Turn], verdicts: Sequence[Verdict]) -> Iterator[CheckResult]:

@@ -3,9 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from cleanstage.checks import judge
-from cleanstage.checks.config import Check
-from cleanstage.checks.evaluate import name_of
+from cleanstage.checks.check import Check
+from cleanstage.checks.judge import JudgeCheck, persist
 from cleanstage.checks.result import CheckResult
 from cleanstage.trial.record import Record
 from cleanstage.trial.spec import TrialSpec
@@ -28,14 +27,14 @@ def awaits_judge(trial: Trial) -> bool:
     if trial.draft.change_count != len(trial.draft.changes):
         return False
     undecided = _undecided(task.checks, trial.checks)
-    return bool(undecided) and all(check.judge for check in undecided)
+    return bool(undecided) and all(isinstance(check, JudgeCheck) for check in undecided)
 
 
 def rejudge(trial: Trial, earlier: Record) -> None:
     """Gives `trial` the earlier attempt's results, and the verdicts that it lacked."""
     spec = trial.spec
     undecided = _undecided(spec.task.checks, earlier.checks)
-    names = {name_of(check) for check in undecided}
+    names = {check.title for check in undecided}
     trial.checks = [result for result in earlier.checks if result.name not in names]
     trial.meter.calls += earlier.model_calls
     trial.meter.warnings += earlier.warnings
@@ -44,14 +43,14 @@ def rejudge(trial: Trial, earlier: Record) -> None:
         return  # the seed's secrets were not read, so nothing may go to a judge
     changes = [change for change in earlier.changes if not change.ignored]
     for check in undecided:
-        assert check.judge
+        assert isinstance(check, JudgeCheck)
         with trial.noting_errors():
             model = trial.judge(check.judge.model)
-            passed, detail = judge.persist(check.judge, earlier.transcript, changes, spec.ignore, model)
-            trial.checks.append(CheckResult(name=name_of(check), passed=passed, detail=detail))
+            passed, detail = persist(check.judge, earlier.transcript, changes, spec.ignore, model)
+            trial.checks.append(CheckResult(name=check.title, passed=passed, detail=detail))
 
 
 def _undecided(checks: Sequence[Check], results: Sequence[CheckResult]) -> list[Check]:
     """Checks that share a name cannot be told apart, so all count if one lacks its result."""
-    lacking = Counter(map(name_of, checks)) - Counter(result.name for result in results)
-    return [check for check in checks if name_of(check) in lacking]
+    lacking = Counter(check.title for check in checks) - Counter(result.name for result in results)
+    return [check for check in checks if check.title in lacking]
