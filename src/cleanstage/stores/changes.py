@@ -14,6 +14,8 @@ from cleanstage.files.fields import Frozen
 from cleanstage.guest import records
 from cleanstage.guest.paths import segment
 from cleanstage.stores.globs import any_covers, covers, reaches_below
+from cleanstage.stores.kind import Kind
+from cleanstage.stores.kinds import kind_of
 
 MAX_STORED = 2000
 MAX_STORED_BYTES = 8 * 2**20
@@ -40,9 +42,14 @@ class Change(Frozen):
         return change
 
     @property
+    def store(self) -> Kind[Any]:
+        """The kind of its store, for its traits."""
+        return kind_of(self.path)
+
+    @property
     def is_summary(self) -> bool:
         """Whether it stands for all the new rows of a table, which were too many to list."""
-        return self.path.endswith(f"/{records.SUMMARY}") and self.path.startswith(("postgres/", "sqlite/"))
+        return self.path.endswith(f"/{records.SUMMARY}") and self.store.has_tables
 
     @property
     def rows(self) -> int:
@@ -67,7 +74,7 @@ class Change(Frozen):
             if (name in before) != (name in after) or _typed(before[name]) != _typed(after[name])
         )
         # Only rows have columns: `files/*/size` means a file of that name.
-        if self.path.startswith("files/"):
+        if self.store.holds_files:
             return list(differing)
         return [name for name in differing if not any_covers(ignore, f"{self.path}/{segment(name)}")]
 
@@ -77,10 +84,10 @@ class Change(Frozen):
             return f"{self.path} added: {self.rows:,} rows, too many to list"
         if self.before is None or self.after is None:
             record = self.before or self.after or {}
-            shown = record.get("content", record) if self.path.startswith("files/") else record
+            shown = record.get("content", record) if self.store.holds_files else record
             return f"{self.path} {self.kind}: {brief(shown, 160)}"
         names = self.fields(ignore)
-        if self.path.startswith("files/") and "content" in names:
+        if self.store.holds_files and "content" in names:
             names = [name for name in names if name not in ("size", "sha256")]
         moves = []
         for name in names:
@@ -143,7 +150,7 @@ def _typed(value: Any) -> str:
 
 def is_keyless(change: Change) -> bool:
     """Whether it is of a row that is named by its digest. Such a row is only ever removed or added."""
-    if change.kind == "changed" or not change.path.startswith(("postgres/", "sqlite/")):
+    if change.kind == "changed" or not change.store.has_tables:
         return False
     name = change.path.rpartition("/")[2].partition("#")[0]
     return name == records.digest_name(records.as_text(change.before or change.after or {}))

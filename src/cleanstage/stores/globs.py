@@ -3,8 +3,11 @@
 from collections.abc import Iterable
 from functools import lru_cache
 
+from cleanstage.stores.kinds import KINDS, store_depth
+
 _SCHEMA = "@schema"
-_SCHEMA_PLACES = {"postgres": 1, "sqlite": 2}
+# By store, the segment that holds a table's name or `@schema`.
+_SCHEMA_PLACES = {name: store_depth(name) for name, kind in KINDS.items() if kind.has_tables}
 
 
 @lru_cache(maxsize=4096)

@@ -2,7 +2,7 @@
 
 import re
 from datetime import UTC, datetime
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -56,12 +56,6 @@ def _in_utc(moment: datetime) -> datetime:
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-def _is_schema(name: str) -> str:
-    if not re.fullmatch(r"(?!pg_|public$|information_schema$)[a-z_][a-z0-9_]{0,62}", name):
-        raise ValueError(f"{name!r} can't be the agent's schema. Choose a new lower-case name, like memory")
-    return name
-
-
 Command = Annotated[Text, AfterValidator(_is_command)]
 
 
@@ -81,6 +75,8 @@ class Build(Section):
 
 
 class Service(Section):
+    keeps_credentials: ClassVar[bool] = True
+
     name: Name
     command: Command
     """Stays in the foreground for the whole trial."""
@@ -97,6 +93,8 @@ class Service(Section):
 
 
 class Migration(Frozen):
+    keeps_credentials: ClassVar[bool] = True
+
     command: Command
     service: Name | None = None
     """Whose folder, packages and variables it runs with. By default, the first service that has files."""
@@ -114,6 +112,8 @@ _Migration = Annotated[Migration, BeforeValidator(_migration, json_schema_input_
 class Backend(Section):
     image: Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.:/@-]*$")] | Build = "base"
     """`base`, the tag of any Linux image, or {build: DIR}."""
+    platform: Annotated[str, Field(pattern=r"^linux/[a-z0-9_]+(/v\d+)?$")] | None = None
+    """What `image` is pulled or built for, such as linux/amd64. The default is the engine's own."""
     apt: Annotated[
         list[Annotated[str, AfterValidator(_is_debian_package)]],
         BeforeValidator(listed, json_schema_input_type=str | list[str]),
@@ -129,8 +129,6 @@ class Backend(Section):
     """Commands run at the bake against the live database, before the seeds."""
     now: Annotated[datetime, BeforeValidator(_is_date), AfterValidator(_in_utc)] | None = None
     """Where the container's clock starts. Without a zone it is UTC."""
-    agent_schema: Annotated[str, AfterValidator(_is_schema)] | None = None
-    """A PostgreSQL schema that is the agent's alone to reach, at AGENT_DATABASE_URL."""
 
     @property
     def own_services(self) -> list[Service]:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from cleanstage.files.fields import Frozen, Section, SuitePath, Text
-from cleanstage.guest.toolsets import TOOLSETS
+from cleanstage.stores.kinds import TOOLSETS
 from cleanstage.suite.packages import Packages
 
 

@@ -8,7 +8,8 @@ from pydantic import BeforeValidator, ConfigDict, Field, ValidationInfo, field_v
 
 from cleanstage.files.document import read_yaml
 from cleanstage.files.explain import validate
-from cleanstage.files.fields import Frozen, Section, Text
+from cleanstage.files.fields import Section, Text
+from cleanstage.stores.kind import Mergeable
 
 
 class Route(Section):
@@ -82,7 +83,11 @@ def variable_of(name: str) -> str:
     return re.sub(r"\W", "_", name.upper()) + "_URL"
 
 
-class Vendor(Frozen):
+class Vendor(Mergeable):
     port: Annotated[int, Field(ge=1, le=65535)]
     routes: Annotated[list[Route], BeforeValidator(_read, json_schema_input_type=str | list[Route])]
     """A YAML file with the list, or the list itself. The first route that matches answers."""
+
+    def plus(self, other: Self) -> Self:
+        # The first route that matches answers, so the task's come first.
+        return other.model_copy(update={"routes": other.routes + self.routes})

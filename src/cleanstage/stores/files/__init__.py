@@ -1,0 +1,1 @@
+"""The working folder, and further folders that are tracked."""

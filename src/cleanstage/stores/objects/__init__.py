@@ -1,0 +1,1 @@
+"""A bucket of objects behind an S3 endpoint."""

@@ -1,0 +1,118 @@
+"""PostgreSQL: the rows and the schema of the database `app`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+from urllib.parse import unquote
+
+from pydantic import AfterValidator
+
+from cleanstage.errors import InputError
+from cleanstage.files.fields import Section, SuitePaths
+from cleanstage.guest import layout
+from cleanstage.guest.quoting import identifier, literal
+from cleanstage.stores.databases.kind import SCHEMA, Database, naming_cells
+from cleanstage.stores.kind import DAMAGED, Call, Fields
+
+if TYPE_CHECKING:
+    from cleanstage.files.privacy.paths import PrivatePaths
+    from cleanstage.stores.seeder import Seeder
+
+# The tables in which Django, Rails, Prisma, Knex, Flyway, goose, Liquibase and others note each migration.
+_MIGRATION_LOG = re.compile(
+    r"postgres/[^/]*(migration|schema_(history|version)|db_version|databasechangelog)[^/]*/", re.IGNORECASE
+)
+# By a cell's type, SQL for a value that differs from the column's own.
+_OTHER_VALUE = {str: literal(DAMAGED), int: "{} + 1", float: "{} + 1", bool: "not {}"}
+
+
+def _is_schema(name: str) -> str:
+    if not re.fullmatch(r"(?!pg_|public$|information_schema$)[a-z_][a-z0-9_]{0,62}", name):
+        raise ValueError(f"{name!r} can't be the agent's schema. Choose a new lower-case name, like memory")
+    return name
+
+
+class PostgresKeys(Section):
+    agent_schema: Annotated[str, AfterValidator(_is_schema)] | None = None
+    """A PostgreSQL schema that is the agent's alone to reach, at AGENT_DATABASE_URL."""
+    postgres: SuitePaths | None = None
+    """Loaded in order. An empty list gives an empty database."""
+
+
+class Postgres(Database[PostgresKeys]):
+    name = "postgres"
+    config = PostgresKeys
+    takes_migrations = True
+    is_server = True
+    image_parts = ("postgres",)
+    port = layout.PGPORT
+    variable = "DATABASE_URL"
+
+    def is_configured(self, world: PostgresKeys) -> bool:
+        return world.postgres is not None or world.agent_schema is not None
+
+    def settings(self, world: PostgresKeys) -> dict[str, object]:
+        return {"agent_schema": world.agent_schema} if world.agent_schema else {}
+
+    def read(self, seed: Path, private_paths: PrivatePaths) -> Iterator[object]:
+        """A script is only split into statements, as it takes a server to run them."""
+        from cleanstage.files.tables import read_table
+        from cleanstage.stores.databases.sources import sources
+        from cleanstage.stores.postgres import psql
+
+        for form, file in sources([seed], private_paths):
+            if form == "sqlite":
+                raise InputError("this is a SQLite database", file=file, mend="List it under `sqlite`.")
+            if form == "script":
+                yield from psql.statements(psql.script_lines(file), file)
+            elif form == "table":
+                yield from read_table(file).rows()
+
+    def seed(self, world: PostgresKeys, seeder: Seeder) -> None:
+        from cleanstage.stores.postgres.connection import connect
+        from cleanstage.stores.postgres.restore import restore
+        from cleanstage.stores.postgres.seeds import load
+
+        with connect(seeder.container, "app") as connection:
+            load(connection, self.seeds(world), lambda dump: restore(seeder, dump), seeder.private_paths)
+
+    def may_read_the_clock(self, world: PostgresKeys, private_paths: PrivatePaths) -> bool:
+        from cleanstage.stores.databases.clock import mention_the_clock
+
+        return mention_the_clock(self.seeds(world), private_paths)
+
+    def is_migration_log(self, path: str) -> bool:
+        return _MIGRATION_LOG.match(path) is not None
+
+    def canary(self, world: PostgresKeys, name: str, token: str) -> list[Call]:
+        return [Call("sql", {"query": f"create table public.{name} ()"})]
+
+    def damage(self, key: str, record: Fields) -> list[Call]:
+        """Constraints and types may refuse any one write, so several are tried until one holds."""
+        if SCHEMA in f"/{key}":
+            return []
+        written, _, row_key = key.partition("/")
+        schema, _, table = unquote(written).partition(".")
+        target = f"{identifier(schema)}.{identifier(table)}" if table else f"public.{identifier(schema)}"
+        naming = naming_cells(row_key, record)
+        where = " and ".join(f"{identifier(name)} = {literal(value)}" for name, value in naming.items())
+        others = {identifier(name): value for name, value in record.items() if name not in naming}
+        updates = [
+            f"update {target} set {name} = {other.format(name)}"
+            for cell_type, other in _OTHER_VALUE.items()
+            for name, value in others.items()
+            if type(value) is cell_type
+        ]
+        # A removal comes first, as no `ignore` of a column can hide it.
+        tries = "".join(
+            f"begin {write} where {where or 'true'}; set constraints all immediate;"
+            " if found then return; end if; exception when others then null; end; "
+            for write in [f"delete from {target}", *updates]
+        )
+        return [Call("sql", {"query": f"do {literal(f'begin {tries}end')}"})]
+
+
+KIND = Postgres()
