@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, Literal
 
-from cleanstage.checks.matching import brief
 from cleanstage.errors import CutShort
 from cleanstage.files.fields import Frozen
 from cleanstage.guest import records
 from cleanstage.guest.paths import segment
+from cleanstage.stores.brief import brief
 from cleanstage.stores.globs import any_covers, covers, reaches_below
 from cleanstage.stores.kind import Kind
 from cleanstage.stores.kinds import kind_of

@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from pydantic import Field, create_model, model_validator
+from pydantic import Field, model_validator
 
 from cleanstage.container.resources import Resources
 from cleanstage.errors import InputError
@@ -20,8 +20,10 @@ if TYPE_CHECKING:
 
     BuiltInService = str
 else:
-    # pydantic lists the fields of the last base first.
-    StoreKeys = create_model("StoreKeys", __base__=tuple(kind.config for kind in reversed(KINDS.values())))
+
+    class StoreKeys(*(kind.config for kind in reversed(KINDS.values()))):
+        """The keys of all the kinds. pydantic lists the fields of the last base first."""
+
     BuiltInService = Literal[tuple(name for name, kind in KINDS.items() if kind.is_service)]
 
 
