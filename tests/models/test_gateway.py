@@ -142,13 +142,13 @@ def test_a_long_wait_is_shown_and_closing_the_gateway_ends_it():
 
 
 def test_the_rate_limit_and_a_servers_pause_hold_for_all_trials():
-    allowance = RateAndBudget()
+    rate_and_budget = RateAndBudget()
     with ThreadPoolExecutor(4) as pool:
-        waits = sorted(pool.map(lambda _: allowance.reserve("a", 1), range(4)))
+        waits = sorted(pool.map(lambda _: rate_and_budget.reserve("a", 1), range(4)))
     assert waits == pytest.approx([0, 60, 120, 180], abs=5)
-    assert allowance.reserve("b", None) == 0
-    allowance.hold("b", 100)
-    assert allowance.reserve("b", None) == pytest.approx(100, abs=5)
+    assert rate_and_budget.reserve("b", None) == 0
+    rate_and_budget.hold("b", 100)
+    assert rate_and_budget.reserve("b", None) == pytest.approx(100, abs=5)
 
 
 def test_a_retry_after_that_one_trial_meets_pauses_the_others():
@@ -158,7 +158,8 @@ def test_a_retry_after_that_one_trial_meets_pauses_the_others():
             gateway.model(Agent(model="openai/m", base_url=server.url), Meter(Limits())).reply(HELLO, [])
         shown = []
         other = Gateway(
-            allowance=gateway.allowance, watcher=OnWait(lambda text: (shown.append(text), other.close()))
+            rate_and_budget=gateway.rate_and_budget,
+            watcher=OnWait(lambda text: (shown.append(text), other.close())),
         )
         with pytest.raises(EnvironmentFailure, match="stopped"):
             other.model(Agent(model="openai/m", base_url=server.url), Meter(Limits())).reply(HELLO, [])

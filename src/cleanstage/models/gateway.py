@@ -8,7 +8,8 @@ import random
 import threading
 import time
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Self
 
 from cleanstage.errors import EnvironmentFailure, FatalFailure, InputError
 from cleanstage.messages import Model
@@ -31,6 +32,18 @@ if TYPE_CHECKING:
 LONGEST_WAIT = 300
 
 
+@dataclass
+class _Pending:
+    """What is known of a call before it ends. Each field is the `ModelCall`'s of that name."""
+
+    role: Role
+    turn: int
+    model: str
+    waited_seconds: float = 0.0
+    retried: list[str] = field(default_factory=list)
+    adaptations: list[str] = field(default_factory=list)
+
+
 class Gateway:
     """One for a run, and safe across threads. `watcher` is told of each wait of a second or more."""
 
@@ -41,13 +54,13 @@ class Gateway:
         budget: float | None = None,
         spent: float = 0,
         *,
-        allowance: RateAndBudget | None = None,
+        rate_and_budget: RateAndBudget | None = None,
         environ: Mapping[str, str] | None = None,
         watcher: Watcher = SILENT,
         on_wait: object = None,
         backoff: float = 0.25,
     ) -> None:
-        self.allowance = RateAndBudget(budget, spent) if allowance is None else allowance
+        self.rate_and_budget = rate_and_budget or RateAndBudget(budget, spent)
         self.environ = os.environ if environ is None else environ
         self._watcher = watcher
         self._backoff = backoff
@@ -121,37 +134,41 @@ class Gateway:
                 f"a limit on cost cannot hold for {model[:100]!r}, which has no prices. It was not called",
                 mend="Give the agent `other_prices: {MODEL: {input: …, output: …}}`, for a million tokens.",
             )
-        facts: dict[str, Any] = {"role": role, "turn": meter.turn, "model": model}
-        facts |= {"waited_seconds": 0.0, "retried": [], "adaptations": []}
+        pending = _Pending(role, meter.turn, model)
+        recording = None
         with meter.off_clock():
             clock = meter.remaining() if role in AGENTS_OWN else math.inf
             began = time.monotonic()
             try:
-                response = self._persist(agent, api, request, headers or {}, adapt, clock, facts)
+                response = self._send_with_retries(agent, api, request, headers or {}, adapt, clock, pending)
             except Failure as failure:
                 if role in AGENTS_OWN and failure.fault not in ("outage", "garbled"):
                     # Else a program that repeats a bad request for ever would stop its own clock.
-                    meter.charge(max(time.monotonic() - began - facts["waited_seconds"], 0))
+                    meter.charge(max(time.monotonic() - began - pending.waited_seconds, 0))
                 if record and failure.status:
-                    facts["recording"] = Recording(
+                    recording = Recording(
                         api=api.path,
                         request=digests(request, meter.conversation),
                         response=failure.body[:10_000],
                         status=failure.status,
                     )
-                meter.calls.append(ModelCall(**facts, error=failure.cause, fault=failure.fault))
+                meter.calls.append(
+                    ModelCall(
+                        **asdict(pending), recording=recording, error=failure.cause, fault=failure.fault
+                    )
+                )
                 raise
             if role in AGENTS_OWN:
                 meter.charge(response.seconds)
         if record:
-            facts["recording"] = Recording(
+            recording = Recording(
                 api=api.path, request=digests(request, meter.conversation), response=response.text
             )
-        call = self._account(agent, meter, api, response, facts)
+        call = self._account(agent, meter, api, response, pending, recording)
         self._check_metered(call, agent.prices_of(model), limits)
         return response
 
-    def _persist(
+    def _send_with_retries(
         self,
         agent: Agent,
         api: Api,
@@ -159,38 +176,40 @@ class Gateway:
         headers: Mapping[str, str],
         adapt: Collection[str],
         clock: float,
-        facts: dict[str, Any],
+        pending: _Pending,
     ) -> Response:
         from cleanstage.models.transport import attempt
 
         endpoint = Endpoint.of(agent, api.provider, self.environ)
         queue = endpoint.url("")
-        pause = 0.0
+        pause, why = 0.0, ""
         deadline = None
         while True:
-            self._wait(pause, f"to retry: {facts['retried'][-1]}" if pause else "")
-            queued = self.allowance.reserve(queue, agent.requests_per_minute)
+            self._wait(pause, why)
+            queued = self.rate_and_budget.reserve(queue, agent.requests_per_minute)
             self._wait(queued, f"for the rate limit of {endpoint.shown('')}")
-            facts["waited_seconds"] += pause + queued
-            sent, facts["adaptations"] = self._adaptations.apply(queue, request, adapt)
+            pending.waited_seconds += pause + queued
+            sent, pending.adaptations = self._adaptations.apply(queue, request, adapt)
             try:
                 return attempt(self._http(), endpoint, api, sent, headers, timeout=agent.timeout, clock=clock)
             except Failure as failure:
                 if self._adaptations.learn(queue, sent, adapt, failure):
                     pause = 0
                     continue
-                tries = len(facts["retried"])
+                tries = len(pending.retried)
                 if tries >= min(agent.retries, failure.retries):
-                    failure.cause += f" (after {tries + 1} attempts)" if tries else ""
+                    if tries:
+                        failure.cause += f" (after {tries + 1} attempts)"
                     raise
                 pause = self._pause(failure, tries)
-                deadline = deadline or facts["waited_seconds"] + LONGEST_WAIT
-                if facts["waited_seconds"] + pause > deadline:
+                deadline = deadline or pending.waited_seconds + LONGEST_WAIT
+                if pending.waited_seconds + pause > deadline:
                     failure.cause += f" (to wait {pause:.0f} s more would pass the bound of {LONGEST_WAIT} s)"
                     raise
                 if failure.retry_after:
-                    self.allowance.hold(queue, failure.retry_after)
-                facts["retried"].append(failure.cause)
+                    self.rate_and_budget.hold(queue, failure.retry_after)
+                pending.retried.append(failure.cause)
+                why = f"to retry: {failure.cause}"
 
     def _pause(self, failure: Failure, tries: int) -> float:
         if failure.retry_after is not None:
@@ -219,7 +238,7 @@ class Gateway:
             return self._client
 
     def _limits_cost(self, limits: Limits | None) -> bool:
-        has_budget = self.allowance.balance()[1] is not None
+        has_budget = self.rate_and_budget.balance()[1] is not None
         return has_budget or (limits is not None and limits.cost is not None)
 
     def _check_metered(self, call: ModelCall, prices: Prices | None, limits: Limits | None) -> None:
@@ -235,7 +254,7 @@ class Gateway:
             )
 
     def _check_budget(self) -> None:
-        spent, budget = self.allowance.balance()
+        spent, budget = self.rate_and_budget.balance()
         if budget is not None and spent >= budget:
             raise FatalFailure(
                 f"the run has spent {spent:.6g}, and its budget is {budget:g}",
@@ -243,16 +262,23 @@ class Gateway:
             )
 
     def _account(
-        self, agent: Agent, meter: Meter, api: Api, response: Response, facts: dict[str, Any]
+        self,
+        agent: Agent,
+        meter: Meter,
+        api: Api,
+        response: Response,
+        pending: _Pending,
+        recording: Recording | None,
     ) -> ModelCall:
         usage, reply = api.usage(response.body), api.reply(response.body)
-        cost = usage.priced(agent.prices_of(facts["model"]))
+        cost = usage.priced(agent.prices_of(pending.model))
         first, served = response.first_token_seconds, response.body.get("model")
         decoding = None if first is None else response.seconds - first
         if first is None:
             first, decoding = api.timings(response.body)
         call = ModelCall(
-            **facts,
+            **asdict(pending),
+            recording=recording,
             **dict(usage),
             served_model=served if isinstance(served, str) else None,
             finish=reply.finish if reply else None,
@@ -263,7 +289,7 @@ class Gateway:
         )
         meter.calls.append(call)
         if cost:
-            self.allowance.spend(cost)
-        for adaptation in facts["adaptations"]:
-            meter.warn(f"{facts['model']}: {adaptation}")
+            self.rate_and_budget.spend(cost)
+        for adaptation in pending.adaptations:
+            meter.warn(f"{pending.model}: {adaptation}")
         return call

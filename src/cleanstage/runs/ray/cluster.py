@@ -252,10 +252,10 @@ def open_cluster(
     members, refused = _members(f"{address} {context.get_job_id()}")
     for refusal in refused:
         watcher.note(refusal)
-    spent, budget = gateway.allowance.balance()
+    spent, budget = gateway.rate_and_budget.balance()
     # On our own node, so that it is lost only when we are.
-    allowance = _actor(RateAndBudget, context.get_node_id(), budget, spent)
-    begun = [(member, member.actor.begin.remote(batch, run_id, allowance)) for member in members]
+    rate_and_budget = _actor(RateAndBudget, context.get_node_id(), budget, spent)
+    begun = [(member, member.actor.begin.remote(batch, run_id, rate_and_budget)) for member in members]
     for member, answer in begun:
         try:
             ray.get(answer, timeout=_START_SECONDS)
@@ -276,4 +276,6 @@ def open_cluster(
             _members.cache_clear()
         if budget is not None:
             with suppress(ray.exceptions.RayError):
-                gateway.allowance.spend(ray.get(allowance.balance.remote(), timeout=30)[0] - spent)
+                gateway.rate_and_budget.spend(
+                    ray.get(rate_and_budget.balance.remote(), timeout=30)[0] - spent
+                )

@@ -29,7 +29,7 @@ def layers(image: str) -> list[str] | None:
     return list(found["RootFS"]["Layers"]) if found else None
 
 
-class SharedAllowance(RateAndBudget):
+class SharedRateAndBudget(RateAndBudget):
     """Stands in for the cluster's one rate limit and budget, which an actor holds."""
 
     def __init__(self, actor: Any) -> None:
@@ -55,12 +55,12 @@ class SharedAllowance(RateAndBudget):
 
 
 class _Batch:
-    def __init__(self, run_id: str, allowance: Any) -> None:
+    def __init__(self, run_id: str, rate_and_budget: Any) -> None:
         self.variables: dict[str, str] = {}
         with ExitStack() as opened:
             opened.enter_context(janitor(run_id))
             self.stages = opened.enter_context(stages("container", starts_at_once()))
-            gateway = Gateway(allowance=SharedAllowance(allowance), environ=self.variables)
+            gateway = Gateway(rate_and_budget=SharedRateAndBudget(rate_and_budget), environ=self.variables)
             self.gateway = opened.enter_context(gateway)
             self.close = opened.pop_all().close
 
@@ -89,8 +89,8 @@ class Node:
             client().images.load(archive)
         return layers(image)
 
-    def begin(self, batch: str, run_id: str, allowance: Any) -> None:
-        self._batches[batch] = _Batch(run_id, allowance)
+    def begin(self, batch: str, run_id: str, rate_and_budget: Any) -> None:
+        self._batches[batch] = _Batch(run_id, rate_and_budget)
 
     def run(self, batch: str, spec: TrialSpec, variables: Mapping[str, str]) -> Record:
         current = self._batches[batch]
