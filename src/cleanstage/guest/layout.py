@@ -11,9 +11,9 @@ CONFIG = f"{PRIVATE}/world.json"
 ARCHIVE = f"{PRIVATE}/records.db"
 BLOBS = f"{PRIVATE}/blobs"
 TOOLS = f"{ROOT}/tools"  # `service` alone
-SQLITE = f"{ROOT}/sqlite"  # `service` alone
-PGDATA = f"{ROOT}/postgres"  # `database` alone
-PGSOCKETS = "/dev/shm/.cleanstage"
+SOCKETS = "/dev/shm/.cleanstage"
+SQLITE = f"{ROOT}/sqlite"
+PGDATA = f"{ROOT}/postgres"
 PGPORT = 5432
 DATABASE = "app"
 # The bake gives every database file this time, so any other time means that it was written.
@@ -21,7 +21,12 @@ SEALED_MTIME = 1_000_000_000
 
 # Far from the ids that images give out.
 USERS = {"root": 0, "agent": 61000, "service": 61001, "database": 61002}
-HOMES = {"root": "/root", "agent": "/home/agent", "service": "/home/service", "database": PGDATA}
+HOMES = {"root": "/root", "agent": "/home/agent", "service": "/home/service", "database": "/nonexistent"}
+
+
+def store_folder(name: str) -> str:
+    """Where a store keeps its database files. The store says which user may enter."""
+    return f"{ROOT}/{name}"
 
 
 def python_command(module: str, function: str, interpreter: str = INTERPRETER) -> list[str]:

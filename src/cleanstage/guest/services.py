@@ -20,12 +20,8 @@ _POLL_SECONDS = 0.02
 
 
 def environment(user: str, own: dict[str, str], sites: list[str]) -> dict[str, str]:
-    """The world's variables, the database's, and the service's `env`, which never hides its packages."""
-    env = state.environment(user) | {"PYTHONUNBUFFERED": "1"}
-    if "postgres" in state.stores:
-        from cleanstage.guest.stores.postgres.store import login
-
-        env |= login("app")
+    """The world's variables, the stores' logins, and the service's `env`, which never hides its packages."""
+    env = state.environment(user) | {"PYTHONUNBUFFERED": "1"} | state.logins("app")
     env = with_sites(env, *sites)
     known = re.compile(r"\$\{(\w+)\}")
     env |= {name: known.sub(lambda found: env.get(found[1], found[0]), own[name]) for name in own}

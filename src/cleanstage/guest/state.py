@@ -23,7 +23,7 @@ class State:
 
     def __init__(self) -> None:
         self.world: dict[str, Any] = {}
-        """Written at the bake: `workdir`, `stores`, `environment`, and whatever the stores add."""
+        """Written at the bake: `workdir`, `stores`, `environment`, `fingerprint` and `tool_modules`."""
         self.trial: dict[str, Any] = {}
         """The arguments of `trial.begin`."""
         self.stores: dict[str, Store] = {}
@@ -68,6 +68,17 @@ class State:
         own = {"HOME": layout.HOMES[user], "USER": user}
         added: dict[str, str] = self.world.get("environment", {}) | self.trial.get("environment", {})
         return defaults | dict(os.environ) | own | added
+
+    def logins(self, role: str) -> dict[str, str]:
+        """The variables by which a program logs in to every store. They hold passwords."""
+        variables: dict[str, str] = {}
+        for store in self.stores.values():
+            variables |= store.login(role)
+        return variables
+
+    def agent_folders(self) -> list[str]:
+        """The working folder, and any others whose files are records."""
+        return [folder for store in self.stores.values() for folder in store.agent_folders()]
 
 
 state = State()

@@ -1,6 +1,11 @@
-"""The guest's side of each store. The file `NAME.py` here names its class `STORE`.
+"""The guest's half of each store: a folder here, which nothing outside it names.
 
-A file is imported only in a world that has its store.
+    store.py   `STORE`, a subclass of `Store`. It is imported only in a world that has the store
+    tools.py   `TOOLS`, the functions that an agent may be granted
+    ops.py     functions that the host calls as `stores.NAME.FUNCTION`
+    handle.py  `HANDLE`, which a suite's own tools get as `stores.NAME`
+
+Only the first is required.
 """
 
 from __future__ import annotations
@@ -27,7 +32,10 @@ _MAX_WRITTEN = 2**26
 
 
 class Store:
-    """A set of records with paths."""
+    """A set of records with paths. Only `records` has no default."""
+
+    folder: str | None = None
+    """Where it keeps database files. `seal` gives them `layout.SEALED_MTIME`, and `rollback` restores them."""
 
     def __init__(self, name: str, settings: dict[str, Any]) -> None:
         self.name = name
@@ -37,12 +45,41 @@ class Store:
     def create(self) -> None:
         """At the bake, before the seeds are loaded."""
 
+    def digest(self) -> str:
+        """At the bake, after the migrations: equal whenever they left the same in this store."""
+        return ""
+
+    def hand_over(self) -> None:
+        """At the bake, after the seeds and before any store is sealed: settles who may do what."""
+
     def seal(self) -> Iterator[Entry]:
         """At the bake, after the seeds: yields every record, and notes how to tell later what moved."""
         return self.records()
 
     def start(self) -> None:
         """When a trial's container starts. Every trial waits for this."""
+
+    def wait(self) -> None:
+        """Returns when a server that `start` began takes connections."""
+
+    def stop(self) -> None:
+        """If it has a `folder`: leaves the files there whole, until the next `start`."""
+
+    def login(self, role: str) -> dict[str, str]:
+        """The variables by which a program logs in: as `app`, which owns the data, or `scorer`, which reads."""
+        return {}
+
+    def agent_folders(self) -> list[str]:
+        """The folders in which the agent changes this store by writing files."""
+        return []
+
+    def is_busy(self) -> bool:
+        """Whether work is under way that will end by itself. Scoring waits a while for it."""
+        return False
+
+    def end_work(self) -> list[str]:
+        """Stops all that could still change a record, and describes each thing that it stopped."""
+        return []
 
     def records(self) -> Iterator[Entry]:
         raise NotImplementedError
@@ -52,8 +89,25 @@ class Store:
         return records.against_seed(f"{self.name}/", self.records())
 
     def mark(self) -> Callable[[], None]:
-        """Returns a function that undoes later writes, if a check's command can make any."""
+        """Before a check's command. Returns a function that undoes its writes, if it can make any."""
         return lambda: None
+
+
+class SqlStore(Store):
+    """A store that the `sql` tool reaches."""
+
+    title: str
+    """Its name in a sentence."""
+    is_main = False
+    """Whether a query that names no database comes here."""
+
+    def databases(self) -> list[str]:
+        """Those that a query must name."""
+        return []
+
+    def run_sql(self, database: str, query: str) -> dict[str, object]:
+        """Runs the agent's SQL. Returns what `tools.sql.table` does, or raises `ToolError`."""
+        raise NotImplementedError
 
 
 class Full(ToolError):

@@ -1,22 +1,15 @@
 """The surroundings of a check's command: nothing that the agent planted steers it, and it leaves no trace."""
 
 import contextlib
-import json
 import os
 import shutil
 import tempfile
 from collections.abc import Iterator
 
-from cleanstage.guest import layout, records
+from cleanstage.guest import layout
 from cleanstage.guest.ops import trial
 from cleanstage.guest.state import state
-from cleanstage.guest.stores.files import store as files
 from cleanstage.guest.system import launcher, processes
-
-# Files that test runners obey unasked. A check sees them as the seed has them.
-_HOOKS = frozenset({"conftest.py", "pytest.ini", ".pytest.ini", "sitecustomize.py", "usercustomize.py"})
-# These serve other tools too, so they count only if they speak to pytest.
-_SETTINGS = frozenset({"pyproject.toml", "pytest.toml", ".pytest.toml", "setup.cfg", "tox.ini"})
 
 # With PYTHONSAFEPATH, puts the working folder and the script's last on the path rather than first:
 # the agent's modules can be imported, but none can pose as `json` or `pytest`.
@@ -25,37 +18,16 @@ script = sys.argv[0] if sys.argv else ""
 sys.path.append(os.path.dirname(os.path.abspath(script)) if os.path.isfile(script) else os.getcwd())
 """
 
-# Paths with the record to bring back: first what the command alone changed, then what the agent had changed.
-_TO_UNDO = (
-    "select path, seed from after where path not in (select path from before)",
-    """select path, before.now from before left join after using (path)
-       where before.now is not case when after.path is null then before.seed else after.now end""",
-)
-
 
 @contextlib.contextmanager
 def check_environment() -> Iterator[dict[str, str]]:
-    store = state.stores["files"]
-    assert isinstance(store, files.Files)
     was_paused, born = state.paused, processes.ticks()
     others = {process.pid for process in processes.running(state.agent)}
-    # On disk, as the agent may have written more than the guest can hold.
-    kept = records.connect_sqlite("")
-    kept.execute("create table before (path text primary key, seed text, now text)")
-    kept.execute("create table after (path text primary key, seed text, now text)")
-    before = (
-        (path, seed, now and files.keep_copy(store.locate(path), now)) for path, seed, now in store.changes()
-    )
-    kept.executemany("insert or replace into before values (?, ?, ?)", before)
-    for path, seed, now in kept.execute("select * from before"):
-        name = os.path.basename(path)
-        if name in _HOOKS or (name in _SETTINGS and _for_pytest(name, seed) != _for_pytest(name, now)):
-            _restore(store.locate(path), seed)
+    undos = [store.mark() for store in state.stores.values()]
     home = tempfile.mkdtemp(prefix="check-", dir=layout.ROOT)
     with open(f"{home}/sitecustomize.py", "w") as file:
         file.write(_SITECUSTOMIZE)
     os.chown(home, layout.USERS[state.agent], layout.USERS[state.agent])
-    undos = [each.mark() for each in state.stores.values()]
     trial.resume()
     try:
         yield _environment(home, with_login=was_paused or not others - launcher.pids())
@@ -66,36 +38,14 @@ def check_environment() -> Iterator[dict[str, str]]:
         )
         if was_paused:
             trial.pause()
+        shutil.rmtree(home, ignore_errors=True)
         for undo in undos:
             undo()
-        shutil.rmtree(home, ignore_errors=True)
-        kept.executemany("insert or replace into after values (?, ?, ?)", store.changes())
-        for query in _TO_UNDO:
-            for path, wanted in kept.execute(query):
-                _restore(store.locate(path), wanted)
-        kept.close()
-
-
-def _for_pytest(name: str, text: str | None) -> object:
-    """What a file of settings says to pytest. One that can't be read is equal only to itself."""
-    import configparser
-    import tomllib
-
-    try:
-        content = json.loads(text)["content"] if text else ""
-        if name.endswith(".toml"):
-            document = tomllib.loads(content)
-            return document.get("pytest"), document.get("tool", {}).get("pytest")
-        sections = configparser.RawConfigParser()
-        sections.read_string(content)
-        return {title: dict(sections[title]) for title in sections if "pytest" in title}
-    except (KeyError, ValueError, AttributeError, configparser.Error):
-        return text
 
 
 def _environment(home: str, *, with_login: bool) -> dict[str, str]:
     environment = state.environment(state.agent)
-    writable = ("/tmp", "/home", *state.world["stores"]["files"]["folders"].values())
+    writable = ("/tmp", "/home", *state.agent_folders())
     # Root can write everywhere, so for it no folder is safer than another.
     folders = [
         folder
@@ -106,49 +56,6 @@ def _environment(home: str, *, with_login: bool) -> dict[str, str]:
     environment |= {"HOME": home, "TMPDIR": home, "PATH": ":".join(folders)}
     environment |= {"PYTHONSAFEPATH": "1", "PYTHONPATH": modules}
     # While the agent has a process and turns to come, that process could read the password.
-    if with_login and "postgres" in state.stores:
-        from cleanstage.guest.stores.postgres.store import login
-
-        environment |= login("scorer")
+    if with_login:
+        environment |= state.logins("scorer")
     return environment
-
-
-def _restore(file: str, text: str | None) -> None:
-    """Writes a file as its record has it, or removes it. No link on the way is followed."""
-    record = json.loads(text) if text else {}
-    if "unread" in record:
-        return
-    folder = os.path.dirname(file)
-    tops = state.world["stores"]["files"]["folders"].values()
-    top = max((top for top in tops if file.startswith(top)), key=len)
-    walked = top
-    for name in filter(None, folder[len(top) :].split("/")):
-        walked = f"{walked}/{name}"
-        if os.path.islink(walked) or not os.path.isdir(walked):
-            if not record:
-                return
-            _remove(walked)
-            os.mkdir(walked)
-            files.give_to_agent(walked)
-    if file.endswith(files.FOLDER):
-        os.chmod(file, int(record["mode"], 8))
-        return
-    _remove(file)
-    if "link" in record:
-        os.symlink(record["link"], file)
-    elif "content" in record:
-        with open(file, "xb") as out:
-            out.write(record["content"].encode())
-    elif record:
-        shutil.copyfile(f"{layout.BLOBS}/{record['sha256']}", file)
-    if record:
-        os.chown(file, layout.USERS["agent"], layout.USERS["agent"], follow_symlinks=False)
-    if "mode" in record:
-        os.chmod(file, int(record["mode"], 8))
-
-
-def _remove(path: str) -> None:
-    if os.path.isdir(path) and not os.path.islink(path):
-        shutil.rmtree(path)
-    elif os.path.lexists(path):
-        os.unlink(path)

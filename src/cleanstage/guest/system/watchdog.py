@@ -22,7 +22,6 @@ _COUNTERS = {
 _INTERVAL = 0.1
 _MIN_FILE_BYTES = 4096
 _SIGXFSZ = 25
-_DATABASES = (f"{layout.PGDATA}/", f"{layout.SQLITE}/")
 
 
 def _counter(files: tuple[str, ...], name: bytes) -> Callable[[], int]:
@@ -47,6 +46,7 @@ def _free_bytes() -> int:
 
 def _written_below(folders: list[str], skipped: set[str], since: float, enough: int) -> int:
     """The size of what changed since a moment. Links are not followed."""
+    databases = tuple(f"{store.folder}/" for store in state.stores.values() if store.folder)
     total = 0
     while folders and total <= enough:
         try:
@@ -57,7 +57,7 @@ def _written_below(folders: list[str], skipped: set[str], since: float, enough: 
                     except FileNotFoundError:
                         continue
                     # A database's file that was only opened for writing is copied up with its old mtime.
-                    sealed = facts.st_mtime == layout.SEALED_MTIME and entry.path.startswith(_DATABASES)
+                    sealed = facts.st_mtime == layout.SEALED_MTIME and entry.path.startswith(databases)
                     if facts.st_ctime >= since and not sealed:
                         total += max(facts.st_size, facts.st_blocks * 512, _MIN_FILE_BYTES)
                     if entry.is_dir(follow_symlinks=False) and entry.path not in skipped:
@@ -144,7 +144,7 @@ class Watchdog:
         from cleanstage.guest.errors import ToolError
         from cleanstage.guest.system import commands
 
-        tracked = set(state.world["stores"]["files"]["folders"].values())
+        tracked = set(state.agent_folders())
         # Most of an image's files are under /usr, which is root's but for the folders that a world tracks.
         roots_own = () if state.agent == "root" else ("/usr", layout.PRIVATE)
         skipped = {"/proc", "/sys", "/dev", *tracked, *roots_own}

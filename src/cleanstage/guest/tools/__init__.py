@@ -1,4 +1,4 @@
-"""The built-in tools: a file for each set in `toolsets`, and a function for each tool.
+"""Tools: how they are found, described and called, and the two that belong to no one store.
 
-A tool's schema comes from its signature and docstring, as for a suite's own `@tool`.
+A built-in tool's schema comes from its signature and docstring, as for a suite's own `@tool`.
 """

@@ -8,7 +8,7 @@ from cleanstage.guest import paths, quick_json
 from cleanstage.guest.errors import ToolError
 from cleanstage.guest.state import state
 from cleanstage.guest.system.watchdog import watchdog
-from cleanstage.guest.toolsets import TOOLSETS, module_of
+from cleanstage.guest.tools import builtin
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -43,23 +43,11 @@ class Failed(dict[str, object]):
 
 
 def agent_environment() -> dict[str, str]:
-    """Has a login to the database only if the suite grants `sql`."""
+    """Has the stores' logins only if the suite grants `sql`."""
     environment = state.environment(state.agent)
-    if state.trial["grants_sql"] and "postgres" in state.stores:
-        from cleanstage.guest.stores.postgres.store import login
-
-        environment |= login("app")
+    if state.trial["grants_sql"]:
+        environment |= state.logins("app")
     return environment
-
-
-def builtin(name: str) -> Callable[..., Any]:
-    toolset = next((toolset for toolset, names in TOOLSETS.items() if name in names), None)
-    if toolset is None:
-        raise ToolError(f"There is no built-in tool {name!r}")
-    function: Callable[..., Any] = getattr(
-        __import__(f"cleanstage.guest.{module_of(toolset)}", fromlist=[name]), name
-    )
-    return function
 
 
 def call(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -87,10 +75,10 @@ def _dispatch(name: str, arguments: dict[str, Any]) -> Any:
         raise ToolError(f"There is no tool {name!r}. There are: {', '.join([*schemas, *added]) or 'none'}")
     arguments = _checked(arguments, schemas[name], "arguments")
     if name in state.trial["own_tools"]:
-        from cleanstage.guest.tools import suite_client
+        from cleanstage.guest.tools.custom import client
 
-        return suite_client.call(name, arguments)
-    return builtin(name)(**arguments)
+        return client.call(name, arguments)
+    return builtin.find(name)(**arguments)
 
 
 def _checked(value: Any, schema: dict[str, Any], place: str) -> Any:

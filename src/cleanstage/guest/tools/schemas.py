@@ -7,7 +7,7 @@ import typing
 from collections import abc
 from typing import Any
 
-from cleanstage.guest.toolkit import stores_parameter
+from cleanstage.guest.tools.custom.api import stores_parameter
 
 _SCALARS = {str: "string", int: "integer", float: "number", bool: "boolean", type(None): "null"}
 _SECTION = re.compile(r"^(Args|Arguments|Parameters|Returns|Raises):\s*$", re.MULTILINE)

@@ -23,3 +23,6 @@ def shell(command: str) -> dict[str, object]:
         note = f"timed out after {seconds:.0f} seconds, and was killed"
         return Failed(exit_code=None, output=done.output, timed_out=True, error=note)
     return (Failed if done.exit_code else dict)(exit_code=done.exit_code, output=done.output)
+
+
+TOOLS = (shell,)

@@ -14,7 +14,7 @@ from cleanstage.guest.stores import Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator
     from typing import Any
 
     from cleanstage.guest.records import Difference, Entry
@@ -39,6 +39,14 @@ class Files(Store):
         os.makedirs(layout.BLOBS, exist_ok=True)
         for folder in self.settings["folders"].values():
             os.makedirs(folder, exist_ok=True)
+
+    def agent_folders(self) -> list[str]:
+        return list(self.settings["folders"].values())
+
+    def mark(self) -> Callable[[], None]:
+        from cleanstage.guest.stores.files import restore
+
+        return restore.mark(self)
 
     def seal(self) -> Iterator[Entry]:
         for folder in self.settings["folders"].values():

@@ -30,7 +30,7 @@ def open_plain(path: str, flags: int) -> BinaryIO:
 def _as_agent(path: str, function: Callable[[], Any]) -> Any:
     def confined() -> Any:
         real = os.path.realpath(path) + "/"
-        folders = state.world["stores"]["files"]["folders"].values()
+        folders = state.agent_folders()
         if not any(real.startswith(os.path.realpath(top).rstrip("/") + "/") for top in folders):
             raise ToolError(f"Outside the working folder: {path}")
         return function()
@@ -88,3 +88,6 @@ def list_files(path: str = ".") -> list[str]:
         return found
 
     return list(_as_agent(path, walk))
+
+
+TOOLS = (read_file, write_file, list_files)

@@ -84,3 +84,6 @@ def _loopback(host: str) -> str | None:
     with open("/etc/hosts") as hosts:
         rows = [line.split() for line in hosts]
     return next((row[0] for row in rows if host in row and row[0].startswith("127.")), None)
+
+
+TOOLS = (http,)

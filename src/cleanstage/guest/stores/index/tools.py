@@ -77,3 +77,6 @@ def index_remove(id: str) -> str:
         if index.data.pop(id, None) is None:
             raise ToolError(f"There is no document {id!r}")
     return f"Removed {id}"
+
+
+TOOLS = (index_search, index_read, index_add, index_remove)

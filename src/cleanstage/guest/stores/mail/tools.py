@@ -97,3 +97,6 @@ def mail_delete(id: str) -> str:
         _message(mail, id, to_change=True)
         del mail.data[id]
     return f"Deleted message {id}"
+
+
+TOOLS = (mail_list, mail_read, mail_send, mail_move, mail_delete)

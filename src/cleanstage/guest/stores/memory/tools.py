@@ -59,3 +59,6 @@ def memory_delete(key: str) -> str:
     if _memory().pop(key, None) is None:
         raise ToolError(f"Memory holds no key {key!r}")
     return f"Removed {key}"
+
+
+TOOLS = (memory_get, memory_put, memory_search, memory_delete)

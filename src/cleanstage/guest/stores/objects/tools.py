@@ -57,3 +57,6 @@ def objects_delete(key: str) -> str:
     if not store("objects", Objects).remove(key):
         raise ToolError(f"There is no object {key!r}")
     return f"Deleted {key}"
+
+
+TOOLS = (objects_list, objects_get, objects_put, objects_delete)

@@ -81,3 +81,6 @@ def payments_refund(
     """
     payments = store("payments", Payments)
     return payments.once(idempotency_key, payments.refund, charge=charge, amount=amount, reason=reason)
+
+
+TOOLS = (payments_list, payments_get, payments_charge, payments_capture, payments_cancel, payments_refund)

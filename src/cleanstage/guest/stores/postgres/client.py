@@ -7,7 +7,7 @@ import struct
 
 from cleanstage.guest import layout, records
 from cleanstage.guest.errors import ToolError
-from cleanstage.guest.stores.postgres import values
+from cleanstage.guest.stores.postgres import DATABASE, PORT, values
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class Cursor:
 
 def open_socket() -> _socket.socket:
     server = _socket.socket(_socket.AF_UNIX)
-    server.connect(f"{layout.PGSOCKETS}/.s.PGSQL.{layout.PGPORT}")
+    server.connect(f"{layout.SOCKETS}/.s.PGSQL.{PORT}")
     return server
 
 
@@ -67,7 +67,7 @@ def _string(text: str) -> bytes:
 
 
 class Connection:
-    def __init__(self, role: str, password: str, database: str = layout.DATABASE, **settings: str) -> None:
+    def __init__(self, role: str, password: str, database: str = DATABASE, **settings: str) -> None:
         self._socket = open_socket()
         self._file = open(self._socket.fileno(), "rb", buffering=2**16, closefd=False)  # noqa: SIM115
         self.pid = 0

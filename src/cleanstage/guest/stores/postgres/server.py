@@ -13,6 +13,7 @@ import time
 from cleanstage.guest import layout
 from cleanstage.guest.errors import GuestError
 from cleanstage.guest.state import state
+from cleanstage.guest.stores.postgres import DATABASE, FOLDER, PORT
 from cleanstage.guest.stores.postgres.client import Connection
 from cleanstage.guest.system import commands, processes
 
@@ -25,8 +26,8 @@ if TYPE_CHECKING:
 # as many files as a process may have, to see that it can.
 _CONFIGURATION = f"""
 listen_addresses = '127.0.0.1'
-port = {layout.PGPORT}
-unix_socket_directories = '{layout.PGSOCKETS}'
+port = {PORT}
+unix_socket_directories = '{layout.SOCKETS}'
 max_connections = 40
 max_files_per_process = 250
 shared_buffers = 16MB
@@ -81,18 +82,18 @@ class Server:
         passwords = self.settings["passwords"] = {
             r: os.urandom(16).hex() for r in ("postgres", "app", "scorer")
         }
-        _own_folder(layout.PGDATA, 0o700)
+        _own_folder(FOLDER, 0o700)
         _check_version(self.settings["bin"])
         options = ["-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C.UTF-8", "--no-sync"]
-        argv = [f"{self.settings['bin']}/initdb", "-D", layout.PGDATA, "--wal-segsize=1", *options]
+        argv = [f"{self.settings['bin']}/initdb", "-D", FOLDER, "--wal-segsize=1", *options]
         done = commands.run("database", argv, state.environment("database"), seconds=300)
         if done.exit_code:
             raise GuestError(f"initdb failed:\n{done.output}")
-        with open(f"{layout.PGDATA}/postgresql.conf", "w") as file:
+        with open(f"{FOLDER}/postgresql.conf", "w") as file:
             file.write(_CONFIGURATION)
         self.start()
         template = self.connect("postgres", "template1")
-        template.execute(f"alter database postgres rename to {layout.DATABASE}")
+        template.execute(f"alter database postgres rename to {DATABASE}")
         template.close()
         self.query("postgres", _SHOW_ALL_TO_SCORER)
         self.query(
@@ -101,7 +102,7 @@ class Server:
             create role app login superuser password '{passwords["app"]}';
             create role scorer login bypassrls in role pg_read_all_data password '{passwords["scorer"]}';
             alter role scorer set default_transaction_read_only = on;
-            grant all on database {layout.DATABASE} to app;
+            grant all on database {DATABASE} to app;
             alter schema public owner to app;
             comment on schema public is 'standard public schema';
             update pg_database set datistemplate = false""",
@@ -119,7 +120,7 @@ class Server:
         # They are two thirds of the cluster's files, and nothing here creates a database.
         for name in ("template0", "template1"):
             self.query("postgres", f"drop database {name} with (force)")
-        with open(f"{layout.PGDATA}/pg_hba.conf", "w") as file:
+        with open(f"{FOLDER}/pg_hba.conf", "w") as file:
             file.write(_ACCESS)
 
     def hand_over(self) -> None:
@@ -130,7 +131,7 @@ class Server:
         scorer.close()
         own = self.connect("postgres")
         own.execute("select set_config('search_path', %s, false)", [path.replace('"$user"', "pg_catalog")])
-        own.execute(f"alter role scorer in database {layout.DATABASE} set search_path from current")
+        own.execute(f"alter role scorer in database {DATABASE} set search_path from current")
         own.close()
         if schema := self.settings.get("agent_schema"):
             from cleanstage.guest.stores.postgres import agent_schema
@@ -142,15 +143,15 @@ class Server:
         self.connect("postgres").close()  # a new session writes them, if a change has removed them
         self.query("postgres", "select pg_switch_wal()")  # so that a small trial writes to one segment
         self.stop()
-        self.settings["cached"] = [folder for folder, _, files in os.walk(layout.PGDATA) if _CACHE in files]
+        self.settings["cached"] = [folder for folder, _, files in os.walk(FOLDER) if _CACHE in files]
         for folder in self.settings["cached"]:
             os.rename(f"{folder}/{_CACHE}", f"{folder}/{_SEALED_CACHE}")
 
     def start(self) -> None:
         """Returns at once. `connect` waits for the server."""
-        _own_folder(layout.PGSOCKETS, 0o755)
+        _own_folder(layout.SOCKETS, 0o755)
         log = commands.Capture(16 * 1024)
-        argv = [f"{self.settings['bin']}/postgres", "-D", layout.PGDATA]
+        argv = [f"{self.settings['bin']}/postgres", "-D", FOLDER]
         env = state.environment("database") | {"LANG": "C"}
         self._process = processes.spawn("database", argv, env, fds=(None, log.sink, log.sink))
         os.close(log.sink)
@@ -180,7 +181,7 @@ class Server:
         if not self._ready.wait(_START_SECONDS) or self._process.code is not None:
             raise GuestError(f"PostgreSQL is not running:\n{self._log()}")
 
-    def connect(self, role: str, database: str = layout.DATABASE, **settings: str) -> Connection:
+    def connect(self, role: str, database: str = DATABASE, **settings: str) -> Connection:
         """Waits while the server recovers, as it does after a query of the agent's used up the memory."""
         deadline = time.monotonic() + _START_SECONDS
         while True:
@@ -193,7 +194,7 @@ class Server:
                 time.sleep(0.05)
 
     def shared(self, role: str) -> Connection:
-        """The guest's own connection, which no setting of a role or of the database bends."""
+        """The guest's own connection, which no setting of a role or of the database affects."""
         if role not in self._connections:
             self._connections[role] = self.connect(
                 role,
@@ -235,14 +236,14 @@ class Server:
 
     def environment(self, role: str) -> dict[str, str]:
         """The variables by which libpq, and most other clients, log in."""
-        password, port = self.settings["passwords"][role], layout.PGPORT
+        password, port = self.settings["passwords"][role], PORT
         return {
-            "DATABASE_URL": f"postgresql://{role}:{password}@127.0.0.1:{port}/{layout.DATABASE}",
+            "DATABASE_URL": f"postgresql://{role}:{password}@127.0.0.1:{port}/{DATABASE}",
             "PGHOST": "127.0.0.1",
             "PGPORT": str(port),
             "PGUSER": role,
             "PGPASSWORD": password,
-            "PGDATABASE": layout.DATABASE,
+            "PGDATABASE": DATABASE,
         }
 
 

@@ -12,8 +12,8 @@ import os
 
 from cleanstage.guest import layout, paths, records
 from cleanstage.guest.state import state
-from cleanstage.guest.stores import Store
-from cleanstage.guest.stores.postgres import rows
+from cleanstage.guest.stores import SqlStore
+from cleanstage.guest.stores.postgres import FOLDER, rows, sessions
 from cleanstage.guest.stores.postgres.server import Server
 
 TYPE_CHECKING = False
@@ -31,7 +31,11 @@ _FEW_ROWS = 10_000
 _MUCH_GROWTH = 8 * 2**20
 
 
-class Postgres(Store):
+class Postgres(SqlStore):
+    title = "PostgreSQL"
+    is_main = True
+    folder = FOLDER
+
     def __init__(self, name: str, settings: dict[str, Any]) -> None:
         super().__init__(name, settings)
         self.server = Server(settings)
@@ -44,6 +48,34 @@ class Postgres(Store):
 
     def start(self) -> None:
         self.server.start()
+
+    def wait(self) -> None:
+        self.server.wait()
+
+    def stop(self) -> None:
+        self.server.stop()
+
+    def login(self, role: str) -> dict[str, str]:
+        return self.server.environment(role)
+
+    def is_busy(self) -> bool:
+        return sessions.any_active(self.server)
+
+    def end_work(self) -> list[str]:
+        return sessions.end_busy(self.server)
+
+    def run_sql(self, database: str, query: str) -> dict[str, object]:
+        from cleanstage.guest.stores.postgres import agent_sql
+
+        return agent_sql.run(self.server, query)
+
+    def digest(self) -> str:
+        from cleanstage.guest.stores.postgres import dump
+
+        return dump.digest(self.server)
+
+    def hand_over(self) -> None:
+        self.server.hand_over()
 
     def seal(self) -> Iterator[Entry]:
         from cleanstage.guest.stores.postgres import sequences
@@ -72,7 +104,7 @@ class Postgres(Store):
             counter=query("postgres", _COUNTER)[0][0],
         )
         self.server.seal()
-        for folder, _, names in os.walk(layout.PGDATA):
+        for folder, _, names in os.walk(FOLDER):
             for file in names:
                 os.utime(f"{folder}/{file}", (layout.SEALED_MTIME,) * 2)
 
@@ -211,7 +243,7 @@ def _touched(relation: dict[str, Any]) -> bool:
 
 def _size(table: Table) -> int:
     """Of each part's first segment."""
-    return sum(os.path.getsize(f"{layout.PGDATA}/{file}") for file in table["files"])
+    return sum(os.path.getsize(f"{FOLDER}/{file}") for file in table["files"])
 
 
 def _written(file: str) -> bool:
@@ -219,7 +251,7 @@ def _written(file: str) -> bool:
     segment = 0
     while True:
         try:
-            facts = os.stat(f"{layout.PGDATA}/{file}" + (f".{segment}" if segment else ""))
+            facts = os.stat(f"{FOLDER}/{file}" + (f".{segment}" if segment else ""))
         except FileNotFoundError:
             return segment == 0
         if facts.st_mtime != layout.SEALED_MTIME:

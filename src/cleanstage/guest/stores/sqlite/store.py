@@ -7,7 +7,8 @@ import os
 
 from cleanstage.guest import layout, paths, records
 from cleanstage.guest.quoting import identifier
-from cleanstage.guest.stores import Store
+from cleanstage.guest.stores import SqlStore
+from cleanstage.guest.stores.sqlite import FOLDER, file_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,10 +32,6 @@ _HUGE_VALUE = b"\0huge"
 _HUGE = f"x'{_HUGE_VALUE.hex()}'"
 _KEPT_PRAGMAS = ("user_version", "application_id")
 _NOT_THE_AGENTS = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_IOERR", "SQLITE_FULL")
-
-
-def file_of(name: str) -> str:
-    return f"{layout.SQLITE}/{name}.db"
 
 
 def connect(name: str, *, read_only: bool = False) -> Connection:
@@ -68,15 +65,26 @@ def _recorded(value: Any) -> Any:
     return plain(value)
 
 
-class Sqlite(Store):
+class Sqlite(SqlStore):
     """`settings["names"]` lists the databases.
 
     A file that kept its time is untouched. In one that did not, a table is untouched if none of the pages
     that it had in the seed differs. Any other table is scanned once, by SQLite, against the seed's copy.
     """
 
+    title = "SQLite"
+    folder = FOLDER
+
+    def databases(self) -> list[str]:
+        return list(self.settings["names"])
+
+    def run_sql(self, database: str, query: str) -> dict[str, object]:
+        from cleanstage.guest.stores.sqlite import agent_sql
+
+        return agent_sql.run(database, query)
+
     def create(self) -> None:
-        os.makedirs(layout.SQLITE, mode=0o700, exist_ok=True)
+        os.makedirs(FOLDER, mode=0o700, exist_ok=True)
 
     def seal(self) -> Iterator[Entry]:
         import shutil
@@ -92,7 +100,7 @@ class Sqlite(Store):
             if os.path.exists(file_of(name)):
                 shutil.copyfile(file_of(name), f"{_COPIES}/{name}.db")
         service = layout.USERS["service"]
-        for path in (layout.SQLITE, *(entry.path for entry in os.scandir(layout.SQLITE))):
+        for path in (FOLDER, *(entry.path for entry in os.scandir(FOLDER))):
             os.chown(path, service, service)
             os.utime(path, (layout.SEALED_MTIME,) * 2)
 

@@ -1,4 +1,4 @@
-"""The process that imports the suite's tool files and runs their functions, as the user `service`."""
+"""The tool server: a process that imports the suite's tool files and runs their functions, as `service`."""
 
 from __future__ import annotations
 
@@ -6,9 +6,10 @@ import json
 import os
 import sys
 
-from cleanstage.guest import layout, toolkit, wire
+from cleanstage.guest import layout, wire
 from cleanstage.guest.errors import ToolError
 from cleanstage.guest.system.processes import Link
+from cleanstage.guest.tools.custom import api
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ def main() -> None:
             raise ToolError(answer["error"])
         return answer["result"]
 
-    stores = toolkit.Stores(ask)
+    stores = api.Stores(ask)
     while True:
         try:
             request = link.receive()
@@ -80,7 +81,7 @@ def _load(files: list[str]) -> dict[str, Callable[..., Any]]:
             )
             raise _Unloadable({**_place(error, path), "cause": _named(error), "mend": mend}) from None
     tools: dict[str, Callable[..., Any]] = {}
-    for function in toolkit.marked:
+    for function in api.marked:
         if tools.setdefault(function.__name__, function) is not function:
             raise _unfit(function, "another tool has this name. Rename one of them")
     return tools
@@ -122,8 +123,8 @@ def _named(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-def _call(function: Callable[..., Any], arguments: dict[str, Any], stores: toolkit.Stores) -> dict[str, Any]:
-    if name := toolkit.stores_parameter(function):
+def _call(function: Callable[..., Any], arguments: dict[str, Any], stores: api.Stores) -> dict[str, Any]:
+    if name := api.stores_parameter(function):
         arguments[name] = stores
     try:
         result = function(**arguments)

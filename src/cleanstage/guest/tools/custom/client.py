@@ -10,7 +10,8 @@ from cleanstage.guest import layout, wire
 from cleanstage.guest.errors import GuestError, ToolError
 from cleanstage.guest.state import state
 from cleanstage.guest.system import commands, processes
-from cleanstage.guest.tools import dispatch, suite_process
+from cleanstage.guest.tools import builtin, dispatch
+from cleanstage.guest.tools.custom import server
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,30 +19,26 @@ if TYPE_CHECKING:
 
 _LOAD_SECONDS = 120
 _lock = threading.Lock()
-_running: list[Server] = []
+_running: list[ToolProcess] = []
 
 
-class Server:
+class ToolProcess:
     def __init__(self, *, describe: bool = False) -> None:
         _write_sources(state.trial["tool_sources"])
-        environment = state.environment("service")
-        if "postgres" in state.stores:
-            from cleanstage.guest.stores.postgres.store import login
-
-            environment |= login("app")
+        environment = state.environment("service") | state.logins("app")
         log = commands.Capture()
         # A fork is quicker, but only a new program loads a library such as the fixed clock's.
         if "LD_PRELOAD" in environment:
             self._link, theirs = processes.Link.pair()
             argv, fds = (
-                layout.python_command("tools.suite_process", "main"),
+                layout.python_command("tools.custom.server", "main"),
                 (None, log.sink, log.sink, *theirs.fds),
             )
             self._child = processes.spawn("service", argv, environment, fds=fds, cwd=state.workdir)
             theirs.close()
         else:
             self._child, self._link = processes.fork_linked(
-                "service", lambda _: suite_process.main(), log=log.sink, cwd=state.workdir
+                "service", lambda _: server.main(), log=log.sink, cwd=state.workdir
             )
         os.close(log.sink)
         log.follow()
@@ -66,7 +63,7 @@ class Server:
         self._link.send({"name": name, "arguments": arguments})
         while "builtin" in (answer := self._link.receive(deadline - time.monotonic())):
             try:
-                reply = {"result": dispatch.builtin(answer["builtin"])(**answer["arguments"])}
+                reply = {"result": builtin.find(answer["builtin"])(**answer["arguments"])}
             except (ToolError, TypeError, AttributeError) as error:
                 reply = {"error": str(error)}
             self._link.send(reply)
@@ -90,7 +87,7 @@ def _write_sources(sources: dict[str, str]) -> None:
 def call(name: str, arguments: dict[str, Any]) -> Any:
     with _lock:
         if not _running:
-            _running.append(Server())
+            _running.append(ToolProcess())
             dispatch.on_settle.append(_stop)
         seconds = state.call_seconds()
         try:
