@@ -30,7 +30,7 @@ def test_the_container_has_no_network_mount_or_privilege_and_has_limits():
     host = facts["HostConfig"]
     assert facts["Config"]["Labels"]["cleanstage.run"] == "test-confinement"
     assert (host["NetworkMode"], facts["Mounts"], host["PortBindings"] or {}) == ("none", [], {})
-    assert (host["CapDrop"], host["SecurityOpt"]) == (["ALL"], ["no-new-privileges"])
+    assert host["CapDrop"] == ["ALL"]
     assert (host["Memory"], host["PidsLimit"], host["CpuQuota"]) == (2**30, 512, 100_000)
 
 

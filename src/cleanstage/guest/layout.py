@@ -13,7 +13,6 @@ BLOBS = f"{PRIVATE}/blobs"
 TOOLS = f"{ROOT}/tools"  # `service` alone
 SOCKETS = "/dev/shm/.cleanstage"
 SQLITE = f"{ROOT}/sqlite"
-PGDATA = f"{ROOT}/postgres"
 PGPORT = 5432
 DATABASE = "app"
 # The bake gives every database file this time, so any other time means that it was written.

@@ -1,8 +1,8 @@
 """The guest: PID 1 of the container. It serves the host until the stream closes, and then exits.
 
-The host opens a channel named `FILE.FUNCTION`, for a function under `ops/`, and sends its
-arguments. A function whose first parameter is `channel` may talk on the channel before it
-returns. The last message is its `result`, or an `error`.
+The host opens a channel named `FILE.FUNCTION`, for a function under `ops/`, or `stores.NAME.FUNCTION`, for
+one in that store's `ops.py`, and sends its arguments. A function whose first parameter is `channel` may talk
+on the channel before it returns. The last message is its `result`, or an `error`.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ import time
 from cleanstage.guest import clock, wire
 from cleanstage.guest.errors import GuestError
 from cleanstage.guest.state import state
-from cleanstage.guest.system import processes
+from cleanstage.guest.system import privileges, processes
 
 _started = threading.Event()
 
@@ -27,6 +27,7 @@ def main() -> None:
     source, sink = os.dup(0), os.dup(1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    privileges.forbid_new()
     processes.become_supervisor()
     state.stream = wire.Stream(lambda data: processes.write_all(sink, data), _accept, host=False)
     threading.Thread(target=_listen, args=(source,), daemon=True).start()
@@ -68,8 +69,9 @@ def _serve(channel: wire.Channel) -> None:
         try:
             arguments = channel.receive()
             _started.wait()
-            file, _, name = channel.name.partition(".")
-            function = getattr(__import__(f"cleanstage.guest.ops.{file}", fromlist=[name]), name)
+            place, _, name = channel.name.rpartition(".")
+            module = f"{place}.ops" if place.startswith("stores.") else f"ops.{place}"
+            function = getattr(__import__(f"cleanstage.guest.{module}", fromlist=[name]), name)
             code = function.__code__
             if code.co_varnames[: code.co_argcount][:1] == ("channel",):
                 arguments["channel"] = channel

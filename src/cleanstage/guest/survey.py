@@ -14,8 +14,9 @@ import time
 # Succeeds in a Python that is new enough, whole, and within every user's reach. Images often strip the
 # standard library's bytecode, which every trial would then compile again.
 _SUITS = """
-import compileall, hashlib, os, pathlib, re, socket, sqlite3, sys, zlib
+import compileall, ctypes, hashlib, os, pathlib, re, socket, sqlite3, sys, zlib
 assert sys.version_info >= (3, 11) and hasattr(os, "eventfd") and hasattr(os, "memfd_create")
+assert ctypes.CDLL(None).prctl
 real = pathlib.Path(sys.executable).resolve()
 assert all(folder.stat().st_mode & 1 for folder in (*real.parents, *pathlib.Path(os.__file__).parents))
 skipped = re.compile("/(site-packages|dist-packages|test|idlelib|lib2to3|tkinter|turtledemo)/")

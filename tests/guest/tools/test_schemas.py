@@ -6,8 +6,7 @@ import pytest
 
 from cleanstage import Stores
 from cleanstage.guest.errors import ToolError
-from cleanstage.guest.tools import dispatch, schemas
-from cleanstage.guest.toolsets import TOOLSETS
+from cleanstage.guest.tools import builtin, dispatch, schemas
 
 
 class Line(TypedDict):
@@ -63,9 +62,9 @@ def test_a_signature_that_json_cannot_carry_is_refused(function, cause):
         schemas.describe(function)
 
 
-@pytest.mark.parametrize("name", [name for names in TOOLSETS.values() for name in names])
+@pytest.mark.parametrize("name", builtin.every())
 def test_every_built_in_tool_has_a_valid_schema_and_a_description(name):
-    schema = schemas.describe(dispatch.builtin(name))
+    schema = schemas.describe(builtin.every()[name])
     jsonschema.Draft202012Validator.check_schema(schema["parameters"])
     assert schema["name"] == name
     assert schema["description"]

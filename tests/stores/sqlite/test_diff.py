@@ -49,8 +49,9 @@ WRITES = [
 
 @pytest.fixture
 def store(tmp_path, monkeypatch):
-    for name in ("SQLITE", "ARCHIVE"):
-        monkeypatch.setattr(layout, name, str(tmp_path / name))
+    monkeypatch.setattr(layout, "ARCHIVE", str(tmp_path / "archive"))
+    for module in ("sqlite", "sqlite.store"):
+        monkeypatch.setattr(f"cleanstage.guest.stores.{module}.FOLDER", str(tmp_path / "databases"))
     monkeypatch.setattr(sqlite, "_COPIES", str(tmp_path / "copies"))
     monkeypatch.setattr(records, "_archive", None)
     monkeypatch.setattr(os, "chown", lambda *_: None)

@@ -1,9 +1,7 @@
 """Turning a container into a world's image: `begin`, then the seeds, then `seal`."""
 
-import hashlib
 import json
 import os
-import re
 import shutil
 import time
 from typing import Any
@@ -11,8 +9,7 @@ from typing import Any
 from cleanstage.guest import bundle, clock, layout, records, services
 from cleanstage.guest.state import state
 from cleanstage.guest.system import commands, processes
-from cleanstage.guest.tools import dispatch, schemas
-from cleanstage.guest.toolsets import TOOLSETS
+from cleanstage.guest.tools import builtin
 
 
 def begin(world: dict[str, Any]) -> None:
@@ -71,32 +68,19 @@ def remove(path: str) -> None:
 
 
 def database_digest() -> str:
-    """Equal for two runs of the same migrations, though their tool notes when it ran them."""
-    dump = f"{layout.PRIVATE}/migrated.sql"
-    env = services.environment("root", {}, [])
-    done = commands.run("root", [postgres_program("pg_dump"), "-f", dump], env, seconds=3600)
-    if done.exit_code:
-        return os.urandom(16).hex()  # nothing is known, so the seeds are loaded
-    fleeting = re.compile(rb"^\\(un)?restrict .*|" + time.strftime("%Y-%m-%d").encode() + rb" [\d:]{8}\.\d+")
-    digest = hashlib.sha256()
-    with open(dump, "rb") as file:
-        for line in file:
-            digest.update(fleeting.sub(b"", line))
-    os.unlink(dump)
-    return digest.hexdigest()
+    """Equal for two runs of the same migrations."""
+    return "".join(store.digest() for store in state.stores.values())
 
 
 def seal() -> dict[str, Any]:
     """Digests the seed. Returns its fingerprint, and the schemas of the built-in tools."""
     processes.kill(["root", "agent", "service"])
-    if "postgres" in state.stores:
-        from cleanstage.guest.stores.postgres.store import server
-
-        server().hand_over()
+    for store in state.stores.values():
+        store.hand_over()
     entries = (entry for store in state.stores.values() for entry in store.seal())
     state.world["fingerprint"] = records.write_archive(entries)
+    tools = builtin.describe_all()
     with open(layout.CONFIG, "w") as file:
         json.dump(state.world, file)
     bundle.write()
-    tools = [schemas.describe(dispatch.builtin(name)) for names in TOOLSETS.values() for name in names]
     return {"fingerprint": state.world["fingerprint"], "tools": tools}

@@ -109,4 +109,5 @@ def present(channel: wire.Channel, store: str | None = None) -> None:
 def record(path: str) -> Any:
     """One record of a store that the guest holds in memory, or None."""
     name, _, key = path.partition("/")
-    return getattr(state.stores.get(name), "data", {}).get(key)
+    store = state.stores.get(name)
+    return store.record(key) if store else None

@@ -83,12 +83,10 @@ def run(
     environment: dict[str, str] | None = None,
     login: str | None = None,
 ) -> dict[str, Any]:
-    """Runs a command of the host's own. `login` names a PostgreSQL role whose variables it gets."""
+    """Runs a command of the host's own. `login` names the role as which it logs in to the stores."""
     env = state.environment(user)
-    if login and "postgres" in state.stores:
-        from cleanstage.guest.stores.postgres import store as postgres
-
-        env |= postgres.login(login)
+    if login:
+        env |= state.logins(login)
     return vars(
         commands.run(user, command, env | (environment or {}), seconds=seconds, cwd=cwd or state.workdir)
     )

@@ -29,11 +29,7 @@ class Server:
         self, name: str, command: str, folder: str | None, site: str | None, env: dict[str, str]
     ) -> None:
         self._command, self._folder = command, folder or state.workdir
-        self._environment = with_sites(state.environment("service") | env, site)
-        if "postgres" in state.stores:
-            from cleanstage.guest.stores.postgres.store import login
-
-            self._environment = login("app") | self._environment
+        self._environment = state.logins("app") | with_sites(state.environment("service") | env, site)
         self._name = name
         self._log: Log | None = None
         self._child: processes.Child | None = None

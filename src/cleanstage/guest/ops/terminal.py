@@ -17,12 +17,9 @@ _terminals: list[int] = []
 def attach(channel: wire.Channel, command: str | None, size: list[int] | None, term: str) -> None:
     """Joins the channel to a shell: on a terminal of `size`, or else on pipes. `exit_code` follows."""
     trial.resume()
-    environment = state.environment(state.agent) | {"TERM": term}
-    if "postgres" in state.stores:
-        from cleanstage.guest.stores.postgres import store as postgres
-
-        postgres.server().wait()
-        environment |= postgres.login("app")
+    for store in state.stores.values():
+        store.wait()
+    environment = state.environment(state.agent) | {"TERM": term} | state.logins("app")
     argv = commands.shell_argv(command or "")[: None if command else 1]
     if size:
         keys, theirs = os.openpty()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 
 from cleanstage.guest.errors import GuestError
@@ -15,13 +14,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-# The role `app`'s sessions that are in the middle of something.
-_BUSY = (
-    "select pid, state, left(query, 200) from pg_stat_get_activity(null)"
-    " where backend_type = 'client backend' and state <> 'idle' and pid <> pg_backend_pid()"
-    " and usesysid <> 'scorer'::regrole"
-)
-
 
 def begin(**trial: Any) -> None:
     """See `trial/stage.py` for the arguments."""
@@ -33,7 +25,7 @@ def begin(**trial: Any) -> None:
     processes.largest_file = 2 * trial["disk"]
     dispatch.added.clear()
     resume()
-    watchdog.on_breach[:] = [_end_sessions]
+    watchdog.on_breach[:] = [_end_stores_work]
     watchdog.arm()
 
 
@@ -44,9 +36,9 @@ def call_tool(name: str, arguments: dict[str, Any], seconds: float) -> dict[str,
 
 
 def describe_tools() -> list[dict[str, Any]]:
-    from cleanstage.guest.tools.suite_client import Server
+    from cleanstage.guest.tools.custom.client import ToolProcess
 
-    server = Server(describe=True)
+    server = ToolProcess(describe=True)
     server.stop()
     return server.schemas
 
@@ -59,14 +51,14 @@ def settle(seconds: float, keep_alive: list[str]) -> dict[str, Any]:
     while dispatch.before_settle:
         dispatch.before_settle.pop()()
     deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline and (_leftovers(keep_alive) or _sessions("active")):
+    while time.monotonic() < deadline and (_leftovers(keep_alive) or _any_store_is_busy()):
         time.sleep(0.02)
     stopped = [f"process: {process.command()}" for process in _leftovers(keep_alive)]
     _kill_all_but(_kept(keep_alive, processes.running(state.agent)))
     while dispatch.on_settle:
         dispatch.on_settle.pop()()
     pause()
-    stopped += _end_sessions()
+    stopped += _end_stores_work()
     state.deadline = float("inf")
     more = [f"and {len(stopped) - 50} more"] if len(stopped) > 50 else []
     return {"stopped": stopped[:50] + more, "breach": watchdog.breach()}
@@ -118,22 +110,9 @@ def _leftovers(keep_alive: list[str]) -> list[processes.Process]:
     return [process for process in alive if process.pid not in kept]
 
 
-def _sessions(*states: str) -> list[tuple[Any, ...]]:
-    if "postgres" not in state.stores:
-        return []
-    from cleanstage.guest.stores.postgres.store import server
-
-    return [row for row in server().query("postgres", _BUSY) if not states or row[1] in states]
+def _any_store_is_busy() -> bool:
+    return any(store.is_busy() for store in state.stores.values())
 
 
-def _end_sessions() -> list[str]:
-    busy = _sessions()
-    for pid, _, _ in busy:
-        processes.send_signal(pid, processes.SIGTERM)
-    timeout = time.monotonic() + 5
-    for pid, _, _ in busy:
-        while os.path.exists(f"/proc/{pid}"):
-            if time.monotonic() > timeout:
-                processes.send_signal(pid, processes.SIGKILL)
-            time.sleep(0.005)
-    return [f"{'query' if doing == 'active' else 'open transaction'}: {text}" for _, doing, text in busy]
+def _end_stores_work() -> list[str]:
+    return [stopped for store in state.stores.values() for stopped in store.end_work()]

@@ -35,7 +35,7 @@ class Store:
     """A set of records with paths. Only `records` has no default."""
 
     folder: str | None = None
-    """Where it keeps database files. `seal` gives them `layout.SEALED_MTIME`, and `rollback` restores them."""
+    """Holds its database files. `seal` gives them `layout.SEALED_MTIME`, and a rollback restores them."""
 
     def __init__(self, name: str, settings: dict[str, Any]) -> None:
         self.name = name
@@ -66,7 +66,7 @@ class Store:
         """If it has a `folder`: leaves the files there whole, until the next `start`."""
 
     def login(self, role: str) -> dict[str, str]:
-        """The variables by which a program logs in: as `app`, which owns the data, or `scorer`, which reads."""
+        """The variables by which a program logs in. `app` owns the data, and `scorer` can only read."""
         return {}
 
     def agent_folders(self) -> list[str]:
@@ -83,6 +83,10 @@ class Store:
 
     def records(self) -> Iterator[Entry]:
         raise NotImplementedError
+
+    def record(self, key: str) -> Record | None:
+        """The record at `NAME/key`, in a store that can look one up without reading the others."""
+        return None
 
     def changes(self) -> Iterator[Difference]:
         """How the store differs from the seed."""
@@ -182,6 +186,9 @@ class Mapping(Store):
 
     def records(self) -> Iterator[Entry]:
         return ((self.data.prefix + key, text) for key, text in self.data.texts())
+
+    def record(self, key: str) -> Record | None:
+        return self.data.get(key)
 
     def changes(self) -> Iterator[Difference]:
         with self.lock:

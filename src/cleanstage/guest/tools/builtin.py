@@ -21,9 +21,8 @@ def every() -> dict[str, Callable[..., Any]]:
     for name in sorted(os.listdir(folder)):
         if os.path.exists(f"{folder}/{name}/tools.py"):
             modules.append(f"{stores.__name__}.{name}.tools")
-    return {
-        tool.__name__: tool for module in modules for tool in __import__(module, fromlist=["TOOLS"]).TOOLS
-    }
+    imported = [__import__(module, fromlist=["TOOLS"]) for module in modules]
+    return {tool.__name__: tool for module in imported for tool in module.TOOLS}
 
 
 def describe_all() -> list[dict[str, Any]]:

@@ -12,7 +12,7 @@ def connect(channel: wire.Channel, role: str) -> None:
     # Waits for a server that is still starting, or recovering.
     server().query("postgres", "")
     peer = open_socket()
-    channel.send({"password": server().settings["passwords"][role]})
+    channel.send({"result": server().settings["passwords"][role]})
     wire.splice(channel, peer)
 
 

@@ -267,8 +267,4 @@ def server() -> Server:
     return store.server
 
 
-def login(role: str) -> dict[str, str]:
-    return server().environment(role)
-
-
 STORE = Postgres
