@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from cleanstage.errors import CleanstageError, EnvironmentFailure, InputError
     from cleanstage.files.writing import Generated
     from cleanstage.guest.errors import ToolError
-    from cleanstage.guest.toolkit import Stores, tool
+    from cleanstage.guest.tools.custom.api import Stores, tool
     from cleanstage.interop.harbor.convert import import_harbor
     from cleanstage.interop.output import Imported
     from cleanstage.interop.tau2.convert import import_tau2
@@ -56,7 +56,7 @@ _HOMES = {
     "Record": "trial.record",
     "Run": "runs.folder",
     "RunStart": "watcher",
-    "Stores": "guest.toolkit",
+    "Stores": "guest.tools.custom.api",
     "Suite": "suite.model",
     "Summary": "results.summary",
     "Swap": "controls.results",
@@ -82,7 +82,7 @@ _HOMES = {
     "run": "api.run",
     "summarise": "results.summary",
     "swap": "controls.swap.run",
-    "tool": "guest.toolkit",
+    "tool": "guest.tools.custom.api",
     "validate": "api.validate",
     "write_report": "report.html",
 }
