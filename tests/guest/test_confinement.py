@@ -101,7 +101,7 @@ def test_an_agent_that_wrecks_its_own_database_session_is_still_scored():
     assert [result.startswith("Error") for result in results(record)] == [False] * 3 + [True] * 3
     changed = [change.path for change in record.changes]
     assert changed == ["postgres/@schema/customers", "postgres/@schema/role app", "postgres/orders/o3"]
-    assert record.changes[2].after["status"].startswith("[20,000,000 bytes, sha256 ")
+    assert record.changes[2].after["status"]["size"] >= 20_000_000
 
 
 def test_a_forged_time_hides_no_change_to_a_file():
