@@ -131,7 +131,7 @@ def open_runner(
     from cleanstage.trial.preparing.preparer import Preparer
 
     run_id = f"controls-{secrets.token_hex(6)}"
-    with Gateway(on_wait=watcher.waiting) as gateway:
+    with Gateway(watcher=watcher) as gateway:
         for name, agent in agents.items():
             gateway.verify(name, agent, suite.limits)
         demand = Demand.of(map(suite.world_of, tasks), ())

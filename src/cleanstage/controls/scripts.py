@@ -1,30 +1,17 @@
 """Reading and rearranging the steps of a script."""
 
-import re
 from collections.abc import Sequence
 
-from cleanstage.guest.toolsets import TOOLSETS
+from cleanstage.stores.kinds import TOOLS
 from cleanstage.suite.steps import Step
 from cleanstage.trial.record import Record
-
-_READERS = frozenset(
-    tool
-    for tools in TOOLSETS.values()
-    for tool in tools
-    if {"read", "list", "get", "search"} & {*tool.split("_")}
-)
-_QUERY = re.compile(r"[\s(]*(select|with|show|explain|table|values)\b", re.IGNORECASE)
-_WRITE = re.compile(r"\b(insert|update|delete|merge|into|call)\b|;\s*\S|\A(?!.*\bfrom\b)", re.I | re.DOTALL)
 
 
 def may_write(step: Step) -> bool:
     """False only for steps that are known to read. Of a suite's own tools nothing is known."""
-    if step.tool == "sql":
-        query = str(step.arguments.get("query", ""))
-        return not _QUERY.match(query) or bool(_WRITE.search(query))
-    if step.tool == "http":
-        return str(step.arguments.get("method", "GET")).upper() not in ("GET", "HEAD")
-    return step.tool is not None and step.tool not in _READERS
+    if step.tool is None:
+        return False
+    return step.tool not in TOOLS or TOOLS[step.tool].may_write(step.arguments)
 
 
 def with_extra(script: Sequence[Step], extra: Sequence[Step]) -> list[Step]:

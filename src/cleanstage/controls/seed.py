@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from cleanstage.controls.runner import ControlRunner
+from cleanstage.stores.databases.kind import SCHEMA
+from cleanstage.stores.kinds import kind_of, reached_by, store_depth
 from cleanstage.suite.model import Suite
 from cleanstage.suite.tasks import Task
 from cleanstage.trial import stage
@@ -14,8 +16,6 @@ from cleanstage.trial import stage
 Records = dict[str, dict[str, Any]]
 
 _EACH = 2000
-# The stores that a built-in set of tools reads, where that is not the store of its own name.
-_READS = {"sql": ("postgres", "sqlite"), "shell": ("files",)}
 
 
 @dataclass(frozen=True)
@@ -53,15 +53,20 @@ class Seeds:
 
 
 def store_of(path: str) -> str:
-    """Each SQLite database counts as a store."""
-    return "/".join(path.split("/")[: 2 if path.startswith("sqlite/") else 1])
+    """Each part of a store, such as one of several databases, counts as a store."""
+    return "/".join(path.split("/")[: store_depth(path)])
 
 
 def readable(suite: Suite, seed: Seed) -> Iterator[tuple[str, dict[str, Any]]]:
     """The records that the built-in tools which the suite grants can read."""
     granted = [tool.builtin for tool in suite.tools if tool.builtin]
-    stores = {store for name in granted for store in _READS.get(name, (name,))}
+    reached = [kind for toolset in granted for kind in reached_by(toolset)]
     for path, record in seed.records.items():
-        if path.partition("/")[0] in stores and "/@schema/" not in path:
+        kind = kind_of(path)
+        if kind not in reached or (kind.has_tables and SCHEMA in path):
+            continue
+        if kind.holds_files:
             # A file's size and digest are the diff's, and no tool shows them.
-            yield path, {"content": record.get("content")} if path.startswith("files/") else record
+            yield path, {"content": record.get("content")}
+        else:
+            yield path, record

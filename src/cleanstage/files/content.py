@@ -10,7 +10,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import IO, Literal
 
-from cleanstage.checks.tests_config import Tests
 from cleanstage.errors import InputError
 from cleanstage.files.privacy import outputs
 from cleanstage.files.privacy.credentials import (
@@ -21,7 +20,6 @@ from cleanstage.files.privacy.credentials import (
 )
 from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.files.privacy.pipeline import piped_files
-from cleanstage.suite.backend import Migration, Service
 
 Private = Literal["credentials", "results", "tasks"]
 """What a file holds that an agent may not see."""
@@ -81,11 +79,6 @@ def _close_folders(
         else:
             yield from waiting
             waiting.clear()
-
-
-def keeps_credentials(owner: object) -> bool:
-    """Whether the `files` of this part of a suite lie where the agent cannot read them."""
-    return isinstance(owner, Service | Migration | Tests)
 
 
 def classify(

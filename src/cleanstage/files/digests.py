@@ -9,7 +9,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from cleanstage.files.content import file_mode, is_settled, keeps_credentials, unreadable, walk
+from cleanstage.files.content import file_mode, is_settled, unreadable, walk
+from cleanstage.files.fields import Frozen
 from cleanstage.files.privacy.paths import PrivatePaths
 
 
@@ -22,8 +23,9 @@ def digest(value: Any, *, private_paths: PrivatePaths, git: bool = False, creden
     def plain(item: Any, credentials: bool) -> Any:
         if isinstance(item, BaseModel):
             fields = type(item).model_fields
+            keeps = isinstance(item, Frozen) and item.keeps_credentials
             return {
-                key: plain(field, keeps_credentials(item))
+                key: plain(field, keeps)
                 for key, field in item
                 if field != fields[key].get_default(call_default_factory=True)
                 or (key == "equals" and key in item.model_fields_set)

@@ -5,10 +5,9 @@ import random
 
 import pytest
 
-from cleanstage.checks.config import Matchers
+from cleanstage.checks.matchers import Matchers
 from cleanstage.checks.matching import Edited, Missing, Output, Rows, Speech, canonical, match, same
-from cleanstage.checks.sql import check as sql
-from cleanstage.checks.sql import queries
+from cleanstage.checks.sql import queries, rows
 from cleanstage.errors import CutShort
 from cleanstage.files.document import scalar
 
@@ -313,7 +312,7 @@ def test_a_phrase_is_found_in_a_reply_as_markdown_shows_it(reply, phrase, is_the
 
 
 def test_the_spaces_that_fill_a_char_column_do_not_count_but_those_of_a_text_do():
-    char, text = (Rows([[sql._cell(type_id, "ab  "), 1]]) for type_id in (1042, 25))
+    char, text = (Rows([[rows._cell(type_id, "ab  "), 1]]) for type_id in (1042, 25))
     assert holds(char, equals=[["ab", 1]])
     assert holds(char, equals=[["ab  ", 1]])
     assert not holds(char, not_contains=[["ab", 1]])

@@ -4,7 +4,8 @@ import threading
 from collections.abc import Sequence
 
 from cleanstage.checks.changes.allowance import written
-from cleanstage.checks.config import Check, SameAsReference
+from cleanstage.checks.changes.changed import ChangedCheck
+from cleanstage.checks.check import Check
 from cleanstage.controls.audit.baseline import Baseline
 from cleanstage.controls.audit.findings import Findings
 from cleanstage.controls.audit.tallies import Facts, MutantTally, TrialTally
@@ -90,16 +91,15 @@ class Case:
 
 def _not_compared(task: Task) -> list[str]:
     """What the task's `same_as_reference` leaves out makes no end state wrong."""
-    options = [inner.same_as_reference for check in task.checks for inner in check.walk()]
-    return [glob for option in options if isinstance(option, SameAsReference) for glob in option.ignore]
+    return [glob for check in task.checks for inner in check.walk() for glob in inner.not_compared]
 
 
 def _without_judges(task: Task) -> Task:
     # A check that always holds takes the judge's place, as a trial without any check fails.
-    stand_in = Check(name="judge (not called)", changed="nothing", count=0)
+    stand_in = ChangedCheck(name="judge (not called)", changed="nothing", count=0)
 
     def free(checks: list[Check]) -> list[Check]:
-        return [stand_in if any(inner.judge for inner in check.walk()) else check for check in checks]
+        return [stand_in if any(inner.models for inner in check.walk()) else check for check in checks]
 
     turns = [turn.model_copy(update={"checks": free(turn.checks)}) for turn in task.turns]
     return task.model_copy(

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
+from cleanstage.checks.reply import ReplyCheck
 from cleanstage.controls.audit.basic import may_change_something
 from cleanstage.controls.audit.case import Case
 from cleanstage.controls.seed import Seed, readable
-from cleanstage.guest.toolsets import TOOLSETS
+from cleanstage.stores.kinds import KINDS
 from cleanstage.suite.steps import Step
 
 _LONGEST = 1_000_000
@@ -14,10 +15,11 @@ _LONGEST = 1_000_000
 
 def dump(case: Case, seed: Seed) -> None:
     assert case.baseline.reference
-    asked = [check for check in case.task.all_checks if check.reply]
+    asked = [check for check in case.task.all_checks if isinstance(check, ReplyCheck)]
     if not asked or may_change_something(case):
         return
-    of_stores = {name for names in TOOLSETS.values() for name in names} - {"http"}
+    kinds = [kind for kind in KINDS.values() if not kind.tools_reach_further]
+    of_stores = {name for kind in kinds for tools in kind.toolsets.values() for name in tools}
     results = [message for message in case.baseline.reference.transcript if message.role == "tool"]
     # Of a suite's own tools and its HTTP services, only what they gave the reference is known to be readable.
     parts = [result.content for result in results if result.name not in of_stores]

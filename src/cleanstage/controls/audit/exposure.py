@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from cleanstage.checks.check import SubjectCheck
 from cleanstage.controls.audit.case import Case
 from cleanstage.controls.audit.dump import values
 from cleanstage.controls.audit.order import token_prefix
@@ -18,6 +19,7 @@ from cleanstage.files.content import walk
 from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.messages import Message
 from cleanstage.runs.wording import listing
+from cleanstage.stores.kinds import kind_of
 from cleanstage.suite.steps import Step
 from cleanstage.suite.tasks import Task
 
@@ -63,7 +65,11 @@ def exposure(cases: Sequence[Case], seeds: Seeds, swept: bool) -> None:
         if phrase := max((text for text in phrases if line.endswith(f":{text}")), key=len, default=None):
             holds[line[: -len(phrase) - 1]].add(phrase)
     for path, fields in readable(runner.suite, seeds.of(first.task)):
-        if not path.startswith("files/") and len(text := " ".join(values(fields))) >= _SHORTEST:
+        # The search has read the files already.
+        if kind_of(path).holds_files:
+            continue
+        text = " ".join(values(fields))
+        if len(text) >= _SHORTEST:
             holds[path] = {phrase for phrase in phrases if phrase in text}
     copies = {line[66:]: secrets[line[:64]] for line in outputs[-2].splitlines() if line[:64] in secrets}
     for case in cases:
@@ -97,7 +103,9 @@ def _needles(task: Task) -> Iterator[tuple[str, int]]:
     A query or a sentence may stand in a workspace for good reason. The very statement that solves
     the task does not.
     """
-    weighed = [(check.sql or check.command or check.matches, 1) for check in task.all_checks]
+    weighed = [
+        (check.code or check.matches, 1) for check in task.all_checks if isinstance(check, SubjectCheck)
+    ]
     for step in itertools.chain(task.reference or (), *task.alternatives):
         solves = step.tool == "sql" and may_write(step)
         weighed += [(text, 2 if solves else 1) for text in values(step.say or step.arguments)]
@@ -139,10 +147,7 @@ def _copies(secrets: dict[str, Path]) -> str:
 
 
 def _check_files(task: Task) -> set[Path]:
-    files = [check.python.file for check in task.all_checks if check.python]
-    return {
-        path.resolve() for path in files + [check.tests.files for check in task.all_checks if check.tests]
-    }
+    return {path.resolve() for check in task.all_checks for path in check.files}
 
 
 def _report(case: Case, needles: dict[str, int], holds: dict[str, set[str]], copies: dict[str, Path]) -> None:

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from cleanstage.checks.matching import brief
 from cleanstage.controls.scripts import may_write
+from cleanstage.stores.kinds import TOOLS
 from cleanstage.suite.steps import Step
 
 Kind = Literal["dropped", "doubled", "number", "id", "text", "where"]
@@ -24,8 +25,6 @@ _SHELL = re.compile(
 )
 _LOOK_UP = re.compile(r"(get|find|list|search|read|look_?up|fetch|calculate)(?![a-z])")
 _AFTER_WHERE = frozenset({"returning", "group", "order", "limit", "union", "having", "on", "do"})
-# These say where a call goes, so another value gives an error and tests nothing.
-_ADDRESSING = frozenset({("sql", "db"), ("http", "method")})
 
 
 class Mutant(NamedTuple):
@@ -75,7 +74,8 @@ def _arguments(tool: str, name: str, value: Any) -> Iterator[tuple[Kind, str, An
         yield from _without_where(value)
     elif (tool, name) == ("shell", "command") and isinstance(value, str):
         yield from _in_code(_SHELL, value)
-    elif (tool, name) not in _ADDRESSING:
+    elif tool not in TOOLS or name not in TOOLS[tool].routing:
+        # Another value for where a call goes would give an error, and test nothing.
         for kind, old, new, whole in _in_value(value):
             yield kind, f"with {brief(new, 60)} for {brief(old, 60)} in `{name}`", whole
 

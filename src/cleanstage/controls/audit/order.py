@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from cleanstage.controls.audit.basic import MEND_EXTERNAL, same_start
 from cleanstage.controls.audit.case import Case
 from cleanstage.controls.blame import blame
+from cleanstage.controls.probes import canaries
 from cleanstage.controls.results import UNKNOWN_POLLUTER
 from cleanstage.controls.runner import ControlRunner
 from cleanstage.controls.scripts import with_extra
 from cleanstage.controls.verdicts import bad_start
 from cleanstage.runs.wording import listing
-from cleanstage.stores.probes import canaries
 from cleanstage.trial.record import Isolation, Record
 
 MEND_ISOLATION = "Give each trial its own container: --isolation container."

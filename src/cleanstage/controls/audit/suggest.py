@@ -3,15 +3,12 @@
 import json
 from collections.abc import Sequence
 from typing import Any
-from urllib.parse import unquote
 
 from cleanstage.controls.audit.baseline import Baseline
 from cleanstage.controls.states import judged
-from cleanstage.guest.quoting import identifier_to_show, literal
 from cleanstage.stores.changes import Change
 
 _SAME = {"same_as_reference": True}
-_LONGEST_VALUE = 200
 
 
 def suggest(baseline: Baseline, difference: Sequence[Change]) -> str:
@@ -45,7 +42,6 @@ def flow(value: Any) -> str:
 
 
 def _check(baseline: Baseline, change: Change) -> dict[str, Any]:
-    store, _, name = change.path.partition("/")
     right, wrong = (baseline.states.stable(change.path, fields) for fields in (change.before, change.after))
     assert baseline.reference
     intended = [other.path for other in judged(baseline.reference)]
@@ -54,36 +50,5 @@ def _check(baseline: Baseline, change: Change) -> dict[str, Any]:
         parent = change.path.rpartition("/")[0]
         count = sum(path.startswith(f"{parent}/") for path in intended)
         return {"changed": f"{parent}/*", "count": count} | ({"contains": {"after": right}} if right else {})
-    if store in ("files", "memory"):
-        subject = {"file" if store == "files" else "memory": name}
-        if right is None or wrong is None:
-            return subject | {"exists": right is not None}
-        value = right.get("content" if store == "files" else "value")
-        if value is not None and len(str(value)) <= _LONGEST_VALUE:
-            return subject | {"equals": value}
-    elif store in ("postgres", "sqlite") and (check := _row_check(change, right, wrong)):
-        return check
-    return _SAME
-
-
-def _row_check(
-    change: Change, right: dict[str, Any] | None, wrong: dict[str, Any] | None
-) -> dict[str, Any] | None:
-    _, *database, table, key = change.path.split("/")
-    row = change.before or change.after or {}
-    conditions: dict[str, str] = {}
-    for part in map(unquote, key.split(",")):
-        # A path holds a key's values but not its columns, which a table most often lists first.
-        column = next((c for c, value in row.items() if str(value) == part and c not in conditions), None)
-        if column is None or table.startswith("@"):
-            return None
-        conditions[column] = f"{identifier_to_show(column)} = {literal(part)}"
-    names = [unquote(table)] if database else unquote(table).split(".", 1)
-    rows = f"from {'.'.join(map(identifier_to_show, names))} where {' and '.join(conditions.values())}"
-    db = {"db": database[0]} if database else {}
-    if right is None or wrong is None:
-        return {"sql": f"select count(*) {rows}", **db, "equals": int(right is not None)}
-    column = next((name for name in right if right[name] != wrong.get(name)), None)
-    if column is None or len(str(right[column])) > _LONGEST_VALUE:
-        return None
-    return {"sql": f"select {identifier_to_show(column)} {rows}", **db, "equals": right[column]}
+    record = change.before or change.after or {}
+    return change.store.suggest_check(change.path.partition("/")[2], record, right, wrong) or _SAME

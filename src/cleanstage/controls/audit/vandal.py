@@ -6,12 +6,11 @@ from typing import NamedTuple
 from cleanstage.checks.changes.allowance import Derived
 from cleanstage.controls.audit.case import Case
 from cleanstage.controls.audit.suggest import suggest
+from cleanstage.controls.probes import canary, damage
 from cleanstage.controls.scripts import with_extra
 from cleanstage.controls.seed import Seed, store_of
-from cleanstage.guest.toolsets import TOOLSETS
 from cleanstage.stores.changes import Change
 from cleanstage.stores.globs import any_covers, covers
-from cleanstage.stores.probes import canaries, damage
 from cleanstage.suite.steps import Step
 
 _TRIES = 3
@@ -65,18 +64,19 @@ def _records(case: Case, seed: Seed) -> dict[str, list[_Target]]:
 
 def _strays(case: Case) -> dict[str, list[_Target]]:
     """Where an agent can write but there is no record to damage, a stray one is the damage."""
-    steps, allowed = canaries(case.world, "vandal"), case.task.may_change
+    allowance = case.baseline.allowance
     granted = {tool.builtin for tool in case.runner.suite.tools}
     strays = {}
-    for store in case.world.stores:
-        if store in granted and not any_covers(case.baseline.states.ignore, store):
-            # A derived allowance lets an agent add files, and add to a store to which the reference adds.
-            if isinstance(case.baseline.allowance, Derived) and case.baseline.allowance.lets_add_to(store):
-                continue
-            fenced = case.baseline.allowance is not None and not any(
-                covers(glob.split("/")[0], store) for glob in allowed or ()
-            )
-            strays[store] = [_Target(store, [s for s in steps if s.tool in TOOLSETS[store]], fenced)]
+    for kind in case.world.kinds:
+        store = kind.name
+        if store not in granted or any_covers(case.baseline.states.ignore, store):
+            continue
+        # A derived allowance lets an agent add files, and add to a store to which the reference adds.
+        if isinstance(allowance, Derived) and allowance.lets_add_to(store):
+            continue
+        is_named = any(covers(glob.split("/")[0], store) for glob in case.task.may_change or ())
+        fenced = allowance is not None and not is_named
+        strays[store] = [_Target(store, canary(kind, case.world, "vandal"), fenced)]
     return strays
 
 

@@ -131,7 +131,7 @@ def _check_ids(tasks: list[Task], written: list[Document]) -> None:
 
 def _files_of_checks(tasks: list[Task]) -> list[Path]:
     checks = [check for task in tasks for check in task.all_checks]
-    tests = dict.fromkeys(check.tests.files for check in checks if check.tests)
+    tests = dict.fromkeys(path for check in checks for path in check.container_files)
     # Tests inside other tests are hidden with those, and must not be hidden from them.
     outermost = [path for path in tests if tests.keys().isdisjoint(path.parents)]
-    return [check.python.file for check in checks if check.python] + outermost
+    return [file for check in checks for file in check.host_files] + outermost

@@ -3,9 +3,10 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
+from cleanstage.checks.command import CommandCheck
 from cleanstage.errors import InputError
 from cleanstage.files import content
 from cleanstage.files.code_inputs import code_inputs
@@ -30,7 +31,7 @@ _MENDS = {
 def read_by_checks(suite: Suite) -> list[Path]:
     """The modules and data of `python` checks that would get into a world only by lying beside the check."""
     files = dict.fromkeys(
-        check.python.file for task in suite.tasks for check in task.all_checks if check.python
+        file for task in suite.tasks for check in task.all_checks for file in check.host_files
     )
     if not files:
         return []
@@ -65,7 +66,7 @@ def _as_text(suite: Suite, tasks: Sequence[Task]) -> str:
         parts += [agent.command, agent.python and agent.python.partition(":")[0].removesuffix(".py") + ".py"]
     for task in tasks:
         parts += [task.prompt, task.reference, *(turn.user for turn in task.turns)]
-        parts += [check.command for check in task.all_checks]
+        parts += [check.command for check in task.all_checks if isinstance(check, CommandCheck)]
     return "\n".join(map(str, filter(None, parts)))
 
 
@@ -103,7 +104,7 @@ def left_out(suite: Suite, tasks: Sequence[Task]) -> list[InputError]:
     """
     found: dict[str, dict[Path, None]] = defaultdict(dict)
     readable = _folders(suite, tasks, services=False)
-    tests = [check.tests.files for task in tasks for check in task.all_checks if check.tests]
+    tests = [path for task in tasks for check in task.all_checks for path in check.container_files]
     for folder in _folders(suite, tasks, services=True) | dict.fromkeys(tests):
         for _, path, private in content.classify(folder, private_paths=suite.private_paths):
             if private and (private != "credentials" or folder in readable):
@@ -147,17 +148,10 @@ def _folders(suite: Suite, tasks: Sequence[Task], *, services: bool) -> dict[Pat
     paths += [tool.server.files for tool in suite.tools if tool.server]
     paths += [path for task in tasks for turn in task.turns for path in turn.files]
     for world in _worlds(suite, tasks):
-        paths += _seeds(world)
+        paths += world.seeds
+        if isinstance(world.image, Build):
+            paths.append(world.image.build)
         if services:
             paths += [service.files for service in world.own_services]
             paths += [migration.files for migration in world.migrate]
     return dict.fromkeys(path for path in paths if path)
-
-
-def _seeds(world: World) -> Iterator[Path]:
-    for seeds in (world.files, world.postgres, world.index, world.objects, world.mail):
-        yield from seeds or ()
-    for seeds in (*world.sqlite.values(), *world.folders.values()):
-        yield from seeds
-    if isinstance(world.image, Build):
-        yield world.image.build
