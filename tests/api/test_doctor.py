@@ -1,17 +1,14 @@
+import dataclasses
+
 import pytest
 
-from cleanstage.api.doctor import daemon_findings, examine
+from cleanstage.api.doctor import engine_findings, examine
+from cleanstage.container import container
+from cleanstage.container.engine import Engine
+from cleanstage.image.base.base_image import base_image
 from tests.support.commands import cleanstage
 
-VERSION = {"Version": "28.0.0", "ApiVersion": "1.48", "Os": "linux", "Arch": "arm64"}
-INFO = {
-    "Driver": "overlay2",
-    "NCPU": 4,
-    "MemTotal": 2**33,
-    "MemoryLimit": 1,
-    "CpuCfsQuota": 1,
-    "PidsLimit": 1,
-}
+ENGINE = Engine("Podman", "5.8", "arm64", "Fedora", "6.1", "overlay", 4, 2**33, ())
 
 
 @pytest.mark.docker
@@ -28,17 +25,24 @@ def test_without_docker_the_doctor_gives_the_mend_and_exits_3(tmp_path):
     assert "cannot reach Docker" in done.stdout and "Mend: Start Docker" in done.stdout
 
 
+@pytest.mark.docker
+def test_an_engine_that_refuses_an_option_of_a_trial_is_found_with_its_own_words(monkeypatch):
+    base_image()
+    monkeypatch.setattr(container, "_CAPABILITIES", ["NO_SUCH_CAPABILITY"])
+    [error] = [finding for finding in examine() if finding.status == "error"]
+    assert error.item == "Container" and "NO_SUCH_CAPABILITY" in error.detail
+
+
 @pytest.mark.parametrize(
     ("fault", "found"),
     [
         ({}, []),
-        ({"ApiVersion": "1.40"}, [("Docker", "error")]),
-        ({"Os": "windows"}, [("Docker", "error")]),
-        ({"Driver": "vfs"}, [("Storage", "warning")]),
-        ({"MemTotal": 2**30}, [("Room", "warning")]),
-        ({"PidsLimit": False}, [("Limits", "warning")]),
+        ({"storage_driver": "vfs"}, ["Storage"]),
+        ({"memory": 2**30}, ["Room"]),
+        ({"limits_not_enforced": ("processes",)}, ["Limits"]),
     ],
 )
-def test_each_fault_of_a_daemon_is_named(fault, found):
-    findings = daemon_findings(VERSION | fault, INFO | fault)
-    assert [(finding.item, finding.status) for finding in findings if finding.mend] == found
+def test_the_engine_and_each_of_its_faults_is_named(fault, found):
+    findings = list(engine_findings(dataclasses.replace(ENGINE, **fault)))
+    assert findings[0].detail == "Podman 5.8 on arm64"
+    assert [finding.item for finding in findings if finding.status == "warning" and finding.mend] == found

@@ -4,6 +4,11 @@ import threading
 from urllib.parse import urlsplit
 
 import pytest
+from testcontainers.core.config import testcontainers_config
+from testcontainers.core.container import DockerContainer
+from testcontainers.core.labels import LABEL_SESSION_ID, SESSION_ID
+from cleanstage.container import attachment
+from cleanstage.image.base.base_image import base_image
 
 from cleanstage.container import container as containers
 from cleanstage.container import engine
@@ -22,6 +27,11 @@ def spec_of(*steps):
     return Preparer(suite, "test-container").spec(suite.tasks[0], "script")
 
 
+def bare(script):
+    """A container in which a shell script stands for the guest."""
+    return Container(base_image(), "test-container", resources=None, entrypoint=["bash", "-c", script])
+
+
 def exists(container):
     return bool(engine.client().api.containers(all=True, filters={"id": container.id}))
 
@@ -37,17 +47,16 @@ def exists(container):
     ],
 )
 def test_a_guest_that_is_silent_dead_or_garbled_is_an_error_and_is_removed(monkeypatch, script, cause):
-    image = spec_of().baked.id
-    with Container(image, "test-container", resources=None, entrypoint=["bash", "-c", script]) as container:
+    with bare(script) as container:
         monkeypatch.setattr(containers, "GRACE_SECONDS", 1 if "no answer" in cause else 60)
         with pytest.raises(EnvironmentFailure, match=cause):
-            container.call("trial.logs")
+            container.guest.trial.logs()
     assert not exists(container)
 
 
 @pytest.mark.docker
 def test_a_container_that_cannot_start_is_removed():
-    container = Container(spec_of().baked.id, "test-container", resources=None, entrypoint=["/nowhere"])
+    container = Container(base_image(), "test-container", resources=None, entrypoint=["/nowhere"])
     with pytest.raises(EnvironmentFailure, match="failed to start a container"):
         container.start()
     assert container.id
@@ -79,7 +88,7 @@ def test_an_image_that_is_gone_is_an_outage_and_is_not_pulled(monkeypatch):
 
 @pytest.mark.docker
 def test_a_container_that_was_given_a_network_is_refused_and_removed(monkeypatch):
-    container = Container(spec_of().baked.id, "test-container", resources=None, entrypoint=["cat"])
+    container = Container(base_image(), "test-container", resources=None, entrypoint=["cat"])
     api = engine.client().api
 
     def inspect(which, real=api.inspect_container):
@@ -94,7 +103,7 @@ def test_a_container_that_was_given_a_network_is_refused_and_removed(monkeypatch
 @pytest.mark.docker
 def test_a_busy_guest_exits_when_its_stream_closes():
     with life.opened(spec_of()) as trial, trial.container.open("files.run", command="sleep 600"):
-        trial.container.call("trial.logs")
+        trial.container.guest.trial.logs()
         api = engine.client().api
         url = f"{api.base_url}/v{api.api_version}/containers/{trial.container.id}/wait?condition=removed"
         # Docker sends the headers once it is watching, and the body at the removal.
@@ -121,16 +130,29 @@ def test_a_container_killed_in_the_middle_is_an_outage_and_no_verdict():
     assert "lost the container" in record.detail
 
 
-def test_no_docker_is_one_message_with_a_mend(monkeypatch, tmp_path):
-    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none.sock")
-    with pytest.raises(EnvironmentFailure, match=r"cannot reach Docker at .*none.sock.*\nMend: Start Docker"):
-        engine.client()
+@pytest.mark.docker
+def test_a_trial_is_a_testcontainers_container_whatever_prefix_its_images_get(monkeypatch):
+    monkeypatch.setattr(testcontainers_config, "hub_image_name_prefix", "mirror.invalid/")
+    with life.opened(spec_of()) as trial:
+        running = trial.container.docker_container
+        assert isinstance(running, DockerContainer)
+        assert running.get_wrapped_container().labels[LABEL_SESSION_ID] == SESSION_ID
+        assert running.exec("cat /etc/hostname").exit_code == 0
 
 
 @pytest.mark.docker
-def test_a_command_may_be_silent_for_longer_than_any_timeout_of_the_connection(monkeypatch):
-    with life.opened(spec_of(shell("sleep 1.5; echo awake"))) as trial:
-        monkeypatch.setattr(containers, "GRACE_SECONDS", 0.5)
-        trial.container._socket.settimeout(0.5)
-        life.play(trial)
-    assert "awake" in trial.transcript[-2].content
+@pytest.mark.parametrize(("script", "ending"), [("read -n 1", "exited"), ("sleep 600", "killed")])
+def test_the_engine_tells_how_a_container_ended(script, ending):
+    with bare(script) as container:
+        if ending == "killed":
+            engine.client().api.kill(container.id)
+        with pytest.raises(EnvironmentFailure, match="lost the container"):
+            container.guest.trial.logs()
+        assert container.ending() == ending
+
+
+@pytest.mark.docker
+def test_a_container_may_be_silent_for_longer_than_any_timeout_of_the_connection(monkeypatch):
+    monkeypatch.setattr(attachment, "_WRITE_SECONDS", 1)
+    with bare("read -n 1; sleep 3; echo awake >&2") as container, pytest.raises(EnvironmentFailure, match="awake"):
+        container.guest.trial.logs()

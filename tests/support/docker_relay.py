@@ -1,48 +1,75 @@
 """A TCP port on loopback that leads to the running Docker daemon, as a remote daemon's would."""
 
-import os
-import socket
-import socketserver
+import asyncio
+import ssl
 import threading
 from contextlib import contextmanager, suppress
+from types import SimpleNamespace
+
+import trustme
 
 from cleanstage.container.engine import client
 
 
-def _pump(source, target, seen):
+def demand_certificates(folder):
+    """Writes a client's files as DOCKER_CERT_PATH holds them, and returns the server's side."""
+    authority = trustme.CA()
+    own = authority.issue_cert("client")
+    authority.cert_pem.write_to_path(folder / "ca.pem")
+    own.cert_chain_pems[0].write_to_path(folder / "cert.pem")
+    own.private_key_pem.write_to_path(folder / "key.pem")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.verify_mode = ssl.CERT_REQUIRED
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.configure_trust(context)
+    return context
+
+
+async def _pump(source, target, seen):
     with suppress(OSError):
-        while data := source.recv(1 << 16):
+        while data := await source.read(1 << 16):
             seen(data)
-            target.sendall(data)
+            target.write(data)
+            await target.drain()
     # Docker reads a half-closed connection as the end of a container's stdin.
-    with suppress(OSError):
-        target.shutdown(socket.SHUT_WR)
+    with suppress(OSError, RuntimeError):
+        if target.can_write_eof():
+            target.write_eof()
+        else:
+            target.close()
 
 
 @contextmanager
-def docker_relay():
+def docker_relay(tls=None):
     """Gives the relay, with its `url` and the number of `containers` that were created through it."""
     path = client().api._custom_adapter.socket_path
-    assert os.path.exists(path)
+    relay = SimpleNamespace(containers=0, url=None)
+    listening = threading.Event()
 
     def count(data):
         relay.containers += data.count(b"/containers/create")
 
-    class Handler(socketserver.BaseRequestHandler):
-        def handle(self):
-            self.request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            with socket.socket(socket.AF_UNIX) as daemon:
-                daemon.connect(path)
-                back = threading.Thread(target=_pump, args=(daemon, self.request, len), daemon=True)
-                back.start()
-                _pump(self.request, daemon, count)
-                back.join()
-
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as relay:
-        relay.daemon_threads, relay.containers = True, 0
-        relay.url = f"tcp://127.0.0.1:{relay.server_address[1]}"
-        threading.Thread(target=relay.serve_forever, args=(0.05,), daemon=True).start()
+    async def handle(reader, writer):
+        from_daemon, to_daemon = await asyncio.open_unix_connection(path)
         try:
-            yield relay
+            with suppress(asyncio.CancelledError):
+                await asyncio.gather(_pump(reader, to_daemon, count), _pump(from_daemon, writer, len))
         finally:
-            relay.shutdown()
+            to_daemon.close()
+            writer.close()
+
+    async def serve():
+        server = await asyncio.start_server(handle, "127.0.0.1", 0, ssl=tls)
+        done, loop = asyncio.Event(), asyncio.get_running_loop()
+        relay.url = f"tcp://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        relay.stop = lambda: loop.call_soon_threadsafe(done.set)
+        listening.set()
+        await done.wait()
+        server.close()
+
+    threading.Thread(target=asyncio.run, args=(serve(),), daemon=True).start()
+    listening.wait()
+    try:
+        yield relay
+    finally:
+        relay.stop()

@@ -4,26 +4,29 @@ import os
 import platform
 import shutil
 import sys
+import uuid
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Literal
 
 from cleanstage import settings
-from cleanstage.container import images, leftovers
-from cleanstage.container.build_container import build_container
-from cleanstage.container.engine import client, docker_errors
+from cleanstage.container import engine, images, leftovers
+from cleanstage.container.container import Container
+from cleanstage.container.janitor import janitor
+from cleanstage.container.resources import Resources
+from cleanstage.image import guest_files
 from cleanstage.errors import EnvironmentFailure
 from cleanstage.files.fields import Frozen
 from cleanstage.image.base.base_image import base_tag
 from cleanstage.version import __version__
 
-_OLDEST_API = (1, 41)
-_LIMITS = {"MemoryLimit": "memory", "CpuCfsQuota": "CPU", "PidsLimit": "processes"}
+Status = Literal["ok", "warning", "error"]
+
 _GIB = 2**30
 
 
 class Finding(Frozen):
     item: str
-    status: Literal["ok", "warning", "error"]
+    status: Status
     detail: str
     mend: str | None = None
 
@@ -33,9 +36,9 @@ def examine() -> list[Finding]:
     detail = f"{__version__} on Python {platform.python_version()}, {sys.platform}"
     findings = [Finding(item="cleanstage", status="ok", detail=detail), _cache()]
     try:
-        with docker_errors("answer"):
-            findings += daemon_findings(client().version(), client().info())
-            if findings[1].status != "error":
+        findings += engine_findings(engine.describe())
+        if findings[1].status != "error":
+            with engine.docker_errors("answer"):
                 findings += [*_base(), _leftovers()]
     except EnvironmentFailure as error:
         findings.append(Finding(item="Docker", status="error", detail=error.cause, mend=error.mend))
@@ -44,7 +47,7 @@ def examine() -> list[Finding]:
     return [*findings, Finding(item="Model keys", status="ok", detail=detail)]
 
 
-def _judged(item: str, detail: str, fine: bool, mend: str, otherwise: Any = "warning") -> Finding:
+def _judged(item: str, detail: str, fine: bool, mend: str, otherwise: Status = "warning") -> Finding:
     return Finding(item=item, status="ok" if fine else otherwise, detail=detail, mend=None if fine else mend)
 
 
@@ -58,19 +61,17 @@ def _cache() -> Finding:
     return _judged("Cache", f"{folder}, {free / _GIB:.0f} GiB free", free > _GIB, mend)
 
 
-def daemon_findings(version: dict[str, Any], info: dict[str, Any]) -> Iterator[Finding]:
-    recent = tuple(map(int, version["ApiVersion"].split("."))) >= _OLDEST_API
-    detail = f"{version['Version']}, {version['Os']}/{version['Arch']}"
-    mend = "Use Docker 20.10 or later, with Linux containers."
-    yield _judged("Docker", detail, recent and version["Os"] == "linux", mend, "error")
-    mend = "vfs copies the whole image for every trial. Set the daemon's storage driver to overlay2."
-    yield _judged("Storage", info["Driver"], info["Driver"] != "vfs", mend)
-    detail = f"{info['NCPU']} CPUs, {info['MemTotal'] / _GIB:.1f} GiB of memory"
-    yield _judged("Room", detail, info["MemTotal"] >= 1.8 * _GIB, "Give Docker 2 GiB of memory or more.")
-    missing = [name for key, name in _LIMITS.items() if not info.get(key)]
-    detail = f"not enforced: {', '.join(missing)}" if missing else "memory, CPU and processes are enforced"
-    mend = "One trial can harm the others. With rootless Docker, delegate the cgroup v2 controllers."
-    yield _judged("Limits", detail, not missing, mend)
+def engine_findings(found: engine.Engine) -> Iterator[Finding]:
+    yield Finding(item="Docker", status="ok", detail=f"{found.name} {found.version} on {found.architecture}")
+    mend = "vfs copies the whole image for every trial. Set the engine's storage driver to overlay2."
+    yield _judged("Storage", found.storage_driver, found.storage_driver != "vfs", mend)
+    detail = f"{found.cores} CPUs, {found.memory / _GIB:.1f} GiB of memory"
+    yield _judged("Room", detail, found.memory >= 1.8 * _GIB, f"Give {found.name} 2 GiB of memory or more.")
+    detail = "memory, CPU and processes are enforced"
+    if found.limits_not_enforced:
+        detail = f"not enforced: {', '.join(found.limits_not_enforced)}"
+    mend = "One trial can harm the others. With a rootless engine, delegate the cgroup v2 controllers."
+    yield _judged("Limits", detail, not found.limits_not_enforced, mend)
 
 
 def _base() -> Iterator[Finding]:
@@ -80,17 +81,25 @@ def _base() -> Iterator[Finding]:
         yield _judged("Base image", "not made yet; the first run makes it", possible, mend)
         return
     yield Finding(item="Base image", status="ok", detail=base_tag())
-    with build_container(
-        base_tag(), ["python3", "-c", "import shutil; print(shutil.disk_usage('/').free)"]
-    ) as shop:
-        try:
-            free = int(shop.run().splitlines()[-1])
-        except images.BuildFailure as failure:
-            mend = "If `docker run` works for other images, make ours again: `cleanstage clean --all`."
-            yield _judged("Container", failure.log, False, mend, "error")
-            return
-    detail = f"one started, and sees {free / _GIB:.0f} GiB of free disk"
-    yield _judged("Container", detail, free > 2 * _GIB, "Free some, as with `cleanstage clean --images`.")
+    yield _trial_container()
+
+
+def _trial_container() -> Finding:
+    """Starts the guest with a trial's own options, since an engine may refuse any one of them."""
+    owner = f"doctor-{uuid.uuid4().hex[:12]}"
+    container = Container(
+        base_tag(), owner, resources=Resources(), entrypoint=guest_files.ENTRYPOINT, files=guest_files.as_tar()
+    )
+    try:
+        with janitor(owner), container:
+            done = container.guest.files.run(["stat", "-f", "-c", "%a %S", "/"], cwd="/")
+    except EnvironmentFailure as error:
+        mend = "If `docker run` works for other images, make ours again: `cleanstage clean --all`."
+        return Finding(item="Container", status="error", detail=error.cause, mend=mend)
+    blocks, block_size = map(int, done.output.split())
+    free = blocks * block_size
+    detail = f"one started with a trial's options, and sees {free / _GIB:.0f} GiB of free disk"
+    return _judged("Container", detail, free > 2 * _GIB, "Free some, as with `cleanstage clean --images`.")
 
 
 def _leftovers() -> Finding:
