@@ -7,13 +7,12 @@ import pytest
 from testcontainers.core.config import testcontainers_config
 from testcontainers.core.container import DockerContainer
 from testcontainers.core.labels import LABEL_SESSION_ID, SESSION_ID
-from cleanstage.container import attachment
-from cleanstage.image.base.base_image import base_image
 
+from cleanstage.container import attachment, engine
 from cleanstage.container import container as containers
-from cleanstage.container import engine
 from cleanstage.container.container import Container
 from cleanstage.errors import EnvironmentFailure
+from cleanstage.image.base.base_image import base_image
 from cleanstage.models.gateway import Gateway
 from cleanstage.suite.loading.load import load
 from cleanstage.trial import life
@@ -154,5 +153,8 @@ def test_the_engine_tells_how_a_container_ended(script, ending):
 @pytest.mark.docker
 def test_a_container_may_be_silent_for_longer_than_any_timeout_of_the_connection(monkeypatch):
     monkeypatch.setattr(attachment, "_WRITE_SECONDS", 1)
-    with bare("read -n 1; sleep 3; echo awake >&2") as container, pytest.raises(EnvironmentFailure, match="awake"):
+    with (
+        bare("read -n 1; sleep 3; echo awake >&2") as container,
+        pytest.raises(EnvironmentFailure, match="awake"),
+    ):
         container.guest.trial.logs()

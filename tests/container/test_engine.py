@@ -94,7 +94,10 @@ def test_the_properties_file_and_a_context_each_lead_the_command_to_their_engine
     write_files(tmp_path, {"home/.testcontainers.properties": f"tc.host={absent}\n"})
     assert absent in cleanstage("doctor", "--json", env={"HOME": str(tmp_path / "home")}).stdout
 
-    with engine_that_says(Version="18.09", ApiVersion="1.39") as address, pytest.MonkeyPatch.context() as patch:
+    with (
+        engine_that_says(Version="18.09", ApiVersion="1.39") as address,
+        pytest.MonkeyPatch.context() as patch,
+    ):
         write_files(tmp_path, {"docker/config.json": "{}"})
         patch.setenv("DOCKER_CONFIG", str(tmp_path / "docker"))
         docker.ContextAPI.create_context("old", host=address)

@@ -13,9 +13,9 @@ from cleanstage.container import engine, images, leftovers
 from cleanstage.container.container import Container
 from cleanstage.container.janitor import janitor
 from cleanstage.container.resources import Resources
-from cleanstage.image import guest_files
 from cleanstage.errors import EnvironmentFailure
 from cleanstage.files.fields import Frozen
+from cleanstage.image import guest_files
 from cleanstage.image.base.base_image import base_tag
 from cleanstage.version import __version__
 
@@ -88,7 +88,11 @@ def _trial_container() -> Finding:
     """Starts the guest with a trial's own options, since an engine may refuse any one of them."""
     owner = f"doctor-{uuid.uuid4().hex[:12]}"
     container = Container(
-        base_tag(), owner, resources=Resources(), entrypoint=guest_files.ENTRYPOINT, files=guest_files.as_tar()
+        base_tag(),
+        owner,
+        resources=Resources(),
+        entrypoint=guest_files.ENTRYPOINT,
+        files=guest_files.as_tar(),
     )
     try:
         with janitor(owner), container:
