@@ -1,4 +1,5 @@
 import contextlib
+import hashlib
 import http.server
 import json
 import os
@@ -94,14 +95,21 @@ def test_the_properties_file_and_a_context_each_lead_the_command_to_their_engine
     write_files(tmp_path, {"home/.testcontainers.properties": f"tc.host={absent}\n"})
     assert absent in cleanstage("doctor", "--json", env={"HOME": str(tmp_path / "home")}).stdout
 
-    with (
-        engine_that_says(Version="18.09", ApiVersion="1.39") as address,
-        pytest.MonkeyPatch.context() as patch,
-    ):
-        write_files(tmp_path, {"docker/config.json": "{}"})
-        patch.setenv("DOCKER_CONFIG", str(tmp_path / "docker"))
-        docker.ContextAPI.create_context("old", host=address)
-        told = cleanstage("doctor", "--json", env={"DOCKER_CONTEXT": "old", "DOCKER_HOST": ""}).stdout
+    with engine_that_says(Version="18.09", ApiVersion="1.39") as address:
+        # As `docker context create` writes it.
+        context = {
+            "Name": "old",
+            "Metadata": {},
+            "Endpoints": {"docker": {"Host": address, "SkipTLSVerify": False}},
+        }
+        folder = f"docker/contexts/meta/{hashlib.sha256(b'old').hexdigest()}"
+        files = {
+            "docker/config.json": '{"currentContext": "old"}',
+            f"{folder}/meta.json": json.dumps(context),
+        }
+        write_files(tmp_path, files)
+        env = {"DOCKER_CONFIG": str(tmp_path / "docker"), "DOCKER_HOST": "", "DOCKER_CONTEXT": ""}
+        told = cleanstage("doctor", "--json", env=env).stdout
     assert "version 18.09" in told
 
 
