@@ -1,10 +1,13 @@
 """What users stored in format 1 opens whole. The files under fixtures/format-1 are never edited."""
 
 import json
+import shutil
 from datetime import datetime
 
+import pytest
+
 import cleanstage
-from tests.support.commands import ROOT, cleanstage_json
+from tests.support.commands import ROOT
 
 STORED = ROOT / "fixtures" / "format-1"
 
@@ -42,9 +45,40 @@ def text_of(path):
     return path.read_text(encoding="utf-8")
 
 
-def test_a_run_of_format_1_can_be_compared_and_reported(tmp_path):
-    run = STORED / "run"
-    compared = cleanstage_json("compare", f"{run}:reference", f"{run}:sloppy")
-    assert sorted(compared["regressed"]) == ["refund", "talk"]
-    cleanstage.write_report([run], tmp_path / "report.html")
+def test_a_run_of_format_1_is_reported(tmp_path):
+    cleanstage.write_report([STORED / "run"], tmp_path / "report.html")
     assert "sloppy" in text_of(tmp_path / "report.html")
+
+
+def outcomes(run):
+    return {
+        record.id: (record.status, [check.passed for check in record.checks], record.changes)
+        for record in run.trials
+    }
+
+
+@pytest.mark.docker
+def test_a_run_of_format_1_replays_to_the_same_verdicts_and_changes(tmp_path):
+    stored = cleanstage.open_run(STORED / "run")
+    replayed = cleanstage.replay(stored, suite=STORED / "suite", out=tmp_path / "replay")
+    assert outcomes(replayed) == outcomes(stored)
+    assert [warning for record in replayed.trials for warning in record.warnings] == []
+
+
+@pytest.mark.docker
+def test_a_run_of_format_1_is_a_baseline_for_a_run_of_today(tmp_path):
+    suite = shutil.copytree(STORED / "suite", tmp_path / "suite")
+    today = cleanstage.run(suite, ["reference", "sloppy"], out=tmp_path / "today").dir
+    baseline = f"{STORED / 'run'}:reference"
+
+    same = cleanstage.compare(baseline, f"{today}:reference")
+    assert (same.regressed, same.improved, same.left_out, same.unpaired) == ([], [], {}, [])
+    worse = cleanstage.compare(baseline, f"{today}:sloppy")
+    assert sorted(move.task for move in worse.regressed) == ["refund", "talk"]
+
+    # The comparisons above passed on the digests, which one word of a task moves.
+    file = suite / "suite.yaml"
+    file.write_text(text_of(file).replace("Greet me formally.", "Greet me warmly."), encoding="utf-8")
+    edited = cleanstage.run(suite, "reference", out=tmp_path / "edited")
+    with pytest.raises(cleanstage.CleanstageError, match="talk"):
+        cleanstage.compare(baseline, edited)
