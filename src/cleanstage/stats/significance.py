@@ -80,7 +80,8 @@ def holm(p_values: Sequence[float]) -> list[float]:
 def fisher(hits: int, trials: int, other_hits: int, other_trials: int) -> float:
     """Fisher's exact test, one-sided: small where the first arm hits more often than the other."""
     # SciPy is slow to import, and few commands need it.
+    import numpy as np
     from scipy.stats import fisher_exact
 
-    table = [[hits, trials - hits], [other_hits, other_trials - other_hits]]
+    table = np.array([[hits, trials - hits], [other_hits, other_trials - other_hits]])
     return float(fisher_exact(table, alternative="greater").pvalue)
