@@ -20,6 +20,7 @@ from cleanstage.files.privacy.secrets import of_files, of_settings, of_variables
 from cleanstage.messages import Message, Model, Reply, ToolSchema
 from cleanstage.models.meter import ModelCall
 from cleanstage.models.providers import APIS
+from cleanstage.stores.kinds import kind_of
 
 if TYPE_CHECKING:
     from cleanstage.container.container import Container
@@ -29,7 +30,6 @@ if TYPE_CHECKING:
 
 # The first rows of a table show whether it has credentials, also inside JSON or as rows of names and values.
 _SAMPLED_ROWS = 200
-_DATABASES = ("postgres", "sqlite")
 _MOST_WORLDS_KEPT = 64
 
 _seeded: dict[str, Redactor] = {}
@@ -43,14 +43,15 @@ class Secrets:
         self._seeded = _seeded.get(spec.baked.id, Redactor())
 
     def read_seed(self, container: Container, spec: TrialSpec) -> None:
-        stores = [store for store in _DATABASES if store in spec.world.stores]
-        if not stores and not spec.world.files:
+        databases = [kind.name for kind in spec.world.kinds if kind.has_tables]
+        workspaces = [kind.name for kind in spec.world.kinds if kind.holds_files and kind.seeds(spec.world)]
+        if not databases and not workspaces:
             return
         found = _seeded.get(spec.baked.id)
         if found is None:
-            secrets = [secret for store in stores for secret in _of_database(container, store)]
-            if spec.world.files:
-                secrets += _of_workspace(container)
+            secrets = [secret for store in databases for secret in _of_database(container, store)]
+            for store in workspaces:
+                secrets += _of_workspace(container, store)
             found = Redactor(secrets)
             with _reading:
                 if len(_seeded) >= _MOST_WORLDS_KEPT:
@@ -142,7 +143,7 @@ def _sent_to_vendors(
 
     What the agent or the user wrote stays: a replay needs it, and could not put it back.
     """
-    requests = [change["after"] for change in changes if change["path"].startswith("http/")]
+    requests = [change["after"] for change in changes if kind_of(change["path"]).logs_requests]
     found = [Secret(value, f"sent.{name}", in_world=False) for name, value in _in_fields(requests)]
     if not found:
         return Redactor()
@@ -192,8 +193,8 @@ def _of_suite(spec: TrialSpec) -> Iterator[Secret]:
             yield from of_files(spec.assets[folder])
 
 
-def _of_workspace(container: Container) -> Iterator[Secret]:
-    for path, file in container.guest.diff.seed("files/"):
+def _of_workspace(container: Container, store: str) -> Iterator[Secret]:
+    for path, file in container.guest.diff.seed(f"{store}/"):
         name = PurePosixPath(path)
         for secret in of_settings(name, file.get("content", "")):
             # A shorter value is more likely a fixture's, and may be what the task is about.

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cleanstage.errors import AgentStop, EnvironmentFailure
 from cleanstage.messages import Message
+from cleanstage.stores.files.kind import KIND as WORKSPACE
 from cleanstage.suite.turns import Turn
 from cleanstage.suite.user import SimulatedUser
 from cleanstage.trial.agents.actors import Actor, actor_for
@@ -95,5 +96,5 @@ def _upload(trial: Trial, path: Path) -> None:
         raise
     with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
         # A folder's path would cover the agent's own files in it too.
-        uploaded = [f"files/{entry.name}" for entry in archive if not entry.isdir()]
+        uploaded = [f"{WORKSPACE.name}/{entry.name}" for entry in archive if not entry.isdir()]
     trial.container.guest.diff.absorb(uploaded)

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from cleanstage.container.janitor import janitor
 from cleanstage.errors import InputError
-from cleanstage.guest.toolsets import TOOLSETS
 from cleanstage.messages import ToolSchema
+from cleanstage.stores.kinds import TOOLSETS
 from cleanstage.suite.model import Suite
 from cleanstage.trial import mcp_servers, stage
 from cleanstage.trial.spec import TrialSpec
