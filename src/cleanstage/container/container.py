@@ -232,7 +232,6 @@ def _options(resources: Resources | None, root: bool, network: bool) -> dict[str
         "hostname": "stage",
         "network_mode": "bridge" if network else "none",
         "network_disabled": not network,  # this halves the start
-        "security_opt": ["no-new-privileges"],
         "log_config": {"type": "none"},
         "healthcheck": {"test": ["NONE"]},
         "use_config_proxy": network,
