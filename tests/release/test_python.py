@@ -21,7 +21,7 @@ CALLS = {
     "run": (
         2,
         "tasks tags holdout since until repeats seed shard jobs ray budget out isolation start_check "
-        "skip_controls",
+        "skip_controls watcher",
     ),
     "resume": (1, "suite jobs ray budget"),
     "audit": (1, "tasks controls mutants strict judge isolation cache jobs ray out"),
@@ -37,7 +37,17 @@ CALLS = {
     "write_report": (2, ""),
     "tool": (1, ""),
 }
-CLASSES = {"CleanstageError", "Stores", "ToolError"}
+CLASSES = {
+    "CleanstageError",
+    "InputError",
+    "EnvironmentFailure",
+    "Stores",
+    "ToolError",
+    "Suite",
+    "Run",
+    "Record",
+    "Watcher",
+}
 
 SHOP = {
     "suite.yaml": """
@@ -121,6 +131,8 @@ def test_a_function_takes_its_arguments_and_needs_no_keyword(name):
 
 def test_a_run_and_its_trials_have_their_attributes():
     run = cleanstage.open_run(STORED / "run")
+    assert isinstance(run, cleanstage.Run)
+    assert isinstance(run.trials[0], cleanstage.Record)
     assert (run.counts["pass"], run.stopped) == (2, None)
     seen = {(t.agent, t.task): (t.status, [change.path for change in t.changes]) for t in run.trials}
     assert seen["reference", "refund"] == ("pass", ["postgres/orders/o1"])
@@ -159,6 +171,8 @@ def test_bad_input_raises_an_error_with_its_place_and_fix(read, tmp_path):
     with pytest.raises(cleanstage.CleanstageError) as raised:
         getattr(cleanstage, read)(tmp_path)
     error = raised.value
+    assert isinstance(error, cleanstage.InputError)
+    assert not isinstance(error, cleanstage.EnvironmentFailure)
     assert (str(error.file), error.line) == (str(tmp_path / "suite.yaml"), 2)
     assert "taks" in error.cause
     assert "tasks" in error.mend
@@ -177,11 +191,21 @@ def test_audit_tests_makes_a_test_of_each_task(shop, tmp_path):
 
 
 @pytest.mark.docker
-def test_a_python_check_sees_its_trial_and_a_tool_its_stores(shop, tmp_path):
-    run = cleanstage.run(shop, ["reference", "noop"], tasks="ref*", out=tmp_path / "run")
+def test_a_python_check_sees_its_trial_and_a_watcher_its_verdict(shop, tmp_path):
+    told = {}
+
+    class Log(cleanstage.Watcher):
+        def finished(self, attempt):
+            told[attempt.agent, attempt.task] = attempt.status, attempt.reason
+
+    suite = cleanstage.load(shop)
+    assert isinstance(suite, cleanstage.Suite)
+    run = cleanstage.run(suite, ["reference", "noop"], tasks="ref*", out=tmp_path / "run", watcher=Log())
     reference, noop = run.trials
     assert reference.status == "pass", (reference.detail, reference.checks)
     assert noop.status == "fail", noop.detail
+    assert told["reference", "refund"] == ("pass", "")
+    assert "wrong: ['sql'" in told["noop", "refund"][1]
 
 
 @pytest.mark.docker

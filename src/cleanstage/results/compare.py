@@ -201,8 +201,8 @@ def _left_out(old: Run, new: Run) -> tuple[dict[str, str], Run | None]:
     for task in changed.keys() & old.manifest.tasks.keys() & new.manifest.tasks.keys():
         if manifests[0].tasks[task].digests.seed != manifests[1].tasks[task].digests.seed:
             changed[task] += f" ({SEED})"
-    doubted = {task: why for task, why in rescoring.doubts().items() if task not in changed}
-    left_out = dict(sorted((changed | doubted).items()))
+    uncertain = {task: why for task, why in rescoring.reasons_by_task().items() if task not in changed}
+    left_out = dict(sorted((changed | uncertain).items()))
     if not any(task in old.manifest.tasks and task in new.manifest.tasks for task in left_out):
         return left_out, None
     return left_out, earlier

@@ -8,9 +8,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from cleanstage.checks.config import Check, Matchers
+from cleanstage.checks.changes.changed import ChangedCheck
+from cleanstage.checks.check import Check, SubjectCheck
+from cleanstage.checks.matchers import Matchers
 from cleanstage.checks.matching.text import as_read, has_part, plain
 from cleanstage.checks.matching.times import moment
+from cleanstage.checks.sql.check import SqlCheck
 from cleanstage.errors import InputError
 from cleanstage.files.fields import listed
 from cleanstage.runs.agents import suite_of
@@ -67,7 +70,7 @@ class Rescoring:
             tasks[name] = tasks[name].model_copy(update={"digests": self._digests[name]})
         return self._later.manifest.model_copy(update={"tasks": tasks})
 
-    def doubts(self) -> dict[str, str]:
+    def reasons_by_task(self) -> dict[str, str]:
         """By task, the rules that might change a verdict."""
         later = _by_task(self._later)
         found = {}
@@ -110,10 +113,12 @@ class Rescoring:
             yield INPUTS
         if self._digests[task.id].seed != self._later.manifest.tasks[task.id].digests.seed:
             yield PACKAGES
-        if any(check.changed for check in task.all_checks) and any(each.ignored for each in record.changes):
+        reads_changes = any(isinstance(check, ChangedCheck) for check in task.all_checks)
+        if reads_changes and any(each.ignored for each in record.changes):
             yield IGNORED
+        checks = [check for check in task.all_checks if isinstance(check, SubjectCheck)]
         rules = [rule for turn in task.turns for rule in turn.rules]
-        if any(_reads_differently(matchers, record) for matchers in (*task.all_checks, *rules)):
+        if any(_reads_differently(matchers, record) for matchers in (*checks, *rules)):
             yield MATCHING
         # What follows can only turn a pass into a failure.
         if record.status != "pass":
@@ -150,7 +155,7 @@ def _touched(record: Record) -> set[tuple[str, str]]:
     return {
         (change.path, change.kind)
         for change in judged
-        if not (change.kind == "added" and change.path.startswith("files/"))
+        if not (change.kind == "added" and change.store.holds_files)
     }
 
 
@@ -178,7 +183,7 @@ def _reads_differently(matchers: Matchers, record: Record) -> bool:
     texts = _texts(kind, record)
     if kind == "reply" and _ends_in_silence(record):
         return True
-    if isinstance(matchers, Check) and "exists" in wanted and _ONE_ROW_ALWAYS.search(matchers.sql or ""):
+    if isinstance(matchers, SqlCheck) and "exists" in wanted and _ONE_ROW_ALWAYS.search(matchers.sql):
         return True
     if matchers.extract:
         bans = "not_contains" in wanted or wanted.get("exists") is False or wanted.get("count") == 0

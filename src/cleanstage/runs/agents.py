@@ -67,7 +67,7 @@ def as_written(name: str, agent: AgentFacts) -> str:
 
 def supporting(suite: Suite, tasks: Sequence[Task], agents: Mapping[str, Agent]) -> dict[str, Agent]:
     """The judges and simulated users that these trials call. A script needs no user."""
-    names = [check.judge.model for task in tasks for check in task.all_checks if check.judge]
+    names = [model for task in tasks for check in task.all_checks for model in check.models]
     if any(agent.kind != "script" for agent in agents.values()):
         names += [task.user.model for task in tasks if task.user and task.user.model]
     if "user" in names and "user" not in suite.agents:

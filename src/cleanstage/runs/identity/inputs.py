@@ -25,7 +25,7 @@ class Inputs:
         self._code: dict[Path, str | None] = {}
 
     def of_checks(self, task: Task) -> dict[str, object]:
-        code = [self._code_of(check.python.file) for check in task.all_checks if check.python]
+        code = [self._code_of(file) for check in task.all_checks for file in check.host_files]
         spellings = list(_spellings([task.requires, task.turns, task.checks]))
         found: dict[str, object] = {
             "code": list(filter(None, code)),

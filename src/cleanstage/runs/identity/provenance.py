@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel
 
+from cleanstage.checks.check import SubjectCheck
 from cleanstage.files.digests import digest, digest_data
 from cleanstage.files.input_limits import check_trial_count
 from cleanstage.files.privacy.credentials import is_credential_name
@@ -54,6 +55,7 @@ _NOT_PROMPT = {
 }
 # These may hold a credential too, though their names do not say so.
 _MAY_HOLD_SECRETS = re.compile(r"(^|[_-])(key|token|headers)$|^env$", re.IGNORECASE)
+_PROMPT_LENGTH = 500
 _MOVING = re.compile(r"(^|[-:@/_])(latest|preview|nightly|main)$")
 
 
@@ -184,8 +186,8 @@ def _checks_digest(suite: Suite, task: Task) -> str:
         {key: value for key in _CHECK_KEYS if (value := getattr(task, key)) != _default(task, key)},
         [(turn.rules, turn.checks) for turn in task.turns],
         suite.ignore,
-        task.reference if any(check.same_as_reference for check in checks) else None,
-        [_helper(suite, check.judge.model) for check in checks if check.judge],
+        task.reference if any(check.needs_reference for check in checks) else None,
+        [_helper(suite, model) for check in checks for model in check.models],
     ]
     # Nothing is hidden here: the files of checks are among the suite's `sources`.
     return digest(judged, private_paths=PrivatePaths([]))
@@ -193,20 +195,31 @@ def _checks_digest(suite: Suite, task: Task) -> str:
 
 def _task(suite: Suite, task: Task, digests: Digests) -> TaskFacts:
     prompt = task.turns[0].user if task.turns else task.prompt
-    sequence = any(turn.new_conversation for turn in task.turns)
+    if prompt is not None and len(prompt) > _PROMPT_LENGTH:
+        prompt = f"{prompt[: _PROMPT_LENGTH - 1]}…"
     return TaskFacts(
         group=task.group,
         tags=task.tags,
         holdout=task.holdout,
         date=task.date,
-        shape="sequence" if sequence else "dialogue" if task.turns or task.user else "single",
+        shape=_shape(task),
         metrics=_metrics(task),
-        prompt=prompt if prompt is None or len(prompt) <= 500 else f"{prompt[:499]}…",
+        prompt=prompt,
         vars=_public(task.vars, suite.private_paths),
-        extracts=[check.extract for check in task.all_checks if check.extract],
+        extracts=[
+            check.extract for check in task.all_checks if isinstance(check, SubjectCheck) and check.extract
+        ],
         limits=suite.limits_of(task).model_dump(),
         digests=digests,
     )
+
+
+def _shape(task: Task) -> Literal["single", "dialogue", "sequence"]:
+    if any(turn.new_conversation for turn in task.turns):
+        return "sequence"
+    if task.turns or task.user:
+        return "dialogue"
+    return "single"
 
 
 def _metrics(task: Task) -> Literal["dialogue", "control", "needle"] | None:
@@ -214,7 +227,7 @@ def _metrics(task: Task) -> Literal["dialogue", "control", "needle"] | None:
         return "needle"
     if task.dialogue and task.dialogue.control_of:
         return "control"
-    if task.dialogue or any(turn.rules for turn in task.turns):
+    if task.has_dialogue_metrics:
         return "dialogue"
     return None
 
@@ -262,7 +275,7 @@ def _public(value: Any, private_paths: PrivatePaths) -> Any:
         value = {key: field for key, field in value if field != _default(value, key)}
     if isinstance(value, dict):
         return {
-            str(key): _hidden(field) if _is_secret(str(key)) else _public(field, private_paths)
+            str(key): _as_digests(field) if _is_secret(str(key)) else _public(field, private_paths)
             for key, field in value.items()
         }
     if isinstance(value, list | tuple):
@@ -278,12 +291,10 @@ def _is_secret(name: str) -> bool:
     return is_credential_name(name) or bool(_MAY_HOLD_SECRETS.search(name))
 
 
-def _hidden(value: Any) -> Any:
-    return (
-        {key: _hidden(item) for key, item in value.items()}
-        if isinstance(value, dict)
-        else _short(digest(value, private_paths=PrivatePaths([])))
-    )
+def _as_digests(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _as_digests(item) for key, item in value.items()}
+    return _short(digest(value, private_paths=PrivatePaths([])))
 
 
 def _short(hexadecimal: str) -> str:
