@@ -12,7 +12,9 @@ from cleanstage.checks.result import CheckResult
 from cleanstage.errors import CutShort
 from cleanstage.files.fields import Frozen
 from cleanstage.stores.changes import Change, is_keyless
+from cleanstage.stores.databases.kind import SCHEMA
 from cleanstage.stores.globs import any_covers
+from cleanstage.stores.kinds import kind_of
 
 NAME = "may_change"
 _NAMED = 10
@@ -20,7 +22,6 @@ _NAMED = 10
 _MOST_LISTED = 5
 # Past this many tables and folders, it names their stores.
 _MOST_HOMES = 20
-_SCHEMA = "/@schema/"
 _ORIGINS = {
     "reference": ", as derived from what the reference changes",
     "transcript": ", as derived for a task that has no reference and so may only add files",
@@ -62,14 +63,14 @@ class Derived(Frozen):
         if change.kind != "added":
             return change.path in self.reshaped and _only_reshapes(change) and _drops(change) <= self.dropped
         # A right agent may take notes, and look up more than the reference does.
-        return change.path.startswith("files/") or is_look_up(change) or place_of(change) in self.places
+        return change.store.holds_files or is_look_up(change) or place_of(change) in self.places
 
     def tallies(self, change: Change) -> bool:
         """Whether it is of a row that must come back, or of one that may be its return."""
         return change.path in self.returning or (change.kind == "added" and table_of(change) in self.kept)
 
     def lets_add_to(self, store: str) -> bool:
-        return store == "files" or any(place.partition("/")[0] == store for place in self.places)
+        return kind_of(store).holds_files or any(place.partition("/")[0] == store for place in self.places)
 
 
 Allowance = Written | Derived
@@ -102,10 +103,7 @@ def derive(changes: Iterable[Change], source: Literal["reference", "transcript"]
         elif change.kind != "added":
             records.add(change.path)
         elif not is_look_up(change):
-            places.add(place_of(change))
-            if change.path.startswith("http/"):
-                # A right agent may try an address that the vendor does not have.
-                places.add(_home(change.path))
+            places.update(change.store.places_opened_by(change.path, change.after or {}))
     kept = kept_columns(keyless)
     return Derived(
         source=source,
@@ -134,7 +132,7 @@ def _drops(change: Change) -> set[tuple[str, str]]:
 
 def _only_reshapes(change: Change) -> bool:
     """Whether it is of a row that has other columns than before, and the same values in those it kept."""
-    is_row = change.path.startswith(("postgres/", "sqlite/")) and _SCHEMA not in change.path
+    is_row = change.store.has_tables and SCHEMA not in change.path
     if not is_row or change.before is None or change.after is None:
         return False
     return (change.before.keys() & change.after.keys()).isdisjoint(change.fields())
@@ -142,51 +140,12 @@ def _only_reshapes(change: Change) -> bool:
 
 def is_look_up(change: Change) -> bool:
     """Each request to a stubbed API is a record, also one that only reads."""
-    return change.path.startswith("http/") and (change.after or {}).get("method") in ("GET", "HEAD")
+    return change.store.is_look_up(change.after or {})
 
 
 def place_of(added: Change) -> str:
     """Where a new record went. Its key is left out, as that may be generated."""
-    if added.path.startswith(("postgres/", "sqlite/")) and _SCHEMA in added.path:
-        # Leave to add an index is no leave to add a trigger.
-        return f"{added.path.partition(_SCHEMA)[0]}{_SCHEMA}{_schema_kind(added)}"
-    if added.path.startswith("http/"):
-        return _request_place(added)
-    return _home(added.path)
-
-
-def _request_place(added: Change) -> str:
-    """The address says what a request acts on: leave to open a ticket is no leave to close another."""
-    request, vendor = added.after or {}, _home(added.path)
-    address = str(request.get("path", "")).strip("/")
-    if request.get("method") == "DELETE":
-        return f"{vendor} deletes {address}"
-    if request.get("route") is None:
-        return vendor
-    return f"{vendor} writes {address}"
-
-
-def _home(path: str) -> str:
-    """The glob of the record's table, vendor or store."""
-    store, _, key = path.partition("/")
-    if store in ("postgres", "sqlite", "http"):
-        return path.rpartition("/")[0]
-    if store == "payments":
-        # Charges and refunds differ by the start of their ids.
-        return f"payments/{key.partition('_')[0]}_*"
-    return store
-
-
-def _schema_kind(added: Change) -> str:
-    definition = added.after or {}
-    # PostgreSQL gives lines for each aspect, and a function has no `kind` but an aspect of that name.
-    aspects = sorted(definition.keys() - {"comments", "grants"})
-    # Those named after a catalogue add details, unless nothing else is known of the object.
-    kind = definition.get("kind") or [name for name in aspects if not name.startswith("pg_")] or aspects
-    if isinstance(kind, list):
-        kind = " ".join(kind)
-    # What follows a comma are options, and a table with a serial column brings a sequence.
-    return str(kind).partition(",")[0].replace("sequence", "table")
+    return added.store.place_of(added.path, added.after or {})
 
 
 class _Line:
@@ -197,14 +156,14 @@ class _Line:
         self._whole: set[str] = set()
 
     def add(self, change: Change) -> None:
-        is_file = change.path.startswith("files/")
-        home = change.path.rpartition("/")[0] if is_file else _home(change.path)
+        is_file = change.store.holds_files
+        home = change.path.rpartition("/")[0] if is_file else change.store.group_of(change.path)
         if home not in self._paths and len(self._paths) >= _MOST_HOMES:
             home = change.path.partition("/")[0]
             self._whole.add(home)
         paths = self._paths.setdefault(home, {})
         # The key of a new row or message may be another next time.
-        is_named = is_file or _SCHEMA in change.path or change.kind != "added"
+        is_named = is_file or SCHEMA in change.path or change.kind != "added"
         if is_named and len(paths) < _MOST_LISTED:
             paths[change.path] = None
         elif change.path not in paths:

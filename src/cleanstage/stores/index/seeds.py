@@ -14,7 +14,7 @@ from cleanstage.files.content import unreadable, walk
 from cleanstage.files.input_limits import MAX_WORD_TEXT, megabytes
 from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.files.tables import TABLE_SUFFIXES, fold, read_table
-from cleanstage.files.text import read_text, suffix
+from cleanstage.files.text import WHOLE_SEED, read_text, suffix
 
 _TEXT_COLUMNS = ("text", "content", "body", "contents", "pagecontent")
 _ID_COLUMNS = ("id", "docid", "key", "path", "name")
@@ -60,7 +60,7 @@ def _table(path: Path) -> Iterator[Document]:
 
 
 def _text(path: Path) -> str:
-    reader = {".pdf": _pdf, ".docx": _word, ".html": _html, ".htm": _html}.get(suffix(path), read_text)
+    reader = {".pdf": _pdf, ".docx": _word, ".html": _html, ".htm": _html}.get(suffix(path), _plain)
     try:
         text = reader(path)
     except OSError as error:
@@ -71,13 +71,17 @@ def _text(path: Path) -> str:
     return text
 
 
+def _plain(path: Path) -> str:
+    return read_text(path, WHOLE_SEED)
+
+
 def _html(path: Path) -> str:
     from bs4 import BeautifulSoup
     from bs4.element import CData, NavigableString, Tag
 
     # BeautifulSoup takes quadratic time to insert into a tree, and to close empty tags such as <br>.
     # So the tree is only read, and a <br> stays open around the text that follows it.
-    page = BeautifulSoup(f"<div>{read_text(path)}</div>", "html.parser", empty_element_tags=set())
+    page = BeautifulSoup(f"<div>{_plain(path)}</div>", "html.parser", empty_element_tags=set())
     pending: list[object] = [page]
     texts = []
     while pending:

@@ -1,6 +1,6 @@
 """Finds steps that call a built-in tool with other arguments than it takes.
 
-That is a doubt, not a fault: a script may play an agent that makes a bad call.
+That is a warning, not an error: a script may play an agent that makes a bad call.
 """
 
 import ast
@@ -10,7 +10,7 @@ from importlib import resources
 
 from cleanstage.errors import InputError
 from cleanstage.files.document import Document, Keys
-from cleanstage.guest.toolsets import TOOLSETS, module_of
+from cleanstage.stores.kinds import TOOLSETS
 from cleanstage.suite.lint.references import meant_to_fail
 from cleanstage.suite.model import Suite
 from cleanstage.suite.steps import Step
@@ -30,10 +30,10 @@ def wrong_arguments(
                 continue
             if step.tool and is_built_in(step.tool) and (fault := _fault(step.tool, list(step.arguments))):
                 cause, mend, below = fault
-                doubt = place.error(cause, mend, *keys, index, *below)
-                if (mistake := (doubt.file, doubt.line, cause)) not in seen:
+                warning = place.error(cause, mend, *keys, index, *below)
+                if (mistake := (warning.file, warning.line, cause)) not in seen:
                     seen.add(mistake)
-                    yield doubt
+                    yield warning
 
 
 def _scripts(
@@ -66,9 +66,12 @@ def _fault(tool: str, given: list[str]) -> tuple[str, str, Keys] | None:
 @functools.cache
 def parameters(tool: str) -> dict[str, bool]:
     """Whether each is required. They are read from the source, whose imports are meant for a container."""
-    source = (
-        resources.files("cleanstage.guest") / f"{module_of(BUILT_IN[tool]).replace('.', '/')}.py"
-    ).read_bytes()
+    guest, toolset = resources.files("cleanstage.guest"), BUILT_IN[tool]
+    file = guest / "stores" / toolset / "tools.py"
+    if not file.is_file():
+        # A set that is no one store's own, such as `sql`.
+        file = guest / "tools" / f"{toolset}.py"
+    source = file.read_bytes()
     functions = {node.name: node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)}
     found = functions[tool].args
     required = len(found.args) - len(found.defaults)

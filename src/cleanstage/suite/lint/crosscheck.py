@@ -2,7 +2,7 @@
 
 Such a name seldom fails by itself. `{called: refnud, count: 0}` holds for every agent. Where the name is
 well formed and can let no agent pass, such as a store under `may_change` that this world lacks, it is a
-doubt: `validate` warns of it, and the suite runs.
+warning: `validate` shows it, and the suite runs.
 """
 
 import re
@@ -11,51 +11,48 @@ from fnmatch import fnmatchcase
 from itertools import chain, starmap
 from pathlib import Path
 
-from cleanstage.checks.config import Check, SameAsReference
+from cleanstage.checks.check import Check
 from cleanstage.errors import InputError
-from cleanstage.files.document import Document, Keys, read_text
+from cleanstage.files.document import Document, Keys
 from cleanstage.files.explain import suggest
-from cleanstage.guest.toolsets import TOOLSETS
+from cleanstage.files.text import read_text
+from cleanstage.stores.databases.choice import Databases
+from cleanstage.stores.kinds import KINDS, TOOLSETS, reached_by, store_depth
 from cleanstage.suite.agents import resolve
 from cleanstage.suite.gate import ALL, PASS_RATE
 from cleanstage.suite.lint.arguments import BUILT_IN, wrong_arguments
 from cleanstage.suite.model import Suite
 from cleanstage.suite.steps import Step
 from cleanstage.suite.tasks import Task
-from cleanstage.suite.world import STORES, World
-
-# The sets of tools that are of no use without one of these stores.
-_NEEDS = {
-    "sql": {"postgres", "sqlite"},
-    **{store: {store} for store in ("index", "objects", "mail", "payments")},
-}
+from cleanstage.suite.world import World
 
 
 def crosscheck(suite: Suite, document: Document, written: Sequence[Document]) -> Iterator[InputError]:
-    """Raises the first fault, and returns the doubts. `written` holds each task as it stands in its file."""
-    doubts: list[InputError] = []
+    """Raises the first fault, and returns the warnings. `written` holds each task as it stands in its file."""
+    warnings: list[InputError] = []
     tools = _Tools(suite)
-    shared = _stores(suite.world)
-    anywhere = set(shared)
     ids = {task.id: None for task in suite.tasks}
+    shared = _Stores(suite.world)
+    anywhere = set(shared.paths)
     for task, place in zip(suite.tasks, written, strict=True):
-        stores = _stores(_world_of(suite, task, place)) if task.world else shared
-        anywhere |= stores
+        stores = _Stores(_world_of(suite, task, place)) if task.world else shared
+        anywhere |= stores.paths
         _check_task(suite, task, place, stores, tools)
         _check_control(task, ids, place)
-        doubts += _idle_globs(task.may_change or [], stores, place, "may_change")
-        doubts += _idle_globs(task.ignore, stores, place, "ignore")
+        warnings += _idle_globs(task.may_change or [], stores.paths, place, "may_change")
+        warnings += _idle_globs(task.ignore, stores.paths, place, "ignore")
     for index, source in enumerate(suite.tools):
         if isinstance(entry := document.data["tools"][index], dict) and "mcp" not in entry:
             mend = "Write a built-in tool's name, a .py file, or {mcp: COMMAND}."
             raise document.error("this is no tool", mend, "tools", index)
-        if (needed := _NEEDS.get(source.builtin or "")) and not needed & anywhere:
+        needed = {kind.name for kind in reached_by(source.builtin or "") if not kind.tools_reach_further}
+        if needed and not needed & anywhere:
             cause = f"the tool `{source.builtin}` needs {' or '.join(sorted(needed))}, which the world lacks"
-            doubts.append(document.error(cause, "Add it to `world`, or remove the tool.", "tools", index))
-    doubts += _idle_globs(suite.ignore, anywhere, document, "ignore")
+            warnings.append(document.error(cause, "Add it to `world`, or remove the tool.", "tools", index))
+    warnings += _idle_globs(suite.ignore, anywhere, document, "ignore")
     _check_agents(suite, document, tools)
     _check_gate(suite, document)
-    return chain(doubts, wrong_arguments(suite, document, written, tools.is_built_in))
+    return chain(warnings, wrong_arguments(suite, document, written, tools.is_built_in))
 
 
 def _world_of(suite: Suite, task: Task, place: Document) -> World:
@@ -77,13 +74,13 @@ def _check_control(task: Task, ids: Collection[str], place: Document) -> None:
         )
 
 
-def _stores(world: World) -> set[str]:
-    """The first segment of each record's path, and the first two where a store has a name."""
-    return {
-        *world.stores,
-        *(f"sqlite/{name}" for name in world.sqlite),
-        *(f"http/{name}" for name in world.http),
-    }
+class _Stores:
+    def __init__(self, world: World) -> None:
+        kinds = world.kinds
+        self.paths = {kind.name for kind in kinds}
+        """The first segment of each record's path, and the first two where a store has parts."""
+        self.paths.update(f"{kind.name}/{part}" for kind in kinds for part in kind.parts(world))
+        self.databases = Databases.of(kinds, world)
 
 
 class _Tools:
@@ -132,27 +129,25 @@ def _hides_names(file: Path, code: str) -> bool:
     return "__name__ =" in code.replace("==", "") or any(path.exists() for path in beside)
 
 
-def _check_task(suite: Suite, task: Task, place: Document, stores: set[str], tools: _Tools) -> None:
+def _check_task(suite: Suite, task: Task, place: Document, stores: _Stores, tools: _Tools) -> None:
     for keys, check in _checks(task):
-        if check.sql is not None:
-            _check_database(check.db, stores, place, *keys)
-        if check.changed is not None:
-            for fault in _idle_globs([check.changed], stores, place, *keys, "changed"):
-                raise fault
-        if check.called is not None and not tools.programs_bring_more:
-            tools.check(check.called, place, *keys, "called")
-        if check.tests and keys[0] != "checks":
+        if check.only_at_end and keys[0] != "checks":
             cause = "`tests` here would enter the container while the agent can still read them"
             raise place.error(cause, "Move them to the task's own `checks`.", *keys)
-        if check.judge:
-            _check_model(suite, check.judge.model, place, *keys, "judge", "model")
-        if check.same_as_reference and task.reference is None:
+        if check.needs_reference and task.reference is None:
             raise place.error("`same_as_reference` needs a `reference`", "Give the task one.", *keys)
-        if isinstance(check.same_as_reference, SameAsReference):
-            # A bare name is a column of any table.
-            paths = [glob if "/" in glob else "*" for glob in check.same_as_reference.ignore]
-            for fault in _idle_globs(paths, stores, place, *keys, "same_as_reference", "ignore"):
-                raise fault
+        for mention in check.mentions():
+            at = (*keys, *mention.keys)
+            if mention.what == "database":
+                _check_database(mention.name if mention.keys else None, stores.databases, place, *at)
+            elif mention.what == "glob":
+                fault = _idle_glob(mention.name, stores.paths, place, *at)
+                if fault:
+                    raise fault
+            elif mention.what == "model":
+                _check_model(suite, mention.name, place, *at)
+            elif mention.what == "tool" and not tools.programs_bring_more:
+                tools.check(mention.name, place, *at)
     tools.check_steps(task.reference or (), place, "reference")
     for number, steps in enumerate(task.alternatives):
         tools.check_steps(steps, place, "alternatives", number)
@@ -173,41 +168,42 @@ def _checks(task: Task) -> Iterator[tuple[Keys, Check]]:
     yield from below(("checks",), task.checks)
 
 
-def _check_database(db: str | None, stores: set[str], place: Document, *keys: str | int) -> None:
-    names = sorted(store.removeprefix("sqlite/") for store in stores if store.startswith("sqlite/"))
-    if db is None and "postgres" not in stores and len(names) != 1:
-        mend = (
-            f"Say which with `db`: {', '.join(names)}." if names else "Add `postgres` or `sqlite` to `world`."
-        )
-        raise place.error("this check reads a database, and the world has no PostgreSQL", mend, *keys)
-    if db is not None and db not in names:
-        mend = suggest(db, names) if names else "`db` names one of `world.sqlite`. For PostgreSQL, remove it."
-        raise place.error(f"the world has no SQLite database `{db}`", mend, *keys, "db")
+def _check_database(db: str | None, databases: Databases, place: Document, *keys: str | int) -> None:
+    try:
+        databases.check(db)
+    except InputError as error:
+        raise place.error(error.cause, error.mend or "Correct it.", *keys) from None
 
 
 def allows_nothing(suite: Suite, task: Task) -> InputError | None:
-    """The doubt of a `may_change` whose every glob names a store that the task's world lacks."""
+    """The warning for a `may_change` whose every glob names a store that the task's world lacks."""
     globs = task.may_change or []
-    idle = list(_idle_globs(globs, _stores(suite.world_of(task)), Document(suite.path, None)))
+    idle = list(_idle_globs(globs, _Stores(suite.world_of(task)).paths, Document(suite.path, None)))
     return idle[0] if idle and len(idle) == len(globs) else None
 
 
 def _idle_globs(
     globs: Sequence[str], stores: set[str], place: Document, *keys: str | int
 ) -> Iterator[InputError]:
-    """Those that name a store which the world lacks. One that is no record's path in any world is raised."""
     for index, glob in enumerate(globs):
-        segments = glob.rstrip("/").split("/")
-        for depth in (1, 2) if segments[0] in ("sqlite", "http") and len(segments) > 1 else (1,):
-            start = "/".join(segments[:depth])
-            known = sorted(store for store in stores if store.count("/") == depth - 1)
-            if not any(fnmatchcase(store, start) for store in known):
-                cause = f"`{glob}` can match nothing: the world has no store `{start}`"
-                fault = place.error(cause, suggest(start, known, "A path starts with one of"), *keys, index)
-                if segments[0] not in STORES:
-                    raise fault
-                yield fault
-                break
+        fault = _idle_glob(glob, stores, place, *keys, index)
+        if fault:
+            yield fault
+
+
+def _idle_glob(glob: str, stores: set[str], place: Document, *keys: str | int) -> InputError | None:
+    """The fault of a glob for a store that the world lacks. If no world could have it, that is raised."""
+    segments = glob.rstrip("/").split("/")
+    for depth in range(1, min(store_depth(glob), len(segments)) + 1):
+        start = "/".join(segments[:depth])
+        known = sorted(store for store in stores if store.count("/") == depth - 1)
+        if not any(fnmatchcase(store, start) for store in known):
+            cause = f"`{glob}` can match nothing: the world has no store `{start}`"
+            fault = place.error(cause, suggest(start, known, "A path starts with one of"), *keys)
+            if segments[0] not in KINDS:
+                raise fault
+            return fault
+    return None
 
 
 def _check_model(suite: Suite, name: str, place: Document, *keys: str | int) -> None:

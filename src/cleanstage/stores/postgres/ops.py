@@ -1,0 +1,20 @@
+"""What the host asks of the guest's PostgreSQL."""
+
+from contextlib import AbstractContextManager
+
+from cleanstage.container.guest.client import Guest
+from cleanstage.container.guest.store import StoreOperation
+from cleanstage.guest import wire
+
+_CONNECT = StoreOperation("postgres", "connect", str)
+_PROGRAM = StoreOperation("postgres", "program", str)
+
+
+def tunnel(guest: Guest, role: str) -> AbstractContextManager[tuple[str, wire.Channel]]:
+    """The role's password, and a channel that leads to the server."""
+    return _CONNECT.tunnel(guest, role=role)
+
+
+def program(guest: Guest, name: str) -> str:
+    """The path in the container of one of the server's programs, such as `psql`."""
+    return _PROGRAM.call(guest, name=name)
