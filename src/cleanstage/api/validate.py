@@ -1,26 +1,17 @@
 """Checks all of a suite that can be checked without Docker."""
 
-import ast
 import os
-import tempfile
-from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
 from cleanstage.errors import InputError
 from cleanstage.files.document import read_yaml
 from cleanstage.files.fields import Frozen
-from cleanstage.files.privacy.paths import PrivatePaths
-from cleanstage.files.python_source import parse_python
-from cleanstage.files.tables import read_table
 from cleanstage.suite.lint.inputs import as_warnings, parse_python_files, passed_over, read_seeds
 from cleanstage.suite.loading import private_paths
 from cleanstage.suite.loading.load import load_with_warnings
 from cleanstage.suite.model import Suite
-from cleanstage.suite.tasks import Task
-from cleanstage.suite.world import World
-
 
 
 class Validation(Frozen):

@@ -43,11 +43,10 @@ class Mail(Kind[MailKeys]):
         return read(seed, private_paths)
 
     def seed(self, world: MailKeys, seeder: Seeder) -> None:
-        from cleanstage.stores.seeder import batches
+        from cleanstage.stores.mail.ops import add_messages
 
         for seed in self.seeds(world):
-            for batch in batches(self.read(seed, seeder.private_paths)):
-                seeder.container.call("seed.mail", name=self.name, entries=batch)
+            add_messages(seeder.container.guest, self.read(seed, seeder.private_paths))
 
     def canary(self, world: MailKeys, name: str, token: str) -> list[Call]:
         return [Call("mail_send", {"to": f"{name}@example.com", "subject": name, "body": token})]

@@ -1,12 +1,13 @@
 """Folders whose files become the bucket's objects."""
 
-import shutil
 from pathlib import Path
 
-from cleanstage.container.container import result_of
+from cleanstage.container.guest.store import StoreOperation
 from cleanstage.errors import InputError
 from cleanstage.files.content import walk
 from cleanstage.stores.seeder import Seeder
+
+_SEED = StoreOperation("objects", "seed", type(None))
 
 
 def upload(folder: Path, seeder: Seeder) -> None:
@@ -15,7 +16,5 @@ def upload(folder: Path, seeder: Seeder) -> None:
             mend = "Put a copy of the file in its place."
             raise InputError("a bucket can't hold a link", file=path, mend=mend)
         if path.is_file() and path.name != ".gitkeep":
-            with path.open("rb") as file, seeder.container.open("seed.an_object", 600, key=key) as channel:
-                shutil.copyfileobj(file, channel)
-                channel.finish()
-                result_of(channel.receive())
+            with path.open("rb") as file:
+                _SEED.upload(seeder.container.guest, file, key=key)

@@ -9,9 +9,11 @@ from typing import Any
 
 import psycopg
 
-from cleanstage.container.container import GRACE_SECONDS, Container, result_of
+from cleanstage.container.container import GRACE_SECONDS, Container
 from cleanstage.errors import EnvironmentFailure
-from cleanstage.guest import layout, wire
+from cleanstage.guest import wire
+from cleanstage.guest.stores.postgres import DATABASE, PORT
+from cleanstage.stores.postgres import ops
 
 
 class Tunnelled(psycopg.Connection[Any]):
@@ -22,25 +24,23 @@ class Tunnelled(psycopg.Connection[Any]):
 @contextlib.contextmanager
 def connect(container: Container, role: str, **options: Any) -> Iterator[psycopg.Connection[Any]]:
     """A connection in autocommit. `options` go to `psycopg.connect`."""
-    with container.open("inspect.postgres", role=role) as channel:
-        greeting = channel.receive()
-        password = greeting["password"] if "password" in greeting else result_of(greeting)
+    with ops.tunnel(container.guest, role) as (password, channel):
         # libpq must have an address. This one is private, and is gone once it has served. It is under
         # /tmp because a socket's path is limited to about 100 bytes.
         with (
             tempfile.TemporaryDirectory(prefix="cleanstage-", dir="/tmp") as folder,
-            socket.socket(socket.AF_UNIX) as door,
+            socket.socket(socket.AF_UNIX) as listener,
         ):
-            door.bind(f"{folder}/.s.PGSQL.{layout.PGPORT}")
-            door.listen()
-            door.settimeout(GRACE_SECONDS)
-            threading.Thread(target=_serve, args=(door, channel), daemon=True).start()
+            listener.bind(f"{folder}/.s.PGSQL.{PORT}")
+            listener.listen()
+            listener.settimeout(GRACE_SECONDS)
+            threading.Thread(target=_serve, args=(listener, channel), daemon=True).start()
             # Each is given, so that no PG* variable of the user's leads anywhere else.
             settings: dict[str, Any] = {
                 "host": folder,
                 "hostaddr": "",
-                "port": layout.PGPORT,
-                "dbname": layout.DATABASE,
+                "port": PORT,
+                "dbname": DATABASE,
                 "user": role,
                 "password": password,
                 "options": "",
@@ -59,6 +59,6 @@ def connect(container: Container, role: str, **options: Any) -> Iterator[psycopg
             yield connection
 
 
-def _serve(door: socket.socket, channel: wire.Channel) -> None:
+def _serve(listener: socket.socket, channel: wire.Channel) -> None:
     with contextlib.suppress(OSError):
-        wire.splice(channel, door.accept()[0])
+        wire.splice(channel, listener.accept()[0])

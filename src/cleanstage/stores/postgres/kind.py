@@ -12,8 +12,8 @@ from pydantic import AfterValidator
 
 from cleanstage.errors import InputError
 from cleanstage.files.fields import Section, SuitePaths
-from cleanstage.guest import layout
 from cleanstage.guest.quoting import identifier, literal
+from cleanstage.guest.stores.postgres import PORT
 from cleanstage.stores.databases.kind import SCHEMA, Database, naming_cells
 from cleanstage.stores.kind import DAMAGED, Call, Fields
 
@@ -48,7 +48,7 @@ class Postgres(Database[PostgresKeys]):
     takes_migrations = True
     is_server = True
     image_parts = ("postgres",)
-    port = layout.PGPORT
+    port = PORT
     variable = "DATABASE_URL"
 
     def is_configured(self, world: PostgresKeys) -> bool:

@@ -59,7 +59,7 @@ class Sqlite(Database[SqliteKeys]):
         for name, seeds in world.sqlite.items():
             file = seeder.scratch / f"{name}.db"
             build(seeds, file, seeder.private_paths, seeder.now)
-            seeder.upload(file, layout.SQLITE)
+            seeder.upload(file, layout.store_folder(self.name))
 
     def may_read_the_clock(self, world: SqliteKeys, private_paths: PrivatePaths) -> bool:
         from cleanstage.stores.databases.clock import mention_the_clock

@@ -28,7 +28,7 @@ from cleanstage.suite.world import World
 
 
 def crosscheck(suite: Suite, document: Document, written: Sequence[Document]) -> Iterator[InputError]:
-    """Raises the first fault, and returns the warnings. `written` holds each task as it stands in its file."""
+    """Raises the first fault, and returns the warnings. `written` holds each task as its file has it."""
     warnings: list[InputError] = []
     tools = _Tools(suite)
     ids = {task.id: None for task in suite.tasks}
