@@ -272,7 +272,8 @@ def _sides(old: Source, new: Source | None) -> list[Run]:
     if len(runs) == 1 and len(runs[0].manifest.agents) == 2:
         runs = [runs[0].only(agent) for agent in runs[0].manifest.agents]
     for run in runs:
-        if len(agents := list(run.manifest.agents)) > 1:
+        agents = list(run.manifest.agents)
+        if len(agents) > 1:
             raise InputError(
                 f"this run has the agents {', '.join(agents)}",
                 file=run.dir,

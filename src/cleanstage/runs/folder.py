@@ -48,7 +48,8 @@ class Run:
         """Why the `run` or `resume` that returned this had to stop early."""
         self._attempts: dict[str, list[int]] = {}
         for name in os.listdir(folder / TRIALS) if (folder / TRIALS).is_dir() else ():
-            if found := _RECORD_NAME.fullmatch(name):
+            found = _RECORD_NAME.fullmatch(name)
+            if found:
                 self._attempts.setdefault(found[1], []).append(int(found[2]))
 
     def __repr__(self) -> str:
@@ -96,7 +97,8 @@ class Run:
                     if call.served_model:
                         served.setdefault(call.model, set()).add(call.served_model)
         warnings += adapted
-        if found := outage(first_attempts):
+        found = outage(first_attempts)
+        if found:
             warnings.append(found)
         return warnings + [
             f"{model} was served by several models in this run: {', '.join(sorted(names))}."
@@ -109,7 +111,8 @@ class Run:
         trials = self.manifest.trials
         names = [(t.id, t.task, f"{t.agent}/{t.task}", f"{t.agent}/{t.task}/{t.repeat}") for t in trials]
         for fits in (str.__eq__, fnmatchcase):
-            if found := [t for t, own in zip(trials, names, strict=True) if any(fits(n, name) for n in own)]:
+            found = [t for t, own in zip(trials, names, strict=True) if any(fits(n, name) for n in own)]
+            if found:
                 return found
         from cleanstage.files.explain import suggest
 

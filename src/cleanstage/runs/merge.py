@@ -69,7 +69,8 @@ def _in_order(runs: list[Run]) -> list[Run]:
     count = _shard(usual).count
     for run in runs:
         index = _shard(run).index
-        if differences := _foreign(run, usual):
+        differences = _foreign(run, usual)
+        if differences:
             raise InputError(
                 f"this shard ({index}/{_shard(run).count}) is foreign: it differs from {usual.dir} "
                 f"in {'; '.join(differences)}",
@@ -83,7 +84,8 @@ def _in_order(runs: list[Run]) -> list[Run]:
                 mend="Give each shard once.",
             )
         by_index[index] = run
-    if missing := [f"{index}/{count}" for index in range(1, count + 1) if index not in by_index]:
+    missing = [f"{index}/{count}" for index in range(1, count + 1) if index not in by_index]
+    if missing:
         raise InputError(
             f"missing shard{'s' * (len(missing) > 1)}: {listing(missing, 20)}",
             mend=f"Add the folder of each, or run it with --shard {missing[0]}.",

@@ -107,7 +107,8 @@ def run_trials(
     `jobs` defaults to what the daemon allows. `ray` is the address of a cluster to run on.
     """
     waiting = iter(specs)
-    if (first := next(waiting, None)) is None:
+    first = next(waiting, None)
+    if first is None:
         return
     demand = Demand.of([first.world], [first.agent])
     with open_executor(first.run_id, gateway, demand, isolation=isolation, jobs=jobs, ray=ray) as executor:

@@ -185,3 +185,17 @@ def test_a_simulated_user_without_a_model_is_refused_before_the_bake(tmp_path):
         cleanstage.run(
             write_files(tmp_path, FILES | {"s/suite.yaml": written}) / "s", "m", out=tmp_path / "run"
         )
+
+
+def test_the_steps_that_give_an_allowance_are_digested_by_their_fields(tmp_path):
+    """Stored baselines hold this digest. It would move with every new field if a step were hashed as text."""
+    task = {
+        "id": "t",
+        "prompt": "Remember it.",
+        "checks": [{"memory": "k", "equals": "v"}],
+        "reference": [{"memory_put": {"key": "k", "value": "v"}}, {"say": "Done."}],
+    }
+    written = {"name": "s", "tools": ["memory"], "world": {"memory": []}, "tasks": [task]}
+    suite = load(write_files(tmp_path, {"suite.yaml": written}))
+    digests = describe(suite, suite.tasks, {}).tasks["t"].digests
+    assert digests.checks == "f0dc501856f58f6440973b25c6af586a6866ef86efb86eb4c69edafde2ada1a7"

@@ -48,7 +48,8 @@ class TrialPrinter:
             ("Warnings", (self._text(warning, "yellow") for warning in record.warnings)),
             *((f"Log of {name}", [self._text(log, "dim")]) for name, log in logs.items() if log.strip()),
         ):
-            if shown := list(lines):
+            shown = list(lines)
+            if shown:
                 if heading:
                     self._out.print(f"\n{visible(heading)}", style="bold")
                 for line in shown:
@@ -147,7 +148,8 @@ class TrialPrinter:
                 ]
                 if len(sides) == 1 or sides[0].plain != sides[1].plain or before[field] != after[field]:
                     yield 4, Text.assemble(self._text(field), ": ", Text(" → ").join(sides))
-        if (more := max(count, len(changes)) - len(shown)) > 0:
+        more = max(count, len(changes)) - len(shown)
+        if more > 0:
             yield Text(f"And {more:,} more." + " --full shows all that are stored." * (not self._full), "dim")
 
 

@@ -132,7 +132,8 @@ def _numbers(option: str, written: list[str] | None) -> list[int] | None:
     numbers = []
     for part in _split(written):
         # A leading zero is what is left of a number such as 16,000.
-        if not (found := re.fullmatch(r"(-?(?:0|[1-9][0-9]{0,17}))(k?)", part)):
+        found = re.fullmatch(r"(-?(?:0|[1-9][0-9]{0,17}))(k?)", part)
+        if not found:
             mend = "Write whole numbers with commas between them, and none within: 10,50,90."
             raise InputError(f"{option} has {part!r}, which is no whole number", mend=mend)
         numbers.append(int(found[1]) * (1000 if found[2] else 1))

@@ -41,7 +41,8 @@ def of_setup(old: Manifest, new: Manifest) -> Iterator[str]:
 def of_tasks(old: Manifest, new: Manifest) -> Iterator[str]:
     moved: dict[str, list[str]] = {}
     for name, was in old.tasks.items():
-        if (now := new.tasks.get(name)) is None:
+        now = new.tasks.get(name)
+        if now is None:
             moved.setdefault("the suite no longer has", []).append(name)
             continue
         for what, same in (

@@ -250,7 +250,8 @@ def _agent(suite: Suite, name: str, agent: Agent, borrowed_from: str | None) -> 
         agent = agent.model_copy(update={"temperature": suite.temperature})
     settings = _public(agent.model_copy(update={"script": None}), suite.private_paths)
     settings.pop("about", None)
-    if included := included_packages(agent.pip):
+    included = included_packages(agent.pip)
+    if included:
         settings["pip_includes"] = _short(digest(included, private_paths=PrivatePaths([])))
     if agent.script is not None:
         played = [task.reference for task in suite.tasks] if name == "reference" else agent.script
@@ -323,6 +324,7 @@ def _commit(suite_file: Path) -> tuple[str, bool | None]:
         status = subprocess.run(command, cwd=suite_file.parent, capture_output=True, timeout=10).stdout
     except (OSError, subprocess.TimeoutExpired):
         return UNKNOWN, None
-    if not (found := re.search(rb"^# branch\.oid ([0-9a-f]+)$", status, re.MULTILINE)):
+    found = re.search(rb"^# branch\.oid ([0-9a-f]+)$", status, re.MULTILINE)
+    if not found:
         return UNKNOWN, None
     return found[1].decode(), any(not line.startswith(b"#") for line in status.splitlines())

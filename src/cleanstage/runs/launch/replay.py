@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from fnmatch import fnmatchcase
 from itertools import takewhile
 
 from cleanstage.errors import InputError
@@ -12,7 +11,7 @@ from cleanstage.models.recording import DIFFERS
 from cleanstage.runs.agents import ResolvedAgents, as_written, resolve_agents, suite_of
 from cleanstage.runs.capacity import Demand, hardware
 from cleanstage.runs.folder import Location, Run, as_run
-from cleanstage.runs.gate_plan import missing_tasks
+from cleanstage.runs.gate_plan import matches, missing_tasks
 from cleanstage.runs.identity.provenance import describe, describe_worlds, new_run_id
 from cleanstage.runs.launch.options import ReplayOptions
 from cleanstage.runs.manifest import Planned, Selection
@@ -172,11 +171,11 @@ def _resolve_again(run: Run, suite: Suite | Location | None) -> ResolvedAgents:
 def _tasks(run: Run, suite: Suite, globs: Sequence[str], watcher: Watcher) -> dict[str, Task]:
     today = {task.id: task for task in suite.tasks}
     for glob in globs:
-        if not any(id_ == glob or fnmatchcase(id_, glob) for id_ in run.manifest.tasks):
+        if not any(matches(id_, glob) for id_ in run.manifest.tasks):
             raise InputError(
                 f"no task of this run fits {glob!r}", file=run.dir, mend="`cleanstage show` lists them."
             )
-    asked = [i for i in run.manifest.tasks if not globs or any(i == g or fnmatchcase(i, g) for g in globs)]
+    asked = [id_ for id_ in run.manifest.tasks if not globs or any(matches(id_, glob) for glob in globs)]
     gone = [id_ for id_ in asked if id_ not in today]
     if gone:
         if gone == asked:

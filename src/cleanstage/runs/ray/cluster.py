@@ -261,7 +261,8 @@ def open_cluster(
             ray.get(answer, timeout=_START_SECONDS)
         except ray.exceptions.RayError:
             member.lost = True
-    if not (alive := [member for member in members if not member.lost]):
+    alive = [member for member in members if not member.lost]
+    if not alive:
         _members.cache_clear()
         raise EnvironmentFailure(
             " ".join([f"no node at {address} can run trials.", *refused]),

@@ -98,6 +98,7 @@ class Node:
         return run_trial(spec, current.stages, current.gateway)
 
     def end(self, batch: str) -> None:
-        if current := self._batches.pop(batch, None):
+        current = self._batches.pop(batch, None)
+        if current:
             current.stages.abort()
             current.close()
