@@ -1,16 +1,14 @@
-import io
 import json
 import tarfile
 import uuid
 
 import pytest
-import requests
 
 from cleanstage.api import bake
 from cleanstage.container import images, transfer
 from cleanstage.container.build_container import tar_of
 from cleanstage.container.engine import client
-from cleanstage.errors import EnvironmentFailure, InputError
+from cleanstage.errors import InputError
 from tests.support.commands import cleanstage, cleanstage_json, write_files
 from tests.support.shop import TASK, write_suite
 
@@ -37,7 +35,7 @@ def test_a_steady_seed_gets_no_warning_and_a_missing_cache_file_is_only_noted(tm
     done = cleanstage_json("bake", write_suite(), "--load", tmp_path / "absent.tar")
     [world] = done["worlds"]
     assert (world["tasks"], world["unsteady"]) == (["refund"], [])
-    assert images.details(world["image"])["Id"] == world["id"]
+    assert images.get(world["image"]).id == world["id"]
     assert done["warnings"] == [f"{tmp_path}/absent.tar does not exist, so nothing was loaded."]
 
 
@@ -59,15 +57,15 @@ def test_saved_images_come_back_with_their_ids(name, tmp_path, monkeypatch):
     monkeypatch.setattr(transfer, "with_ancestors", sorted)
     tags = sorted(f"test-saved:{uuid.uuid4().hex}" for _ in range(2))
     for tag in tags:
-        client().api.import_image_from_data(tar_of({"tag": tag.encode()}), *tag.split(":"))
-    ids = [images.details(tag)["Id"] for tag in tags]
+        images.import_files(tar_of({"tag": tag.encode()}), tag, "test")
+    ids = [images.get(tag).id for tag in tags]
     transfer.save(tags, file := tmp_path / "new" / name)
     with tarfile.open(file, "r:gz" if name.endswith("gz") else "r:") as archive:
         assert len(json.load(archive.extractfile("manifest.json"))) == 2
     for tag in tags:
         client().api.remove_image(tag)
     assert sorted(transfer.load(file)) == tags
-    assert [images.details(tag)["Id"] for tag in tags] == ids
+    assert [images.get(tag).id for tag in tags] == ids
     for tag in tags:
         client().api.remove_image(tag)
 
@@ -78,21 +76,3 @@ def test_a_file_that_holds_no_images_is_bad_input(content, tmp_path):
     (tmp_path / "cache.tar").write_bytes(content)
     with pytest.raises(InputError, match=r"(?s)cache\.tar: Docker cannot load it.*Mend"):
         transfer.load(tmp_path / "cache.tar")
-
-
-@pytest.mark.docker
-def test_a_save_that_docker_breaks_off_is_dockers_failure_and_leaves_no_file(tmp_path, monkeypatch):
-    def cut(*_):
-        yield b"the start"
-        raise requests.exceptions.ChunkedEncodingError("cut")
-
-    def answer(*_, **__):
-        response = requests.Response()
-        response.status_code, response.raw, response.iter_content = 200, io.BytesIO(), cut
-        return response
-
-    monkeypatch.setattr(transfer, "with_ancestors", sorted)
-    monkeypatch.setattr(client().api, "get", answer)
-    with pytest.raises(EnvironmentFailure, match="Docker failed to save the images: cut"):
-        transfer.save(["any:1"], tmp_path / "images.tar")
-    assert list(tmp_path.iterdir()) == []

@@ -5,7 +5,8 @@ import pytest
 
 from cleanstage.container.engine import client
 from cleanstage.errors import InputError
-from cleanstage.image.bake import WorldBuilder, bake
+from cleanstage.image.bake import bake
+from cleanstage.image.world_builder import WorldBuilder
 from cleanstage.suite.loading.load import load
 from cleanstage.trial import life
 from cleanstage.trial.preparing.preparer import Preparer
@@ -108,7 +109,7 @@ def write_world(folder):
 
 def baked(folder):
     suite = load(folder)
-    return bake(suite.world, private_paths=suite.private_paths)
+    return bake(suite.world, private_paths=suite.private_paths, lines=suite.lines.below("world"))
 
 
 @pytest.fixture(scope="module")
@@ -195,4 +196,4 @@ def test_a_failed_command_gives_its_line_log_and_mend_and_leaves_no_image_or_con
 def test_no_process_of_the_guests_hangs_on_the_fixed_clocks_lock(tmp_path):
     suite = load(write_world(tmp_path))
     with life.opened(Preparer(suite, "test-clock").spec(suite.tasks[0], "noop")) as trial:
-        assert trial.container.call("files.run", 120, command=FORKS, seconds=120)["output"] == "all ended\n"
+        assert trial.container.guest.files.run(FORKS, seconds=120).output == "all ended\n"

@@ -2,12 +2,15 @@
 
 import contextlib
 import gzip
+import io
 import tarfile
 
 from cleanstage.files.privacy.paths import PrivatePaths
+from cleanstage.files.source_lines import SourceLines
 from cleanstage.image import seeding
-from cleanstage.image.bake import WorldBuilder
+from cleanstage.image.world_builder import WorldBuilder
 from cleanstage.stores.postgres import connection as sql
+from cleanstage.stores.postgres import ops
 from cleanstage.suite.world import World
 from cleanstage.watcher import SILENT
 
@@ -42,20 +45,20 @@ class Server:
         seeding.seed(self.container, World(postgres=list(seeds)), PrivatePaths([]), SILENT)
 
     def records(self):
-        return dict(self.container.rows("diff.present", store="postgres"))
+        return dict(self.container.guest.diff.present("postgres"))
 
     def _run(self, command):
-        done = self.container.call("files.run", 600, command=command, seconds=600, login="app")
-        assert done["exit_code"] == 0, done["output"]
+        done = self.container.guest.files.run(command, login="app")
+        assert done.exit_code == 0, done.output
 
     def dump(self, target, *options):
         self._run("rm -rf /tmp/dump")
-        self._run([self.container.call("bake.postgres_program", name="pg_dump"), "-f", "/tmp/dump", *options])
+        self._run([ops.program(self.container.guest, "pg_dump"), "-f", "/tmp/dump", *options])
         self._run("tar -C /tmp -cf /tmp/dump.tar dump")
-        with (
-            self.container.open("files.download", path="/tmp/dump.tar") as channel,
-            tarfile.open(fileobj=channel, mode="r|") as archive,
-        ):
+        packed = io.BytesIO()
+        self.container.guest.files.download("/tmp/dump.tar", packed)
+        packed.seek(0)
+        with tarfile.open(fileobj=packed) as archive:
             archive.extractall(target.parent, filter="data")
         return (target.parent / "dump").rename(target)
 
@@ -79,6 +82,6 @@ class Server:
 
 @contextlib.contextmanager
 def server():
-    builder = WorldBuilder(World(postgres=[]), PrivatePaths([]), SILENT)
-    with builder.migrated(builder.world) as container, sql.connect(container, "app") as connection:
+    builder = WorldBuilder.of(World(postgres=[]), PrivatePaths([]), SourceLines(), SILENT)
+    with builder.migrated() as container, sql.connect(container, "app") as connection:
         yield Server(container, connection)

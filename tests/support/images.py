@@ -22,9 +22,9 @@ def busybox():
 
     def make():
         packed, root = io.BytesIO(), io.BytesIO()
-        with build_container(base_image(), ["sh", "-ec", _BUSYBOX], network=True) as shop:
-            shop.run()
-            shop.get("/out", packed)
+        with build_container(base_image(), ["sh", "-ec", _BUSYBOX], network=True) as container:
+            container.run()
+            container.get("/out", packed)
         with tarfile.open(fileobj=packed) as source, tarfile.open(fileobj=root, mode="w") as target:
             for entry in source.getmembers()[1:]:
                 content = source.extractfile(entry) if entry.isfile() else None

@@ -1,24 +1,19 @@
 """Bakes all of a suite's worlds ahead of a run, and carries them between machines."""
 
 import os
-import platform
 from pathlib import Path
 
 from pydantic import Field
 
-from cleanstage.container import transfer
-from cleanstage.files import digests
+from cleanstage.container import images, transfer
 from cleanstage.files.fields import Frozen
-from cleanstage.image import bake as world_bake
-from cleanstage.image import migration, reproducibility
-from cleanstage.image.base import base_image, runtime
-from cleanstage.image.blame import blamed
-from cleanstage.image.custom import resolve
-from cleanstage.image.packages.install import PackageList, with_packages
-from cleanstage.image.packages.requirements import site_of
+from cleanstage.image import reproducibility
+from cleanstage.image.bake import bake as bake_world
+from cleanstage.image.bake import with_agent_packages, with_server_packages
+from cleanstage.image.base.base_image import base_tag
+from cleanstage.image.cache_key import distinct_worlds, key_of_images
 from cleanstage.suite.loading.load import load as load_suite
 from cleanstage.suite.model import Suite
-from cleanstage.suite.world import World
 from cleanstage.watcher import SILENT, Watcher
 
 
@@ -42,26 +37,7 @@ class Bakes(Frozen):
 
 def cache_key(suite: Suite | str | os.PathLike[str]) -> str:
     """Changes when the suite's images would, but not with its tasks or prompts. Needs no Docker."""
-    suite = _loaded(suite)
-    private_paths = suite.private_paths
-
-    def of(world: World) -> str:
-        lists = [world.pip, *(service.pip for service in world.own_services)]
-        image = [
-            resolve.content_key(world.image, private_paths),
-            world.apt,
-            [site_of(one) for one in lists if one],
-        ]
-        return digests.digest(
-            [image, world_bake.seed_key(world, private_paths), migration.inputs(world)],
-            private_paths=private_paths,
-        )
-
-    worlds = sorted({of(world) for world, _ in _worlds(suite)})
-    lists = [*_packages_of_servers(suite), *(agent.pip for agent in suite.agents.values())]
-    packages = sorted({site_of(one) for one in lists if one})
-    machine = platform.machine().lower()
-    return f"cleanstage-{machine}-{digests.digest_data([base_image.recipe(), runtime.RECIPES, worlds, packages])[:24]}"
+    return key_of_images(_loaded(suite))
 
 
 def bake(
@@ -81,21 +57,28 @@ def bake(
     elif load:
         warnings.append(f"{load} does not exist, so nothing was loaded.")
     worlds, tags = [], set()
-    for world, tasks in _worlds(suite):
-        baked = world_bake.bake(world, private_paths=suite.private_paths, watcher=watcher)
-        with blamed(suite.private_paths, "pip"):
-            served = with_packages(baked.image, *_packages_of_servers(suite), watcher=watcher)
-            agents = [with_packages(served, agent.pip, watcher=watcher) for agent in suite.agents.values()]
-        tags |= {baked.image, served, *agents}
+    for world, tasks in distinct_worlds(suite):
+        lines = suite.world_lines(tasks[0])
+        baked = bake_world(world, private_paths=suite.private_paths, lines=lines, watcher=watcher)
+        tags |= {baked.image, with_server_packages(baked, suite, watcher).image}
+        for name, agent in suite.agents.items():
+            tags.add(with_agent_packages(baked, suite, name, agent, watcher).image)
+        unsteady = []
         # Loading is meant to save the time of the seeds.
-        compare = check and baked.image not in loaded
-        unsteady = reproducibility.unsteady(world, baked, suite.private_paths, watcher) if compare else []
+        if check and baked.image not in loaded:
+            unsteady = reproducibility.unsteady(world, baked, suite.private_paths, lines, watcher)
         worlds.append(
             BakedWorld(
-                tasks=tasks, unsteady=unsteady, **baked.model_dump(exclude={"tools", "sites", "is_dated"})
+                tasks=[task.id for task in tasks],
+                image=baked.image,
+                id=baked.id,
+                fingerprint=baked.fingerprint,
+                cached=baked.cached,
+                unsteady=unsteady,
             )
         )
-    if paths := list(dict.fromkeys(path for world in worlds for path in world.unsteady)):
+    paths = list(dict.fromkeys(path for world in worlds for path in world.unsteady))
+    if paths:
         warnings.append(
             f"The seed bakes differently each time, as in {', '.join(paths[:5])}. Trials on one image still "
             "start alike, but two machines' may not. Write out what comes from the clock or from chance, or "
@@ -104,21 +87,12 @@ def bake(
     saved = []
     if save:
         watcher.doing(f"Saving {save}")
+        # The guest's Python for any other image comes out of the base.
+        if images.find(base_tag()):
+            tags.add(base_tag())
         saved = transfer.save(tags, Path(save))
     return Bakes(key=cache_key(suite), worlds=worlds, loaded=loaded, saved=saved, warnings=warnings)
 
 
 def _loaded(suite: Suite | str | os.PathLike[str]) -> Suite:
     return suite if isinstance(suite, Suite) else load_suite(Path(suite))
-
-
-def _worlds(suite: Suite) -> list[tuple[World, list[str]]]:
-    found: dict[str, tuple[World, list[str]]] = {}
-    for task in suite.tasks:
-        world = suite.world_of(task)
-        found.setdefault(repr(world), (world, []))[1].append(task.id)
-    return list(found.values())
-
-
-def _packages_of_servers(suite: Suite) -> list[PackageList]:
-    return [tool.server.pip for tool in suite.tools if tool.server]

@@ -13,7 +13,7 @@ from typing import IO
 import docker.errors
 from docker.types import LogConfig
 
-from cleanstage.container import images
+from cleanstage.container import events, images
 from cleanstage.container.engine import RUN_LABEL, client, docker_errors
 from cleanstage.container.janitor import janitor
 
@@ -23,7 +23,7 @@ class BuildContainer:
     id: str
     image: str
 
-    def put(self, tar: IO[bytes] | bytes | Iterator[bytes], folder: str = "/") -> None:
+    def put(self, tar: events.Upload, folder: str = "/") -> None:
         client().api.put_archive(self.id, folder, tar)
 
     def get(self, path: str, out: IO[bytes]) -> None:
@@ -37,11 +37,13 @@ class BuildContainer:
         try:
             api.start(self.id)
         except docker.errors.APIError as error:
+            events.check_disk(str(error.explanation))
             raise images.BuildFailure(str(error.explanation)) from None
         code = api.wait(self.id)["StatusCode"]
         lines = deque(api.logs(self.id, tail=200).decode(errors="replace").splitlines(), maxlen=25)
         log = "\n".join(line[:1000] for line in lines)
         if code:
+            events.check_disk(log)
             raise images.BuildFailure(log or f"exit code {code}")
         return log
 
@@ -53,16 +55,7 @@ class BuildContainer:
         env: Mapping[str, str] | None = None,
     ) -> None:
         """The new image starts as its parent does, and not with this container's command."""
-        api = client().api
-        parent = images.details(self.image).get("Config") or {}
-        repository, name = tag.split(":")
-        settings = {
-            "Entrypoint": parent.get("Entrypoint") or [],
-            "Cmd": parent.get("Cmd") or ["sh"],
-            "Env": [f"{name}={value}" for name, value in (env or {}).items()],
-            "Labels": {RUN_LABEL: "", images.LABEL: kind, **(labels or {})},
-        }
-        api.commit(self.id, repository, name, conf=settings)
+        images.commit(self.id, tag, kind, labels or {}, variables=env, starts_as=images.get(self.image))
 
 
 @contextlib.contextmanager
@@ -74,7 +67,7 @@ def build_container(
     env: Mapping[str, str] | None = None,
     in_memory: Sequence[str] = (),
 ) -> Iterator[BuildContainer]:
-    """`env` would go into a committed image: pass secrets only to a workshop that makes none."""
+    """`env` would go into a committed image: pass secrets only to a container that makes none."""
     run_id = f"build-{uuid.uuid4().hex[:12]}"
     with docker_errors("build an image"), janitor(run_id):
         api = client().api
@@ -106,8 +99,12 @@ def tar_of(files: Mapping[str, bytes], mode: int = 0o644) -> bytes:
     return out.getvalue()
 
 
+def proxy_variables() -> dict[str, str]:
+    """Those that Docker's settings give to builds."""
+    return dict(client().api._proxy_configs.get_environment())  # type: ignore[attr-defined]
+
+
 def network_script(script: str) -> bytes:
     """A shell script that sees Docker's proxy settings, which so stay out of the image's environment."""
-    proxies = client().api._proxy_configs.get_environment()  # type: ignore[attr-defined]
-    exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in proxies.items())
+    exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in proxy_variables().items())
     return f'rm -f "$0"\n{exports}set -e\n{script}\n'.encode()

@@ -27,6 +27,12 @@ class Cleaned:
     """What was left alone, and why."""
 
 
+@dataclass(frozen=True)
+class OurImage:
+    tags: list[str]
+    kind: str
+
+
 def is_abandoned(container: dict[str, Any]) -> bool:
     if found := claims(container["Labels"][RUN_LABEL]):
         return not any(found.values())
@@ -40,11 +46,17 @@ def containers(run: str | None = None) -> list[dict[str, Any]]:
     return [container for container in found if container["Labels"][RUN_LABEL]]
 
 
-def our_images() -> list[dict[str, Any]]:
+def our_images() -> list[OurImage]:
     """Newest first. A user's image that is built on ours has the label, but not the name."""
-    found = client().api.images(filters={"label": images.LABEL})
-    ours = [image for image in found if any(tag.startswith("cleanstage-") for tag in image["RepoTags"] or [])]
-    return sorted(ours, key=lambda image: -image["Created"])
+    with docker_errors("list the images"):
+        labelled = client().api.images(filters={"label": images.LABEL})
+    ours = []
+    for image in sorted(labelled, key=lambda image: -image["Created"]):
+        names = map(images.short_name, image["RepoTags"] or [])
+        tags = [name for name in names if name.startswith("cleanstage-")]
+        if tags:
+            ours.append(OurImage(tags, image["Labels"][images.LABEL]))
+    return ours
 
 
 def clean(
@@ -76,8 +88,8 @@ def clean(
 
 def _remove_images(done: Cleaned, everything: bool, dry_run: bool) -> None:
     for image in our_images():
-        if everything or image["Labels"][images.LABEL] not in _SLOW_TO_MAKE:
-            for tag in (tag for tag in image["RepoTags"] if tag.startswith("cleanstage-")):
+        if everything or image.kind not in _SLOW_TO_MAKE:
+            for tag in image.tags:
                 try:
                     if not dry_run:
                         client().api.remove_image(tag)

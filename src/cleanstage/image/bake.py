@@ -3,34 +3,30 @@
     packages that hold the user's own code   an edit to them makes this layer alone again
     the guest, the migrations and the seeds
     packages from an index                   shared by all worlds that list the same
-    the foundation                           the base, or the user's image made fit; apt
+    the base, or the user's image made fit   with the packages under `apt`
 
 The code of services is in no layer. A migration runs in it, though, so after an edit the migration runs
 again, and the seeds are loaded again only if it made another database.
 """
 
-import contextlib
 import json
-import uuid
-from collections.abc import Iterator
-from typing import Any
 
 from pydantic import Field
 
 from cleanstage.container import images
-from cleanstage.container.container import Container
-from cleanstage.container.engine import RUN_LABEL, client, docker_errors
-from cleanstage.container.janitor import janitor
-from cleanstage.errors import InputError
+from cleanstage.container.engine import docker_errors
 from cleanstage.files import content, digests
 from cleanstage.files.fields import Frozen
 from cleanstage.files.privacy.paths import PrivatePaths
+from cleanstage.files.source_lines import SourceLines
 from cleanstage.files.watched_inputs import WatchedInputs
 from cleanstage.image import aging, guest_files, migration
-from cleanstage.image.blame import blamed
-from cleanstage.image.foundation import Foundation, foundation
-from cleanstage.image.packages.install import with_packages
-from cleanstage.image.packages.requirements import holds_code, site_of
+from cleanstage.image.held_clock import stop_aging
+from cleanstage.image.packages.install import PipList, with_pip
+from cleanstage.image.packages.requirements import site_of
+from cleanstage.image.world_builder import WorldBuilder
+from cleanstage.suite.agents import Agent
+from cleanstage.suite.model import Suite
 from cleanstage.suite.world import World
 from cleanstage.watcher import SILENT, Watcher
 
@@ -38,7 +34,7 @@ _FACTS = "cleanstage.facts"
 _GOOD_FOR = "cleanstage.good-for"
 _BLANKED = "cleanstage.blanked"
 # What a trial is given at its start, and what the image under the seeds stands for.
-_NOT_SEEDED = ("resources", "external", "root", "image", "apt", "pip")
+_NOT_SEEDED = ("resources", "external", "root", "image", "platform", "apt", "pip")
 
 
 class Baked(Frozen):
@@ -55,21 +51,50 @@ class Baked(Frozen):
     """Its records depend on the time and its clock can't be held, so each command bakes it anew."""
 
 
-def bake(world: World, *, private_paths: PrivatePaths, watcher: Watcher = SILENT) -> Baked:
-    """`private_paths` lists files that no seed may carry in, such as the suite's own."""
+def bake(
+    world: World, *, private_paths: PrivatePaths, lines: SourceLines | None = None, watcher: Watcher = SILENT
+) -> Baked:
+    """`private_paths` lists files that no seed may carry in. `lines` are where a suite wrote this world."""
+    lines = lines or SourceLines()
+    _check_services(world, lines)
+    from_services = migration.inputs(world, lines)
     with docker_errors("bake a world"):
-        builder = WorldBuilder(world, private_paths, watcher)
-        seeded = builder.seeded_image()
-        with blamed(private_paths, "pip"):
-            lists = [service.pip for service in world.own_services]
-            tag = with_packages(seeded, *lists, shared=world.pip, watcher=watcher)
-        found = images.details(tag)
-        is_dated = images.details(seeded)["Config"]["Labels"][_GOOD_FOR] == aging.this_process()
-    sites = {service.name: site_of(service.pip) for service in world.own_services if service.pip}
-    facts = json.loads(found["Config"]["Labels"][_FACTS])
+        seeded = _SeededImage(WorldBuilder.of(world, private_paths, lines, watcher), from_services)
+        seeds_were_loaded = seeded.ensure()
+        lists = [migration.pip_of(service, world, lines) for service in world.own_services]
+        tag = with_pip(seeded.tag, *lists, shared=PipList(world.pip, lines.below("pip")), watcher=watcher)
+    labels = images.get(seeded.tag).labels
     return Baked(
-        image=tag, id=found["Id"], sites=sites, cached=not builder.seeded, is_dated=is_dated, **facts
+        image=tag,
+        id=images.get(tag).id,
+        sites={service.name: site_of(service.pip) for service in world.own_services if service.pip},
+        cached=not seeds_were_loaded,
+        is_dated=labels[_GOOD_FOR] == aging.this_process(),
+        **json.loads(labels[_FACTS]),
     )
+
+
+def with_server_packages(baked: Baked, suite: Suite, watcher: Watcher) -> Baked:
+    """The packages of MCP servers lie over the world, and are no part of it."""
+    lists = [
+        PipList(tool.server.pip, suite.lines.below("tools", number, "pip"))
+        for number, tool in enumerate(suite.tools)
+        if tool.server
+    ]
+    return _with_layer(baked, lists, watcher)
+
+
+def with_agent_packages(baked: Baked, suite: Suite, name: str, agent: Agent, watcher: Watcher) -> Baked:
+    """An agent's own lie over those of the servers, which all agents share."""
+    own = PipList(agent.pip, suite.lines.below("agents", name, "pip"))
+    return _with_layer(with_server_packages(baked, suite, watcher), [own], watcher)
+
+
+def _with_layer(baked: Baked, lists: list[PipList], watcher: Watcher) -> Baked:
+    tag = with_pip(baked.image, *lists, watcher=watcher)
+    if tag == baked.image:
+        return baked
+    return baked.model_copy(update={"image": tag, "id": images.get(tag).id})
 
 
 def seed_key(world: World, private_paths: PrivatePaths) -> str:
@@ -88,140 +113,76 @@ def _seeded_part(world: World) -> World:
     return world.model_copy(update=unset | {"services": built_in})
 
 
-class WorldBuilder:
-    """One world on its way into an image."""
+class _SeededImage:
+    """Names the image that holds a world's seeds, and has it built unless the engine has a good one."""
 
-    def __init__(self, world: World, private_paths: PrivatePaths, watcher: Watcher) -> None:
-        self.world, self.private_paths, self.watcher = world, private_paths, watcher
-        self.seeded = False
-        with blamed(private_paths, "services"):
-            _check_services(world)
-        with blamed(private_paths, "migrate"):
-            self._borrowed = migration.inputs(world)
+    def __init__(self, builder: WorldBuilder, from_services: list[object]) -> None:
+        world = builder.world
+        self._builder = builder
+        self._migration_inputs = list(from_services)
         if world.migrate and world.pip:
-            self._borrowed.append(site_of(world.pip))
-        self._foundation: Foundation = foundation(
-            world, postgres="postgres" in world.stores, private_paths=private_paths, watcher=watcher
-        )
-        with blamed(private_paths, "pip"):
-            lists = [service.pip for service in world.own_services if not holds_code(service.pip)]
-            # What `setup` does with the world's packages can't be told, so there they stay under the seeds.
-            shared = world.pip if world.setup or not holds_code(world.pip) else []
-            self._parent = with_packages(self._foundation.image, *lists, shared=shared, watcher=watcher)
-        self._key = [images.details(self._parent)["Id"], seed_key(world, private_paths)]
-        # These are no part of the key, as a replay without the model's key must find the same image.
-        self._blanked = _key_places(world, private_paths)
+            self._migration_inputs.append(site_of(world.pip))
+        self._parent_key = images.get(builder.unseeded.tag).content_key
+        # These are no part of the tag, as a replay without the model's key must find the same image.
+        self._blanked = _key_places(world, builder.private_paths)
+        self.tag = self._tag_of_inputs()
 
-    def seeded_image(self) -> str:
-        tag = self._tag(self._borrowed)
-        if not _is_current(tag, self._blanked):
-            with images.exclusive(tag, self.watcher):
-                if not _is_current(tag, self._blanked):
-                    self._make(tag)
-        return tag
+    def ensure(self) -> bool:
+        """Returns whether the seeds had to be loaded."""
+        if self._is_good(self.tag):
+            return False
+        with images.exclusive(self.tag, self._builder.watcher):
+            if self._is_good(self.tag):
+                return False
+            return self._make()
+
+    def _tag_of_inputs(self) -> str:
+        return self._tag(self._migration_inputs)
 
     def _tag(self, migrated: object) -> str:
-        return (
-            f"cleanstage-world:{digests.digest([self._key, migrated], private_paths=self.private_paths)[:24]}"
-        )
+        """`migrated` is what goes into the migrations, or the digest of what comes out."""
+        private_paths = self._builder.private_paths
+        key = [self._parent_key, seed_key(self._builder.world, private_paths), migrated]
+        return f"cleanstage-world:{digests.digest(key, private_paths=private_paths)[:24]}"
 
-    def _make(self, tag: str) -> None:
-        def current_tag() -> str:
-            self._key[-1] = seed_key(self.world, self.private_paths)
-            return self._tag(self._borrowed)
+    def _is_good(self, tag: str) -> bool:
+        image = images.find(tag)
+        if image is None or not aging.still_good(image.labels[_GOOD_FOR]):
+            return False
+        # An image that was baked while a model's key was unset may hold that key.
+        return self._blanked <= set(json.loads(image.labels[_BLANKED]))
 
+    def _make(self) -> bool:
+        builder = self._builder
         inputs = WatchedInputs(
-            [_seeded_part(self.world), self._borrowed], tag, current_tag, private_paths=self.private_paths
+            [_seeded_part(builder.world), self._migration_inputs],
+            self.tag,
+            self._tag_of_inputs,
+            private_paths=builder.private_paths,
         )
-        self.watcher.doing("Baking a world")
-        with self.migrated(self.world) as container:
-            by_result = self._tag(container.call("bake.database_digest", 3600)) if self._borrowed else tag
-            if not _is_current(by_result, self._blanked):
-                facts = self.seed(container, self.world)
-                good_for = self._stop_aging(container, facts["fingerprint"])
-                inputs.check()
+        builder.watcher.doing("Baking a world")
+        with builder.migrated() as container:
+            tag_of_result = self.tag
+            if self._migration_inputs:
+                tag_of_result = self._tag(container.guest.bake.database_digest())
+            must_seed = not self._is_good(tag_of_result)
+            if must_seed:
+                sealed = builder.seed(container)
                 labels = {
-                    images.LABEL: "world",
-                    RUN_LABEL: "",
-                    _FACTS: json.dumps(facts),
-                    _GOOD_FOR: good_for,
+                    _FACTS: sealed.model_dump_json(),
+                    _GOOD_FOR: stop_aging(builder, container, sealed.fingerprint),
                     _BLANKED: json.dumps(sorted(self._blanked)),
                 }
-                repository, version = by_result.split(":")
-                client().api.commit(container.id, repository, version, conf={"Labels": labels})
-        if by_result != tag:
+                inputs.check()
+                images.commit(container.id, tag_of_result, "world", labels)
+        if tag_of_result != self.tag:
             inputs.check()
-            client().images.get(by_result).tag(tag)
-
-    def _stop_aging(self, container: Container, fingerprint: str) -> str:
-        """Keeps a seed such as `now() + interval '1 day'` true. Returns how long the image stays good."""
-        world = self.world
-        if not aging.may_read_the_clock(world, self.private_paths):
-            return aging.ALWAYS
-        # What lies beyond the container keeps the real time, and would refuse a clock that lags.
-        library = self._foundation.faketime
-        can_hold = library and (world.now or not (world.network or world.external))
-        baked_at = container.call("bake.now")
-        self.watcher.doing("Baking it again, to see whether it depends on the time")
-        if library:
-            depends = self._differs(container, fingerprint, aging.much_later(world))
-        else:
-            depends = self._differs(container, fingerprint, world)
-        if depends and can_hold:
-            container.call("bake.hold_clock", start=baked_at, library=library)
-            return aging.ALWAYS
-        if depends:
-            return aging.this_process()
-        # Two bakes of one day can't show a seed that reads only the date.
-        return aging.ALWAYS if library else aging.today()
-
-    def _differs(self, first: Container, fingerprint: str, world: World) -> bool:
-        """Whether a bake of `world` has other records, leaving aside the notes of a migration tool."""
-        try:
-            with self.migrated(world, SILENT) as second:
-                if self.seed(second, world, SILENT)["fingerprint"] == fingerprint:
-                    return False
-                return not all(map(aging.is_migration_log, differing_records(first, second)))
-        except InputError:
-            # The same seeds have just loaded, so it is the time that they refuse.
-            return True
-
-    @contextlib.contextmanager
-    def migrated(self, world: World, watcher: Watcher | None = None) -> Iterator[Container]:
-        """A container with the world's stores, as the migrations leave them. Only its `now` may differ."""
-        from cleanstage.image import seeding
-
-        owner = f"bake-{uuid.uuid4().hex[:12]}"
-        clock = f"{world.now.timestamp()} {self._foundation.faketime}" if world.now else None
-        files = guest_files.as_tar(self._foundation.python, clock)
-        container = Container(
-            self._parent, owner, resources=None, entrypoint=guest_files.ENTRYPOINT, files=files, root=True
-        )
-        stores = seeding.store_settings(world)
-        if world.agent_schema:
-            stores["postgres"]["agent_schema"] = world.agent_schema
-        with janitor(owner), container:
-            with blamed(self.private_paths, "image"):
-                container.call(
-                    "bake.begin", 600, world={"workdir": world.workdir, "stores": stores, "environment": {}}
-                )
-            migration.migrate(container, world, self.private_paths, watcher or self.watcher)
-            yield container
-
-    def seed(self, container: Container, world: World, watcher: Watcher | None = None) -> dict[str, Any]:
-        """Loads the seeds, runs `setup`, and seals. Returns the facts of `Baked`."""
-        from cleanstage.image import seeding
-
-        watcher = watcher or self.watcher
-        self.seeded = True
-        seeding.seed(container, world, self.private_paths, watcher)
-        migration.set_up(container, world, self.private_paths, watcher)
-        watcher.doing("Digesting the seed")
-        return dict(container.call("bake.seal", 3600))
+            images.add_tag(tag_of_result, self.tag)
+        return must_seed
 
 
 def _key_places(world: World, private_paths: PrivatePaths) -> set[str]:
-    sources = [*world.files, *(source for sources in world.folders.values() for source in sources)]
+    sources = [source for kind in world.kinds if kind.holds_files for source in kind.seeds(world)]
     return {
         f"{number}:{place}"
         for number, source in enumerate(sources)
@@ -229,32 +190,16 @@ def _key_places(world: World, private_paths: PrivatePaths) -> set[str]:
     }
 
 
-def _is_current(tag: str, blanked: set[str]) -> bool:
-    """An image that was baked while a model's key was unset may hold that key."""
-    image = images.inspect(tag)
-    if image is None:
-        return False
-    labels = image["Config"]["Labels"]
-    return aging.still_good(labels[_GOOD_FOR]) and blanked <= set(json.loads(labels.get(_BLANKED, "[]")))
-
-
-def differing_records(first: Container, second: Container) -> list[str]:
-    """The paths at which the seeds of two containers differ."""
-
-    def mark(record: Any) -> int:
-        return hash(json.dumps(record, default=str))
-
-    marks = {path: mark(record) for path, record in first.rows("diff.seed")}
-    paths = [path for path, record in second.rows("diff.seed") if marks.pop(path, None) != mark(record)]
-    return [*paths, *marks]
-
-
-def _check_services(world: World) -> None:
+def _check_services(world: World, lines: SourceLines) -> None:
     """Only here is the task's world merged with the suite's."""
-    names = [service.name for service in world.own_services]
-    for service in world.own_services:
-        if names.count(service.name) > 1:
-            raise InputError(f"two services are called {service.name}", mend="Give each its own name.")
+    names = set()
+    for number, service in enumerate(world.services):
+        if isinstance(service, str):
+            continue
+        if service.name in names:
+            cause = f"two services are called {service.name}"
+            raise lines.error(cause, "Give each its own name.", "services", number)
         if service.root and not world.root:
             cause = f"the service {service.name} asks for `root`, but the world does not"
-            raise InputError(cause, mend="Remove it, or set `world.root: true`.")
+            raise lines.error(cause, "Remove it, or set `world.root: true`.", "services", number)
+        names.add(service.name)

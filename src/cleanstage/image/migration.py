@@ -11,8 +11,8 @@ from cleanstage.files.explain import suggest
 from cleanstage.files.privacy import secrets
 from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.files.privacy.redaction import Redactor
-from cleanstage.image.blame import blamed
-from cleanstage.image.packages.install import PackageList, tar_for
+from cleanstage.files.source_lines import SourceLines
+from cleanstage.image.packages.install import PipList, tar_for
 from cleanstage.image.packages.requirements import site_of
 from cleanstage.suite.backend import Migration, Service
 from cleanstage.suite.world import World
@@ -29,16 +29,25 @@ def service_folder(name: str) -> str:
 def service_of(migration: Migration, world: World) -> Service | None:
     services = {service.name: service for service in world.own_services}
     if migration.service is None:
-        return None if migration.files else next((one for one in services.values() if one.files), None)
+        if migration.files:
+            return None
+        return next((service for service in services.values() if service.files), None)
     if migration.service not in services:
         cause = f"`migrate` names the service {migration.service}, which the world does not have"
         raise InputError(cause, mend=suggest(migration.service, list(services)))
     return services[migration.service]
 
 
-def inputs(world: World) -> list[object]:
+def pip_of(service: Service, world: World, lines: SourceLines) -> PipList:
+    return PipList(service.pip, lines.below("services", world.services.index(service), "pip"))
+
+
+def inputs(world: World, lines: SourceLines) -> list[object]:
     """What the migrations take from services, for a key."""
-    services = (service_of(migration, world) for migration in world.migrate)
+    services = []
+    for number, migration in enumerate(world.migrate):
+        with lines.at("migrate", number):
+            services.append(service_of(migration, world))
     # The digest of a bare folder would leave out its credentials, which a migration reads.
     return [
         (
@@ -51,39 +60,45 @@ def inputs(world: World) -> list[object]:
     ]
 
 
-def migrate(container: Container, world: World, private_paths: PrivatePaths, watcher: Watcher) -> None:
+def migrate(
+    container: Container, world: World, private_paths: PrivatePaths, lines: SourceLines, watcher: Watcher
+) -> None:
     def upload(source: Path, folder: str, *, credentials: bool = False) -> None:
-        container.unpack(
+        container.guest.files.unpack(
             lambda out: content.write_tar(source, out, private_paths=private_paths, credentials=credentials),
             folder,
         )
 
-    for source in world.files if world.migrate else ():
+    if not world.migrate:
+        return
+    for source in world.files:
         upload(source, world.workdir)
-    for migration in world.migrate:
+    for number, migration in enumerate(world.migrate):
         watcher.doing(f"Migrating: {migration.command}")
         service = service_of(migration, world)
-        files = migration.files or (service and service.files)
-        folder = service_folder(service.name if service else "migration") if files else world.workdir
-        lists: list[PackageList] = [
-            packages for packages in (service.pip if service else [], world.pip) if packages
-        ]
-        with blamed(private_paths, migration.command), _lent(container, lists, watcher):
+        files = migration.files
+        env: dict[str, str] = {}
+        lists = [PipList(world.pip, lines.below("pip"))]
+        if service:
+            files = files or service.files
+            env = service.env
+            lists.insert(0, pip_of(service, world, lines))
+        lists = [pip for pip in lists if pip.packages]
+        with lines.at("migrate", number), _lent(container, lists, watcher):
             if files:
+                folder = service_folder(service.name if service else "migration")
+                where = f"a copy of {files}"
                 upload(files, folder, credentials=True)
-            where = (
-                f"a copy of {files}"
-                if files
-                else f"{folder}. Give it a folder with {{command: ..., files: DIR}}"
-            )
+            else:
+                folder = world.workdir
+                where = f"{folder}. Give it a folder with {{command: ..., files: DIR}}"
             mend = f"Mend the migration. It ran with DATABASE_URL and no network, in {where}."
-            env = service.env if service else {}
             try:
                 _run(container, "migrate", migration.command, mend, folder, env, lists)
             except InputError as error:
-                raise _without_secrets(error, env, files or None, private_paths) from None
+                raise _without_secrets(error, env, files, private_paths) from None
         if files:
-            container.call("bake.remove", path=folder)
+            container.guest.bake.remove(folder)
 
 
 def _without_secrets(
@@ -96,11 +111,11 @@ def _without_secrets(
     return InputError(Redactor(found).redact(error.cause), mend=error.mend)
 
 
-def set_up(container: Container, world: World, private_paths: PrivatePaths, watcher: Watcher) -> None:
-    for command in world.setup:
+def set_up(container: Container, world: World, lines: SourceLines, watcher: Watcher) -> None:
+    for number, command in enumerate(world.setup):
         watcher.doing(f"Running {command}")
         mend = "Correct the command. It runs as root with no network: packages go under `apt` or `pip`."
-        with blamed(private_paths, command):
+        with lines.at("setup", number):
             _run(container, "setup", command, mend, world.workdir, {}, [])
 
 
@@ -111,27 +126,23 @@ def _run(
     mend: str,
     folder: str,
     env: dict[str, str],
-    lists: list[PackageList],
+    lists: list[PipList],
 ) -> None:
-    sites = [site_of(packages) for packages in lists]
-    done = container.call(
-        "bake.run", _SECONDS, command=command, seconds=_SECONDS, folder=folder, env=env, sites=sites
-    )
-    if done["exit_code"]:
-        ended = "did not end in an hour" if done["timed_out"] else f"exited {done['exit_code']}"
-        log = [line[:300] for line in done["output"].splitlines()[-_QUOTED_LINES:]]
+    sites = [pip.site for pip in lists]
+    done = container.guest.bake.run(command, seconds=_SECONDS, folder=folder, env=env, sites=sites)
+    if done.exit_code:
+        ended = "did not end in an hour" if done.timed_out else f"exited {done.exit_code}"
+        log = [line[:300] for line in done.output.splitlines()[-_QUOTED_LINES:]]
         raise InputError("\n".join([f"`{key}` command {command!r} {ended}:", *log]), mend=mend)
 
 
 @contextlib.contextmanager
-def _lent(container: Container, lists: list[PackageList], watcher: Watcher) -> Iterator[None]:
+def _lent(container: Container, lists: list[PipList], watcher: Watcher) -> Iterator[None]:
     """Packages that are laid over the seeds, not under them, are here for the migration alone."""
-    sites = {site_of(packages): packages for packages in lists}
-    absent = {
-        site: packages for site, packages in sites.items() if not container.call("bake.exists", path=site)
-    }
-    for packages in absent.values():
-        container.unpack(tar_for(container.image, packages, watcher).read_bytes(), "/")
+    sites = {pip.site: pip for pip in lists}
+    absent = {site: pip for site, pip in sites.items() if not container.guest.bake.exists(site)}
+    for pip in absent.values():
+        container.guest.files.unpack(tar_for(container.image, pip, watcher).read_bytes(), "/")
     yield
     for site in absent:
-        container.call("bake.remove", path=site)
+        container.guest.bake.remove(site)

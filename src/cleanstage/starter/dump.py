@@ -14,8 +14,10 @@ import psycopg
 
 from cleanstage.errors import InputError
 from cleanstage.files.privacy.paths import PrivatePaths
+from cleanstage.files.source_lines import SourceLines
 from cleanstage.guest import wire
 from cleanstage.starter.bridge import Bridge
+from cleanstage.stores.postgres import ops
 from cleanstage.suite.world import World
 from cleanstage.watcher import Watcher
 
@@ -38,8 +40,8 @@ def dump(connection: psycopg.Connection[Any], target: Path, watcher: Watcher) ->
     version = connection.info.server_version // 10000
     bridge = Bridge(connection)
     program = _installed(version)
-    api_error = _here(program, bridge, target) if program else _in_container(bridge, target, watcher)
-    if api_error is None:
+    failure = _here(program, bridge, target) if program else _in_container(bridge, target, watcher)
+    if failure is None:
         return
     if isinstance(bridge.error, psycopg.errors.InsufficientPrivilege):
         mend = _MENDS.get(bridge.error.diag.source_function or "", _READ_ALL)
@@ -47,7 +49,7 @@ def dump(connection: psycopg.Connection[Any], target: Path, watcher: Watcher) ->
         mend = "Try again. A pooler must allow transactions: if it does not, give the server's own address."
     else:
         mend = f"Check the disk's free space, and that PATH has pg_dump {version} or later."
-    raise InputError(api_error.strip(), mend=mend)
+    raise InputError(failure.strip(), mend=mend)
 
 
 def _installed(version: int) -> str | None:
@@ -61,10 +63,10 @@ def _installed(version: int) -> str | None:
 
 def _here(program: str, bridge: Bridge, target: Path) -> str | None:
     # The bridge asks for no password, so its socket is in a folder that only this user can enter.
-    with tempfile.TemporaryDirectory() as private, socket.socket(socket.AF_UNIX) as door:
-        door.bind(f"{private}/.s.PGSQL.5432")
-        door.listen()
-        door.settimeout(0.1)
+    with tempfile.TemporaryDirectory() as private, socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(f"{private}/.s.PGSQL.5432")
+        listener.listen()
+        listener.settimeout(0.1)
         environment = {name: value for name, value in os.environ.items() if not name.startswith("PG")}
         environment |= _LOGIN | {"PGHOST": private, "PGPORT": "5432"}
         log = Path(private, "log")
@@ -75,7 +77,7 @@ def _here(program: str, bridge: Bridge, target: Path) -> str | None:
         try:
             while process.poll() is None:
                 try:
-                    client, _ = door.accept()
+                    client, _ = listener.accept()
                 except TimeoutError:
                     continue
                 bridge.serve(client)
@@ -87,7 +89,7 @@ def _here(program: str, bridge: Bridge, target: Path) -> str | None:
 
 def _in_container(bridge: Bridge, target: Path, watcher: Watcher) -> str | None:
     """The base image's pg_dump, which reaches the bridge and nothing else."""
-    from cleanstage.image.bake import WorldBuilder
+    from cleanstage.image.world_builder import WorldBuilder
 
     def relay(channel: wire.Channel) -> None:
         ours, theirs = socket.socketpair()
@@ -95,13 +97,15 @@ def _in_container(bridge: Bridge, target: Path, watcher: Watcher) -> str | None:
         wire.splice(channel, theirs)
 
     watcher.doing("Dumping with the base image's pg_dump")
-    world = World(postgres=[])
-    with WorldBuilder(world, PrivatePaths([]), watcher).migrated(world) as container:
-        login = _LOGIN | {"PGHOST": "127.0.0.1", "PGPORT": str(container.listen("database", relay))}
-        command = [container.call("bake.postgres_program", name="pg_dump"), *_OPTIONS, "--file=/tmp/dump"]
-        done = container.call("files.run", _SECONDS, command=command, seconds=_SECONDS, environment=login)
-        if done["exit_code"]:
-            return str(done["output"])
-        with container.open("files.download", path="/tmp/dump") as channel, target.open("wb") as out:
-            shutil.copyfileobj(channel, out)
+    world = World.model_validate({"postgres": []})
+    builder = WorldBuilder.of(world, PrivatePaths([]), SourceLines(), watcher)
+    with builder.migrated() as container:
+        guest = container.guest
+        login = _LOGIN | {"PGHOST": "127.0.0.1", "PGPORT": str(guest.relay.listen("database", relay))}
+        command = [ops.program(guest, "pg_dump"), *_OPTIONS, "--file=/tmp/dump"]
+        done = guest.files.run(command, seconds=_SECONDS, environment=login)
+        if done.exit_code:
+            return done.output
+        with target.open("wb") as out:
+            guest.files.download("/tmp/dump", out)
     return None

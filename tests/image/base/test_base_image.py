@@ -1,76 +1,75 @@
-import threading
-import time
-from types import SimpleNamespace
-
-import docker.errors
 import pytest
 
-from cleanstage.container import images
 from cleanstage.errors import EnvironmentFailure
 from cleanstage.image.base import base_image, debian
+from cleanstage.watcher import SILENT, Watcher
+from tests.support.mock_engine import mock_engine
+
+RATE_LIMIT = "toomanyrequests: You have reached your pull rate limit"
 
 
 @pytest.fixture
-def daemon(tmp_path, monkeypatch):
-    """Stands for an arm64 daemon with no images, and notes what it is asked."""
-    fake = SimpleNamespace(tags={}, asked=[], registry=True)
-
-    def pull(tag, platform):
-        fake.asked.append(f"pull {tag} for {platform}")
-        if not fake.registry:
-            raise docker.errors.APIError("no such host")
-
-    def import_image(tar, repository, tag, changes):
-        fake.tags[f"{repository}:{tag}"] = {"Architecture": "arm64"}
-
-    connection = SimpleNamespace(
-        images=SimpleNamespace(pull=pull), api=SimpleNamespace(import_image=import_image)
-    )
-    monkeypatch.setenv("CLEANSTAGE_CACHE", str(tmp_path))
-    monkeypatch.delenv("CLEANSTAGE_NO_REGISTRY", raising=False)
-    monkeypatch.setattr(base_image, "client", lambda: connection)
-    monkeypatch.setattr(images, "inspect", fake.tags.get)
-    monkeypatch.setattr(images, "architecture", lambda: "arm64")
-    monkeypatch.setattr(debian, "bootstrap", lambda machine, *_: fake.asked.append(f"bootstrap {machine}"))
-    return fake
+def engine(tmp_path):
+    with mock_engine(tmp_path, architecture="arm64") as engine:
+        yield engine
 
 
-def test_debian_comes_from_a_registry_that_answers_for_the_daemons_architecture(daemon):
-    daemon.tags["debian:trixie-slim"] = {"Architecture": "amd64"}
+@pytest.fixture
+def bootstraps(monkeypatch):
+    asked = []
+
+    def bootstrap(architecture, folder, _):
+        asked.append(architecture)
+        (folder / "debian.tar").write_bytes(b"files")
+        return folder / "debian.tar"
+
+    monkeypatch.setattr(debian, "bootstrap", bootstrap)
+    return asked
+
+
+def test_debian_comes_from_a_registry_that_answers_for_the_engines_architecture(engine, bootstraps):
+    engine.add_image("debian:trixie-slim", Architecture="amd64")
     assert base_image.debian_image() == "debian:trixie-slim"
-    assert daemon.asked == ["pull debian:trixie-slim for linux/arm64"]
+    assert [pull.query["platform"] for pull in engine.pulls] == ["linux/arm64"]
+    assert bootstraps == []
 
 
-def test_debian_is_bootstrapped_once_where_no_registry_answers(daemon):
-    daemon.registry = False
-    assert base_image.debian_image() == base_image.debian_image() == "cleanstage-debian:trixie-arm64"
-    assert daemon.asked == ["pull debian:trixie-slim for linux/arm64", "bootstrap arm64"]
+def test_debian_is_bootstrapped_once_where_the_pull_is_refused_and_the_refusal_is_shown(engine, bootstraps):
+    class Steps(Watcher):
+        def doing(self, step):
+            shown.append(step)
+
+    shown = []
+    engine.refuse_pulls(RATE_LIMIT)
+    assert base_image.debian_image(Steps()) == base_image.debian_image() == "cleanstage-debian:trixie-arm64"
+    assert (len(engine.pulls), bootstraps) == (1, ["arm64"])
+    assert any(RATE_LIMIT in step for step in shown)
 
 
-def test_the_setting_skips_the_registry(daemon, monkeypatch):
+def test_where_both_ways_fail_the_pulls_cause_and_fix_come_first(engine, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    engine.refuse_pulls(RATE_LIMIT)
+    with pytest.raises(EnvironmentFailure, match=rf"(?s){RATE_LIMIT}.*no apt-get.*docker login.*docker load"):
+        base_image.debian_image()
+
+
+def test_a_full_disk_is_no_reason_to_bootstrap(engine, bootstraps):
+    engine.refuse_pulls("failed to register layer: write /usr/bin/perl: no space left on device")
+    with pytest.raises(EnvironmentFailure, match="no space left on device"):
+        base_image.debian_image()
+    assert bootstraps == []
+
+
+def test_the_setting_skips_the_registry(engine, bootstraps, monkeypatch):
     monkeypatch.setenv("CLEANSTAGE_NO_REGISTRY", "1")
     base_image.debian_image()
-    assert daemon.asked == ["bootstrap arm64"]
-
-
-def test_an_image_that_many_ask_for_at_once_is_made_once(daemon):
-    def make():
-        daemon.asked.append("make")
-        time.sleep(0.1)
-        daemon.tags["one:1"] = {}
-
-    threads = [threading.Thread(target=images.ensure, args=("one:1", make)) for _ in range(4)]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
-    assert daemon.asked == ["make"]
+    assert (engine.pulls, bootstraps) == ([], ["arm64"])
 
 
 def test_a_host_without_apt_is_told_the_other_ways(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(EnvironmentFailure, match=r"(?s)no apt-get.*docker load"):
-        debian.bootstrap("amd64", tmp_path, print)
+        debian.bootstrap("amd64", tmp_path, SILENT)
 
 
 def test_the_base_is_named_by_its_recipe_but_not_by_its_comments(tmp_path, monkeypatch):

@@ -4,10 +4,10 @@ from cleanstage.container import images
 from cleanstage.container.build_container import build_container
 from cleanstage.errors import InputError
 from cleanstage.files.privacy.paths import PrivatePaths
-from cleanstage.image.custom import resolve
+from cleanstage.image.custom.build import built_image, context_of
 from cleanstage.image.custom.dockerfile import read_dockerfile
-from cleanstage.image.custom.resolve import context_of
 from cleanstage.suite.backend import Build
+from cleanstage.watcher import SILENT
 
 
 def build_of(folder, recipe):
@@ -32,7 +32,7 @@ def test_what_only_buildkit_builds_is_refused_with_its_line_before_any_image_is_
     tmp_path, step, feature
 ):
     with pytest.raises(InputError) as caught:
-        resolve.resolve(build_of(tmp_path, f"FROM absent:1\n\n{step}\n"), [], pytest.fail)
+        built_image(build_of(tmp_path, f"FROM absent:1\n\n{step}\n"), None, PrivatePaths([]), SILENT)
     assert (caught.value.file, caught.value.line) == (tmp_path / "Dockerfile", 3)
     assert caught.value.cause.startswith(f"{feature} needs BuildKit")
 
@@ -63,11 +63,11 @@ ARG BUILDARCH
 RUN echo $TARGETOS $TARGETARCH $BUILDARCH "[$TARGETPLATFORM]" > /platform
 """
     with build_container(
-        resolve.resolve(build_of(tmp_path, recipe), [], print), ["cat", "/platform"]
-    ) as shop:
-        assert shop.run().split() == ["linux", images.architecture(), "own", "[]"]
+        built_image(build_of(tmp_path, recipe), None, PrivatePaths([]), SILENT), ["cat", "/platform"]
+    ) as container:
+        assert container.run().split() == ["linux", images.architecture(), "own", "[]"]
     with pytest.raises(InputError) as caught:
-        resolve.resolve(build_of(tmp_path, f"{recipe}RUN false\nUSER root\n"), [], print)
+        built_image(build_of(tmp_path, f"{recipe}RUN false\nUSER root\n"), None, PrivatePaths([]), SILENT)
     assert caught.value.line == 10
 
 

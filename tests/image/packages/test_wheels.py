@@ -10,12 +10,14 @@ import threading
 import pytest
 
 from cleanstage.errors import EnvironmentFailure, InputError
+from cleanstage.files.source_lines import SourceLines
 from cleanstage.image.packages import requirements, wheels
 from cleanstage.image.packages.index import pip_settings
-from cleanstage.image.packages.install import site_of
 from cleanstage.image.packages.probe import Python
+from cleanstage.image.packages.requirements import site_of
 from cleanstage.image.packages.wheels import site_tar
 from cleanstage.suite.backend import Backend
+from cleanstage.watcher import SILENT
 from tests.support.commands import write_files
 from tests.support.model_client import closed_port
 from tests.support.wheels import project, wheel
@@ -43,7 +45,7 @@ def listed(folder, *written):
 
 def install(folder, *written, python=PYTHON):
     packages = listed(folder, *written)
-    with tarfile.open(site_tar(packages, python, "unused", site_of(packages), print)) as tar:
+    with tarfile.open(site_tar(packages, python, "unused", site_of(packages), SILENT, SourceLines())) as tar:
         return {entry.name.split("/", 3)[3]: tar.extractfile(entry).read() for entry in tar if entry.isfile()}
 
 

@@ -7,12 +7,10 @@ import re
 import tempfile
 from pathlib import Path
 
-import docker.errors
-
 from cleanstage import settings
-from cleanstage.container import images
-from cleanstage.container.engine import client
-from cleanstage.errors import EnvironmentFailure
+from cleanstage.container import dockerfile_build, images, registry
+from cleanstage.container.events import DiskFull
+from cleanstage.errors import CleanstageError, EnvironmentFailure
 from cleanstage.files.content import pack
 from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.image.base import debian
@@ -40,7 +38,7 @@ def base_tag() -> str:
 
 
 def base_image(watcher: Watcher = SILENT) -> str:
-    """The tag of the base image, which is built if the daemon lacks it."""
+    """The tag of the base image, which is built if the engine lacks it."""
     return images.ensure(base_tag(), lambda: _build(watcher), watcher)
 
 
@@ -57,7 +55,7 @@ def _build(watcher: Watcher) -> None:
                 watcher.doing(f"Making the base image: {doing} package {seen[found[0]]}")
 
     try:
-        images.build(
+        dockerfile_build.build(
             io.BytesIO(pack(dockerfile(), private_paths=PrivatePaths([]))),
             base_tag(),
             "base",
@@ -73,30 +71,39 @@ def _build(watcher: Watcher) -> None:
 
 
 def debian_image(watcher: Watcher = SILENT) -> str:
-    """A plain Debian: the official image if it is here or a registry answers, else one bootstrapped."""
+    """A plain Debian: the official image if it is here or can be pulled, else one bootstrapped."""
     architecture = images.architecture()
-    ours = f"cleanstage-debian:{debian.RELEASE}-{architecture}"
-    for tag in (OFFICIAL_DEBIAN, ours):
-        if (found := images.inspect(tag)) and found["Architecture"] == architecture:
-            return tag
+    bootstrapped = f"cleanstage-debian:{debian.RELEASE}-{architecture}"
+    if official := registry.local_name(OFFICIAL_DEBIAN, architecture):
+        return official
+    if images.find(bootstrapped):
+        return bootstrapped
+    refusal = None
     if not settings.skip_registry():
         watcher.doing(f"Pulling {OFFICIAL_DEBIAN}")
         try:
-            client().images.pull(OFFICIAL_DEBIAN, platform=f"linux/{architecture}")
-        except docker.errors.APIError:
-            watcher.doing("No registry answered, so Debian is bootstrapped from its packages")
-        else:
-            return OFFICIAL_DEBIAN
+            return registry.pull(OFFICIAL_DEBIAN, f"linux/{architecture}")
+        except DiskFull:
+            raise
+        except CleanstageError as error:
+            refusal = error
+            watcher.doing(f"Bootstrapping Debian from its packages ({refusal.cause})")
+    try:
+        return images.ensure(bootstrapped, lambda: _bootstrap(bootstrapped, architecture, watcher), watcher)
+    except EnvironmentFailure as error:
+        if refusal is None:
+            raise
+        # The pull is the usual way, and the easier one to mend.
+        raise EnvironmentFailure(
+            f"{refusal.cause}\nThe other way failed too: {error.cause}", mend=f"{refusal.mend}\n{error.mend}"
+        ) from None
 
-    def bootstrap() -> None:
-        with tempfile.TemporaryDirectory(prefix="cleanstage-debian-", ignore_cleanup_errors=True) as folder:
-            # apt downloads as a user of its own.
-            Path(folder).chmod(0o755)
-            tar = debian.bootstrap(architecture, Path(folder), watcher)
-            watcher.doing("Importing Debian into Docker")
-            repository, tag = ours.split(":")
-            client().api.import_image(str(tar), repository, tag, changes=[f"LABEL {images.LABEL}=debian"])
-        if images.inspect(ours) is None:
-            raise EnvironmentFailure("Docker did not import Debian", mend="Check that its disk has room.")
 
-    return images.ensure(ours, bootstrap, watcher)
+def _bootstrap(tag: str, architecture: str, watcher: Watcher) -> None:
+    with tempfile.TemporaryDirectory(prefix="cleanstage-debian-", ignore_cleanup_errors=True) as folder:
+        # apt downloads as a user of its own.
+        Path(folder).chmod(0o755)
+        tar = debian.bootstrap(architecture, Path(folder), watcher)
+        watcher.doing("Importing Debian into Docker")
+        with tar.open("rb") as file:
+            images.import_files(file, tag, "debian")

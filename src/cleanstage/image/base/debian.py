@@ -26,7 +26,7 @@ _MEND = (
 def bootstrap(architecture: str, folder: Path, watcher: Watcher) -> Path:
     """Works in the empty `folder`, and returns the tar file in it."""
     if not (shutil.which("apt-get") and shutil.which("dpkg-deb")):
-        raise EnvironmentFailure("cannot make the base image: no registry, and no apt-get here", mend=_MEND)
+        raise EnvironmentFailure("cannot bootstrap Debian for the base image: no apt-get here", mend=_MEND)
     watcher.doing("Fetching mmdebstrap")
     tools = unpack_tools(folder)
     mirror = os.environ.get("CLEANSTAGE_DEBIAN_MIRROR")

@@ -6,7 +6,6 @@ Each program is copied with its libraries, and is told in its own header to use 
 import shutil
 import tempfile
 from pathlib import Path
-from typing import Literal
 
 from cleanstage import settings
 from cleanstage.container import images
@@ -15,8 +14,6 @@ from cleanstage.errors import EnvironmentFailure
 from cleanstage.files.digests import digest_data
 from cleanstage.image.base.base_image import base_image, base_tag
 from cleanstage.watcher import Watcher
-
-Part = Literal["python", "postgres", "clock"]
 
 ROOT = "/.cleanstage-runtime"
 PYTHON = f"{ROOT}/python/bin/python3"
@@ -36,7 +33,7 @@ patchelf --force-rpath --set-rpath "$PWD/libs" $programs
 patchelf --set-interpreter "$(dirname "$PWD")/ld" $programs
 for program in $programs; do $program --version; done
 """
-RECIPES: dict[Part, str] = {
+RECIPES: dict[str, str] = {
     "python": """
         mkdir -p bin lib share && cp -L /usr/bin/python3 bin && ln -s python3 bin/python
         cp -a /usr/lib/python3.13 lib && rm -rf lib/python3.13/sitecustomize.py lib/python3.13/test
@@ -60,23 +57,23 @@ def version() -> str:
     return digest_data([base_tag(), RECIPES])[:24]
 
 
-def part_tar(part: Part, watcher: Watcher) -> Path:
+def part_tar(part: str, watcher: Watcher) -> Path:
     """A tar file, kept in the cache, that unpacks in `/`."""
     tar = settings.cache_dir("runtime") / f"{part}-{version()}.tar"
     with images.exclusive(tar.name, watcher):
         if not tar.exists():
             script = f"mkdir -p {ROOT}/{part} && cd {ROOT}/{part}\n{RECIPES[part]}"
             with (
-                build_container(base_image(watcher), ["sh", "-ec", script]) as shop,
+                build_container(base_image(watcher), ["sh", "-ec", script]) as container,
                 tempfile.TemporaryFile() as out,
             ):
                 try:
-                    shop.run()
+                    container.run()
                 except images.BuildFailure as failure:
                     raise EnvironmentFailure(
                         f"cannot copy {part} from the base image:\n{failure.log}"
                     ) from None
-                shop.get(ROOT, out)
+                container.get(ROOT, out)
                 with tar.with_suffix(".partial").open("wb") as file:
                     shutil.copyfileobj(out, file)
             tar.with_suffix(".partial").replace(tar)

@@ -49,10 +49,16 @@ class Dockerfile:
     """Where each instruction starts. Docker calls them steps."""
 
 
-def platform_arguments(text: str, architecture: str) -> dict[str, str]:
-    """Of the arguments that BuildKit defines and the classic builder does not, those that the file uses."""
-    facts = {"PLATFORM": f"linux/{architecture}", "OS": "linux", "ARCH": architecture, "VARIANT": ""}
-    defined = {side + name: value for side in ("TARGET", "BUILD") for name, value in facts.items()}
+def platform_arguments(text: str, target: str, builder: str) -> dict[str, str]:
+    """Of the arguments that BuildKit defines and the classic builder does not, those that the file uses.
+
+    `target` and `builder` are platforms, such as linux/arm/v7.
+    """
+    defined = {}
+    for side, platform in (("TARGET", target), ("BUILD", builder)):
+        system, architecture, *variant = platform.split("/")
+        facts = {"PLATFORM": platform, "OS": system, "ARCH": architecture, "VARIANT": "".join(variant)}
+        defined |= {side + name: value for name, value in facts.items()}
     return {name: value for name, value in defined.items() if re.search(rf"\b{name}\b", text)}
 
 

@@ -29,18 +29,21 @@ def with_bytecode(plain: Path, folder: str, image: str, watcher: Watcher) -> Pat
             return compiled
         watcher.doing("Compiling the packages to bytecode")
         command = ["python3", "-I", "-W", "ignore", "-c", _COMPILE]
-        with build_container(image, command, in_memory=[folder]) as shop, tempfile.TemporaryFile() as wrapped:
+        with (
+            build_container(image, command, in_memory=[folder]) as container,
+            tempfile.TemporaryFile() as wrapped,
+        ):
             with tarfile.open(fileobj=wrapped, mode="w") as archive:
                 archive.add(plain, "plain.tar")
             wrapped.seek(0)
-            shop.put(wrapped)
+            container.put(wrapped)
             try:
-                shop.run()
+                container.run()
             except images.BuildFailure as failure:
                 raise EnvironmentFailure(f"cannot compile the packages:\n{failure.log}") from None
             wrapped.seek(0)
             wrapped.truncate()
-            shop.get("/compiled.tar", wrapped)
+            container.get("/compiled.tar", wrapped)
             with tarfile.open(fileobj=wrapped) as archive, plain.with_suffix(".partial").open("wb") as out:
                 content = archive.extractfile("compiled.tar")
                 assert content

@@ -24,15 +24,15 @@ class Python:
 
 
 def python_of(image: str) -> Python | None:
-    """The `python3` on the image's PATH. The answer is kept by the image's id."""
-    answer = settings.cache_dir("probes") / images.details(image)["Id"].replace(":", "-")
+    """The `python3` on the image's PATH. The answer is kept by the image's content."""
+    answer = settings.cache_dir("probes") / f"python-{images.get(image).content_key}"
     with images.exclusive(answer.name):
         try:
             facts = json.loads(answer.read_text())
         except (OSError, ValueError):
-            with build_container(image, ["python3", "-c", _ASK]) as shop:
+            with build_container(image, ["python3", "-c", _ASK]) as container:
                 try:
-                    facts = json.loads(shop.run().splitlines()[-1])
+                    facts = json.loads(container.run().splitlines()[-1])
                 except images.BuildFailure:
                     return None
             answer.write_text(json.dumps(facts))

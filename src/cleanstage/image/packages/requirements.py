@@ -11,8 +11,8 @@ from typing import Any
 
 from cleanstage.errors import InputError
 from cleanstage.files.digests import digest
-from cleanstage.files.document import read_text
 from cleanstage.files.privacy.paths import PrivatePaths
+from cleanstage.files.text import read_text
 from cleanstage.files.watched_inputs import WatchedInputs
 from cleanstage.suite.packages import Local, split_extras
 

@@ -23,6 +23,7 @@ from cleanstage.errors import EnvironmentFailure, InputError
 from cleanstage.files.content import pack
 from cleanstage.files.digests import digest_data
 from cleanstage.files.privacy.paths import PrivatePaths
+from cleanstage.files.source_lines import SourceLines
 from cleanstage.image.packages import index, requirements
 from cleanstage.image.packages.probe import Python
 from cleanstage.suite.packages import Local
@@ -41,7 +42,12 @@ elif command -v apk >/dev/null; then apk add -q build-base {headers}; fi >/dev/n
 
 
 def site_tar(
-    packages: Sequence[str | Local], python: Python, image: str, name: str, watcher: Watcher
+    packages: Sequence[str | Local],
+    python: Python,
+    image: str,
+    name: str,
+    watcher: Watcher,
+    lines: SourceLines,
 ) -> Path:
     """A tar file of the installed packages, whose entries all lie under `name`."""
     tar = settings.cache_dir("packages") / f"{digest_data([name, python.version, python.platform])[:24]}.tar"
@@ -50,7 +56,7 @@ def site_tar(
             inputs = requirements.watched(packages, name)
             watcher.doing(f"Installing {describe(packages)}")
             with tempfile.TemporaryDirectory(dir=tar.parent) as scratch:
-                job = _Job(packages, python, Path(scratch))
+                job = _Job(packages, python, Path(scratch), lines)
                 job.install(image, watcher)
                 inputs.check()
                 with open(Path(scratch, "tar"), "wb") as out:
@@ -68,8 +74,11 @@ def _masked(text: str) -> str:
 
 
 class _Job:
-    def __init__(self, packages: Sequence[str | Local], python: Python, scratch: Path) -> None:
+    def __init__(
+        self, packages: Sequence[str | Local], python: Python, scratch: Path, lines: SourceLines
+    ) -> None:
         self.packages, self.python, self.scratch = packages, python, scratch
+        self.source_lines = lines
         self.variables, self.options = index.uv_settings()
         files = [item.path for item in packages if isinstance(item, Local) and item.path.is_file()]
         self.folder = requirements.working_folder(packages) or scratch
@@ -143,13 +152,15 @@ class _Job:
         cause = f"cannot install {describe(self.packages)}:\n" + "\n".join(shown)
         if _UNREACHABLE.search(log):
             return EnvironmentFailure(cause, mend="Check the network, and the index in `pip config list`.")
-        return InputError(
-            cause,
-            file=self.file,
-            mend="Check the names and versions under `pip`. They must exist for "
-            f"Python {self.python.version} on {self.python.platform}. "
-            "A library that a package is compiled against goes under `apt`.",
+        mend = (
+            f"Check the names and versions under `pip`. They must exist for Python {self.python.version} on "
+            f"{self.python.platform}. A library that a package is compiled against goes under `apt`."
         )
+        if self.file:
+            return InputError(cause, file=self.file, mend=mend)
+        # A world's list may be written in two places, the suite and a task. The task's part comes last.
+        named = [number for number, package in enumerate(self.packages) if _is_named(package, lines)]
+        return self.source_lines.error(cause, mend, *named[-1:])
 
     def _compile(self, image: str) -> None:
         """Runs the same install in a container that is thrown away, and the index's secrets with it."""
@@ -171,25 +182,32 @@ class _Job:
             "/tmp/compile": network_script("\n".join(script)),
         }
         env = self.variables | ({"SSL_CERT_FILE": bundle} if bundle else {})
-        with build_container(image, ["sh", "/tmp/compile"], network=True, env=env) as shop:
-            shop.put(tar_of(programs, 0o755))
+        with build_container(image, ["sh", "/tmp/compile"], network=True, env=env) as container:
+            container.put(tar_of(programs, 0o755))
             for path in paths:
                 if path.is_dir():
-                    shop.put(tar_of({f"{path}/.keep": b""}))
-                    shop.put(pack(path, private_paths=PrivatePaths([])), str(path))
+                    container.put(tar_of({f"{path}/.keep": b""}))
+                    container.put(pack(path, private_paths=PrivatePaths([])), str(path))
                 else:
-                    shop.put(tar_of({str(path): path.read_bytes()}))
+                    container.put(tar_of({str(path): path.read_bytes()}))
             try:
-                shop.run()
+                container.run()
             except images.BuildFailure as failure:
                 raise self._failure(failure.log) from None
             with tempfile.TemporaryFile() as built:
-                shop.get("/tmp/site", built)
+                container.get("/tmp/site", built)
                 with tarfile.open(fileobj=built) as archive:
                     try:
                         archive.extractall(self.scratch, filter="data")
                     except tarfile.FilterError as error:
                         raise self._failure(str(error)) from None
+
+
+def _is_named(package: str | Local, log: list[str]) -> bool:
+    name = package.path.name if isinstance(package, Local) else re.split(r"[^\w.-]", package)[0]
+    # The installer writes `Our_SDK` as `our-sdk`.
+    spelled = "[-_.]+".join(map(re.escape, re.split(r"[-_.]+", name)))
+    return any(re.search(rf"(?i)(?<![\w-]){spelled}(?![\w-])", line) for line in log)
 
 
 def _compiled_here(site: Path) -> bool:

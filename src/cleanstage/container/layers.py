@@ -4,6 +4,7 @@ A commit compares every file of the image with its parent's, which takes long wh
 an image whose lower layers the daemon has already costs only the new files.
 """
 
+import contextlib
 import hashlib
 import io
 import json
@@ -12,36 +13,34 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
-
-import docker.errors
 
 from cleanstage.container import images
 from cleanstage.container.build_container import build_container
-from cleanstage.container.engine import client
+from cleanstage.container.engine import client, docker_errors
 
 
 def add(
     image: str, tars: Sequence[Path], tag: str, kind: str, labels: Mapping[str, str], env: Mapping[str, str]
 ) -> None:
     """Makes `tag`: the image with these files, labels and variables."""
-    # containerd's image store wants every layer in the file.
-    if "io.containerd.snapshotter" not in str(client().info().get("DriverStatus")):
-        _load(image, tars, tag, {images.LABEL: kind, **labels}, env)
-    if images.inspect(tag) is None:
-        with build_container(image, ["unused"]) as shop:
+    with docker_errors("add a layer"):
+        # containerd's image store wants every layer in the file.
+        if "io.containerd.snapshotter" not in str(client().info().get("DriverStatus")):
+            _load(image, tars, tag, {images.LABEL: kind, **labels}, env)
+    if images.find(tag) is None:
+        with build_container(image, ["unused"]) as container:
             for tar in tars:
                 with tar.open("rb") as file:
-                    shop.put(file)
-            shop.commit(tag, kind, labels, env)
+                    container.put(file)
+            container.commit(tag, kind, labels, env)
 
 
 def _load(
     image: str, tars: Sequence[Path], tag: str, labels: Mapping[str, str], env: Mapping[str, str]
 ) -> None:
-    parent = images.details(image)
+    parent = client().api.inspect_image(image)
     below: list[str] = parent["RootFS"]["Layers"]
-    variables = images.variables(image) | dict(env)
+    variables = images.get(image).variables | dict(env)
     config = {
         "architecture": parent["Architecture"],
         "os": parent["Os"],
@@ -64,11 +63,9 @@ def _load(
             for name, tar in zip(names[len(below) :], tars, strict=True):
                 archive.add(tar, name)
         file.seek(0)
-        api: Any = client().api
-        try:
-            list(api.load_image(file, quiet=True))
-        except docker.errors.APIError:
-            return
+        # An engine that refuses this gets the files through a container.
+        with contextlib.suppress(images.UnreadableArchive):
+            images.load(file)
 
 
 def _digest(tar: Path) -> str:

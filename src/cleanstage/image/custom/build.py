@@ -1,4 +1,4 @@
-"""Where a world's image comes from: the base, a tag, or a Dockerfile of the user's."""
+"""Builds a user's Dockerfile."""
 
 import io
 import os
@@ -7,51 +7,17 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-import docker.errors
-from docker.utils.build import exclude_paths
-
-from cleanstage import settings
-from cleanstage.container import images
-from cleanstage.container.engine import client
+from cleanstage.container import dockerfile_build, images
 from cleanstage.errors import InputError
 from cleanstage.files.content import unreadable, walk
 from cleanstage.files.digests import digest, digest_data
-from cleanstage.files.document import read_text
 from cleanstage.files.privacy.paths import PrivatePaths
+from cleanstage.files.text import read_text
 from cleanstage.files.watched_inputs import WatchedInputs
-from cleanstage.image.base.base_image import base_image
 from cleanstage.image.custom.dockerfile import platform_arguments, read_dockerfile
+from cleanstage.image.custom.named import named_image
 from cleanstage.suite.backend import Build
 from cleanstage.watcher import Watcher
-
-_BASE_NAMES = ("base", "cleanstage-base")
-
-
-def resolve(image: str | Build, private_paths: PrivatePaths, watcher: Watcher) -> str:
-    """The tag of an image that the daemon has."""
-    if isinstance(image, Build):
-        return _build(image, private_paths, watcher)
-    if image in _BASE_NAMES:
-        return base_image(watcher)
-    try:
-        if images.inspect(image) is None:
-            _pull(image, watcher)
-    except docker.errors.APIError as error:
-        raise InputError(
-            f"cannot get the image {image}: {error.explanation}",
-            mend="Check `world.image`. Bring the image with `docker pull`, `docker build` or `docker load`.",
-        ) from None
-    return image
-
-
-def _pull(image: str, watcher: Watcher) -> None:
-    if settings.skip_registry():
-        raise InputError(
-            f"Docker does not have the image {image}, and CLEANSTAGE_NO_REGISTRY forbids pulling it",
-            mend="Check `world.image`. Bring the image with `docker build` or `docker load`.",
-        )
-    watcher.doing(f"Pulling {image}")
-    client().images.pull(image)
 
 
 def context_of(build: Build, private_paths: PrivatePaths) -> list[tuple[str, Path]]:
@@ -59,10 +25,13 @@ def context_of(build: Build, private_paths: PrivatePaths) -> list[tuple[str, Pat
     # A build may need its repository, as for a version. But the history of a suite holds its answers.
     holds_suite = private_paths.any_below(build.build)
     entries = list(walk(build.build, private_paths=private_paths, git=not holds_suite))
-    if not (ignore := build.build / ".dockerignore").exists():
+    ignore = build.build / ".dockerignore"
+    if not ignore.exists():
         return entries
     lines = (line.strip() for line in read_text(ignore).splitlines())
-    kept = exclude_paths(build.build, [line for line in lines if line and not line.startswith("#")])
+    kept = dockerfile_build.not_ignored(
+        build.build, [line for line in lines if line and not line.startswith("#")]
+    )
     return [(name, path) for name, path in entries if name.replace("/", os.sep) in kept]
 
 
@@ -79,7 +48,8 @@ def content_key(image: str | Build, private_paths: PrivatePaths) -> str:
     )
 
 
-def _build(build: Build, private_paths: PrivatePaths, watcher: Watcher) -> str:
+def built_image(build: Build, platform: str | None, private_paths: PrivatePaths, watcher: Watcher) -> str:
+    """The tag of the image, which is built unless the engine has it."""
     file = build.build / build.dockerfile
     text = read_text(file)
     feature = read_dockerfile(text, lambda name: name).needs_buildkit
@@ -90,24 +60,29 @@ def _build(build: Build, private_paths: PrivatePaths, watcher: Watcher) -> str:
             line=feature.line,
             mend="Write the step without it, or run `docker build -t NAME` yourself and write `image: NAME`.",
         )
-    platform = platform_arguments(text, images.architecture())
+    engines_own = f"linux/{images.architecture()}"
+    predefined = platform_arguments(text, platform or engines_own, engines_own)
     # A bare `ARG TARGETARCH` above FROM would clear the value. A default of the file's own still wins.
-    arguments = {name: value for name, value in platform.items() if not re.search(rf"\b{name}=", text)}
+    arguments = {name: value for name, value in predefined.items() if not re.search(rf"\b{name}=", text)}
     arguments |= build.args
-    parents = []
+    parents: list[str] = []
 
     def local(name: str) -> str:
         if "$" not in name:  # else only Docker knows which image it is
-            name = resolve(build.bases.get(name, name), private_paths, watcher)
-            parents.append(images.details(name)["Id"])
+            name = named_image(build.bases.get(name, name), platform, watcher)
+            parents.append(name)
         return name
 
     try:
-        recipe = read_dockerfile(text, local, build.args, platform)
+        recipe = read_dockerfile(text, local, build.args, predefined)
     except InputError as error:
-        raise InputError(error.cause, file=file, mend="Bring it, or name a stand-in under `bases`.") from None
+        mend = f"{error.mend} A stand-in for it goes under `bases`."
+        raise InputError(error.cause, file=file, mend=mend) from None
     key = content_key(build, private_paths)
-    tag = f"cleanstage-built:{digest_data([key, parents, *platform.values()])[:24]}"
+    parent_keys = [images.get(parent).content_key for parent in parents]
+    tag = f"cleanstage-built:{digest_data([key, parent_keys, platform, predefined])[:24]}"
+    # The parents are here already. The engine pulls one again only if the file asks for another platform.
+    may_pull = parents if "--platform" in text else []
 
     def make() -> None:
         files = [path for _, path in context_of(build, private_paths) if path.is_file()]
@@ -121,7 +96,9 @@ def _build(build: Build, private_paths: PrivatePaths, watcher: Watcher) -> str:
             inputs.check()
             context.seek(0)
             try:
-                images.build(context, tag, "built", show_step, arguments)
+                dockerfile_build.build(
+                    context, tag, "built", show_step, arguments, platform=platform, may_pull=may_pull
+                )
             except images.BuildFailure as failure:
                 raise InputError(
                     f"cannot build the image:\n{failure.log}",

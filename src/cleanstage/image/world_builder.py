@@ -1,0 +1,83 @@
+"""Fills a container with a world. Whether it becomes an image, and of what name, is for `bake` to say."""
+
+import contextlib
+import json
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+from cleanstage.container.container import Container
+from cleanstage.container.guest.bake import Sealed
+from cleanstage.container.janitor import janitor
+from cleanstage.files.privacy.paths import PrivatePaths
+from cleanstage.files.source_lines import SourceLines
+from cleanstage.image import guest_files, migration
+from cleanstage.image.custom.fit import GuestImage
+from cleanstage.image.unseeded import unseeded_image
+from cleanstage.suite.world import World
+from cleanstage.watcher import SILENT, Watcher
+
+
+@dataclass(frozen=True)
+class WorldBuilder:
+    world: World
+    unseeded: GuestImage
+    private_paths: PrivatePaths
+    lines: SourceLines
+    watcher: Watcher
+
+    @classmethod
+    def of(cls, world: World, private_paths: PrivatePaths, lines: SourceLines, watcher: Watcher) -> Self:
+        """Makes the image under the seeds, unless the engine has it."""
+        return cls(world, unseeded_image(world, private_paths, lines, watcher), private_paths, lines, watcher)
+
+    def again(self, world: World) -> Self:
+        """For a second bake, which shows no progress. Only the world's `now` may differ."""
+        return replace(self, world=world, watcher=SILENT)
+
+    @contextlib.contextmanager
+    def migrated(self) -> Iterator[Container]:
+        """A container with the world's stores, as the migrations leave them."""
+        # The readers of seeds are slow to import, and a world that is cached needs none.
+        from cleanstage.image import seeding
+
+        world = self.world
+        clock = None
+        if world.now:
+            clock = f"{world.now.timestamp()} {self.unseeded.faketime}"
+        owner = f"bake-{uuid.uuid4().hex[:12]}"
+        container = Container(
+            self.unseeded.tag,
+            owner,
+            resources=None,
+            entrypoint=guest_files.ENTRYPOINT,
+            files=guest_files.as_tar(self.unseeded.python, clock),
+            root=True,
+        )
+        with janitor(owner), container:
+            with self.lines.at("image"):
+                container.guest.bake.begin(world.workdir, seeding.store_settings(world))
+            migration.migrate(container, world, self.private_paths, self.lines, self.watcher)
+            yield container
+
+    def seed(self, container: Container) -> Sealed:
+        """Loads the seeds into a migrated container, runs `setup`, and seals it."""
+        from cleanstage.image import seeding
+
+        seeding.seed(container, self.world, self.private_paths, self.watcher)
+        migration.set_up(container, self.world, self.lines, self.watcher)
+        self.watcher.doing("Digesting the seed")
+        return container.guest.bake.seal()
+
+
+def differing_records(first: Container, second: Container) -> list[str]:
+    """The paths at which the seeds of two containers differ."""
+
+    def hashed(record: object) -> int:
+        return hash(json.dumps(record, default=str))
+
+    in_first = {path: hashed(record) for path, record in first.guest.diff.seed()}
+    paths = [path for path, record in second.guest.diff.seed() if in_first.pop(path, None) != hashed(record)]
+    # What is left is in the first alone.
+    return [*paths, *in_first]
