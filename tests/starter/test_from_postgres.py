@@ -14,6 +14,7 @@ from cleanstage.starter import dump
 from cleanstage.starter.from_postgres import suite_from_postgres
 from cleanstage.starter.lookalikes import Lookalikes
 from cleanstage.starter.scrub import Scrubber
+from cleanstage.stores.postgres import ops
 from cleanstage.suite.loading.load import load
 from tests.support import dumps
 from tests.support.commands import ROOT, write_files
@@ -22,23 +23,22 @@ from tests.support.commands import ROOT, write_files
 @pytest.fixture(scope="module")
 def database():
     """A server on loopback, and its URL."""
-    with dumps.server() as server, socket.create_server(("127.0.0.1", 0)) as door:
+    with dumps.server() as server, socket.create_server(("127.0.0.1", 0)) as listener:
 
         def serve(peer):
-            with server.container.open("inspect.postgres", role="app") as channel:
-                channel.receive()
+            with ops.tunnel(server.container.guest, "app") as (_, channel):
                 wire.splice(channel, peer)
 
         def accept():
             with contextlib.suppress(OSError):
                 while True:
-                    threading.Thread(target=serve, args=(door.accept()[0],), daemon=True).start()
+                    threading.Thread(target=serve, args=(listener.accept()[0],), daemon=True).start()
 
         threading.Thread(target=accept, daemon=True).start()
         password = server.connection.info.password
         yield (
             server,
-            f"postgresql+psycopg://app:{password}@127.0.0.1:{door.getsockname()[1]}/app?sslmode=disable",
+            f"postgresql+psycopg://app:{password}@127.0.0.1:{listener.getsockname()[1]}/app?sslmode=disable",
         )
 
 
