@@ -57,7 +57,6 @@ class Gateway:
         rate_and_budget: RateAndBudget | None = None,
         environ: Mapping[str, str] | None = None,
         watcher: Watcher = SILENT,
-        on_wait: object = None,
         backoff: float = 0.25,
     ) -> None:
         self.rate_and_budget = rate_and_budget or RateAndBudget(budget, spent)
