@@ -1,6 +1,7 @@
 """What an agent cannot do, and what becomes of one that tries."""
 
 import json
+import re
 
 import pytest
 
@@ -32,6 +33,19 @@ def test_the_container_has_no_network_mount_or_privilege_and_has_limits():
     assert (host["NetworkMode"], facts["Mounts"], host["PortBindings"] or {}) == ("none", [], {})
     assert host["CapDrop"] == ["ALL"]
     assert (host["Memory"], host["PidsLimit"], host["CpuQuota"]) == (2**30, 512, 100_000)
+
+
+def test_no_thread_or_process_can_gain_privileges_though_the_engine_is_not_asked_to_see_to_it():
+    suite = load(write_suite())
+    # A thread may end between the listing and the reading.
+    flags = "psql -c '' && grep -hsE '^(Name|NoNewPrivs)' /proc/[0-9]*/task/*/status"
+    with life.opened(Preparer(suite, "test-confinement").spec(suite.tasks[0], "noop")) as trial:
+        options = client().api.inspect_container(trial.container.id)["HostConfig"]["SecurityOpt"]
+        shown = trial.call_tool(ToolCall(id="1", name="shell", arguments={"command": flags}))
+    threads = re.findall(r"Name:\t(.*)\nNoNewPrivs:\t(\d)", json.loads(shown.content)["output"])
+    assert "no-new-privileges" not in str(options)
+    assert {name for name, _ in threads} >= {"guest", "postgres", "bash"}
+    assert {flag for _, flag in threads} == {"1"}
 
 
 def test_without_sql_the_shell_reaches_neither_the_databases_nor_the_checks(tmp_path):

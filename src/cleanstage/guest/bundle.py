@@ -13,7 +13,7 @@ _STANDARD = """__future__ _weakrefset collections copyreg enum functools json js
     threading types warnings"""
 # Python imports these before `boot` can run.
 _EARLY = "encodings encodings.aliases encodings.utf_8 linecache"
-_EXTENSIONS = "_ctypes _json _sqlite3 resource"
+_EXTENSIONS = "_ctypes _json _sqlite3 array resource"
 
 
 def write() -> None:

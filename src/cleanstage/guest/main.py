@@ -16,9 +16,7 @@ import time
 from cleanstage.guest import clock, wire
 from cleanstage.guest.errors import GuestError
 from cleanstage.guest.state import state
-from cleanstage.guest.system import privileges, processes
-
-_started = threading.Event()
+from cleanstage.guest.system import processes
 
 
 def main() -> None:
@@ -27,13 +25,12 @@ def main() -> None:
     source, sink = os.dup(0), os.dup(1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    privileges.forbid_new()
     processes.become_supervisor()
     state.stream = wire.Stream(lambda data: processes.write_all(sink, data), _accept, host=False)
-    threading.Thread(target=_listen, args=(source,), daemon=True).start()
     _name_loopback()
     state.start()
-    _started.set()
+    # Every operation's thread descends from this one, and so inherits what the stores have set up.
+    threading.Thread(target=_listen, args=(source,), daemon=True).start()
     gc.freeze()
     gc.enable()
     processes.reap_forever()
@@ -68,7 +65,6 @@ def _serve(channel: wire.Channel) -> None:
     with channel:
         try:
             arguments = channel.receive()
-            _started.wait()
             place, _, name = channel.name.rpartition(".")
             module = f"{place}.ops" if place.startswith("stores.") else f"ops.{place}"
             function = getattr(__import__(f"cleanstage.guest.{module}", fromlist=[name]), name)

@@ -43,6 +43,8 @@ class State:
             self.world = quick_json.loads(file.read())
         for name in self.world["stores"]:
             self.add_store(name).start()
+        for store in self.stores.values():
+            store.before_programs()
 
     def add_store(self, name: str) -> Store:
         module = __import__(f"cleanstage.guest.stores.{name}.store", fromlist=["STORE"])

@@ -1,8 +1,9 @@
 import subprocess
-from types import SimpleNamespace
 
-from cleanstage.guest.ops import trial
+import pytest
+
 from cleanstage.guest.system import processes
+from tests.support.shop import play, shell
 
 
 def test_a_process_that_ends_after_it_was_listed_keeps_its_name():
@@ -15,11 +16,18 @@ def test_a_process_that_ends_after_it_was_listed_keeps_its_name():
     assert listed.command() == "sh"
 
 
-def test_what_a_kept_process_forks_during_settling_is_kept_too(monkeypatch):
-    alive = [
-        SimpleNamespace(pid=pid, parent=parent) for pid, parent in {5: 1, 6: 1, 7: 5, 8: 7, 9: 6}.items()
-    ]
-    killed = []
-    monkeypatch.setattr(processes, "kill", lambda users, chosen: killed.extend(filter(chosen, alive)))
-    trial._kill_all_but({5})
-    assert [process.pid for process in killed] == [6, 9]
+@pytest.mark.docker
+def test_what_a_kept_process_forks_during_settling_is_kept_too():
+    spawner = """
+        touch /tmp/began
+        until [ -e /tmp/stop ]; do sleep 0.001 || echo killed >> /tmp/children; done
+        echo ended >> /tmp/children
+    """
+    start = shell(f"bash -c '{spawner}' spawner &> /dev/null & until [ -e /tmp/began ]; do sleep 0.01; done")
+    # Stopping these takes a while, in which the spawner forks on.
+    strays = shell("for n in $(seq 40); do sleep 600 &> /dev/null & done")
+    ask = "touch /tmp/stop; until grep -sq ended /tmp/children; do sleep 0.01; done; cat /tmp/children"
+    checks = [{"command": ask, "equals": "ended"}, {"command": "! pgrep -fx 'sleep 600'"}]
+    record = play(start, strays, checks=checks, keep_alive=["*spawner"], limits={"settle_seconds": 1})
+    assert record.status == "pass", record.checks
+    assert len(record.settled) == 40

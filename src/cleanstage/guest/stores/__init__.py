@@ -59,6 +59,9 @@ class Store:
     def start(self) -> None:
         """When a trial's container starts. Every trial waits for this."""
 
+    def before_programs(self) -> None:
+        """After every store's `start`, on the thread from which all later threads and processes descend."""
+
     def wait(self) -> None:
         """Returns when a server that `start` began takes connections."""
 

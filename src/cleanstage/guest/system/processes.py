@@ -11,6 +11,7 @@ import threading
 import time
 
 from cleanstage.guest import clock, layout, wire
+from cleanstage.guest.system import libc
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ IGNORED_BY_PYTHON: tuple[int, ...] = (signal.SIGPIPE, signal.SIGXFSZ)
 
 # When memory runs out the kernel takes the highest first: the agent's, never the guest.
 _OOM_SCORES = {"agent": b"1000", "root": b"1000", "service": b"500", "database": b"200"}
+_SET_NO_NEW_PRIVS = 38
 
 largest_file = resource.RLIM_INFINITY
 """Stops one runaway writer at once, where the watchdog would take a moment."""
@@ -69,7 +71,10 @@ def write_all(fd: int, data: bytes) -> None:
 
 
 def become_supervisor() -> None:
-    """Call before any thread starts, so that all inherit the mask."""
+    """Call before any thread starts, so that every thread and process inherits the flag and the mask."""
+    # No setuid program then gains rights. Docker has an option for this, but Ubuntu's snap refuses it.
+    if libc.call("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0:
+        raise OSError("the kernel refused to set no-new-privileges, so no agent is run in this container")
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
     # PID 1 is immune to any signal for which it has no handler.
     signal.signal(signal.SIGINT, signal.SIG_DFL)

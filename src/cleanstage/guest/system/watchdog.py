@@ -81,6 +81,29 @@ def _deleted_but_open() -> int:
     return sum(sizes.values())
 
 
+class DiskUse:
+    """How much a trial has written. Few storage drivers have quotas, so its files must be counted.
+
+    Counting is slow. Free space is quick to read, but shared with other containers, so it only says when
+    to count. A rise says so too, as it may hide a fall.
+    """
+
+    def __init__(self, limit: int, free_bytes: Callable[[], int], count: Callable[[], int]) -> None:
+        self.limit = limit
+        self._free_bytes, self._count = free_bytes, count
+        self._free = free_bytes()
+        self._used = self._moved = 0
+
+    def is_over_limit(self) -> bool:
+        free = self._free_bytes()
+        self._moved += abs(self._free - free)
+        self._free = free
+        if self._moved > max((self.limit - self._used) // 2, self.limit // 16):
+            self._moved = 0
+            self._used = self._count()
+        return self._used > self.limit
+
+
 class Watchdog:
     def __init__(self) -> None:
         self._breach: tuple[str, str] | None = None
@@ -95,8 +118,7 @@ class Watchdog:
             self._breach = None
             self._counts = {reason: read() for reason, read in self._counters.items()}
             self._since = clock.real_time() - 1
-            self._free = _free_bytes()
-            self._used = self._moved = 0
+            self._disk = DiskUse(state.trial["disk"], _free_bytes, self._measure)
             self._file_too_large = False
         if not self._watching:
             self._watching = True
@@ -130,17 +152,11 @@ class Watchdog:
         for reason, read in self._counters.items():
             if read() > self._counts[reason]:
                 return reason, f"the container {_COUNTERS[reason][2]}"
-        # Few storage drivers have quotas. Free space is shared with other containers, so it only says
-        # when this one's files are worth counting. A rise counts too, as it may hide a fall.
-        limit, free = state.trial["disk"], _free_bytes()
-        self._free, self._moved = free, self._moved + abs(self._free - free)
-        if self._moved > max((limit - self._used) // 2, limit // 16):
-            self._moved, self._used = 0, self._measure(limit)
-        if self._used > limit or self._file_too_large:
-            return "disk_limit", f"the trial wrote more than its {limit / 2**20:,.0f} MiB of disk"
+        if self._disk.is_over_limit() or self._file_too_large:
+            return "disk_limit", f"the trial wrote more than its {self._disk.limit / 2**20:,.0f} MiB of disk"
         return None
 
-    def _measure(self, limit: int) -> int:
+    def _measure(self) -> int:
         from cleanstage.guest.errors import ToolError
         from cleanstage.guest.system import commands
 
@@ -148,7 +164,7 @@ class Watchdog:
         # Most of an image's files are under /usr, which is root's but for the folders that a world tracks.
         roots_own = () if state.agent == "root" else ("/usr", layout.PRIVATE)
         skipped = {"/proc", "/sys", "/dev", *tracked, *roots_own}
-        used = _written_below(list({"/", *tracked}), skipped, self._since, limit)
+        used = _written_below(list({"/", *tracked}), skipped, self._since, self._disk.limit)
         try:
             # Only their own user may look at the files that processes hold open.
             return used + int(commands.call_as(state.agent, _deleted_but_open, seconds=10))

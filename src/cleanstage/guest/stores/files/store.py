@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 MAX_CONTENT = 64 * 1024
 _MANIFEST = f"{layout.PRIVATE}/files.json"
+SUBFOLDERS = f"{layout.PRIVATE}/subfolders.json"
 _AS_SEEDED = ""
 FOLDER = "/."
 # So many files beyond the seed's are remembered from one diff to the next.
@@ -51,10 +52,12 @@ class Files(Store):
     def seal(self) -> Iterator[Entry]:
         for folder in self.settings["folders"].values():
             give_to_agent(folder)
-        manifest = {}
+        manifest, subfolders = {}, []
         for path, file, facts in self._scan():
             if path.endswith(FOLDER):
                 manifest[path] = _as_baked(facts)
+                if file not in self.agent_folders():
+                    subfolders.append(os.path.realpath(file))
                 continue
             # An image's layer keeps whole seconds.
             os.utime(file, (int(facts.st_mtime),) * 2, follow_symlinks=False)
@@ -62,6 +65,15 @@ class Files(Store):
             yield path, keep_copy(file, self._read(file, facts))
         with open(_MANIFEST, "w") as out:
             out.write(quick_json.dumps(manifest))
+        with open(SUBFOLDERS, "w") as out:
+            out.write(quick_json.dumps(subfolders))
+        self.settings["has_subfolders"] = bool(subfolders)
+
+    def before_programs(self) -> None:
+        if self.settings["has_subfolders"]:
+            from cleanstage.guest.system import seccomp
+
+            seccomp.on_rename(_rename)
 
     def records(self) -> Iterator[Entry]:
         return (
@@ -164,6 +176,14 @@ class Files(Store):
             return records.as_text({"content": data.decode()} | record)
         except UnicodeDecodeError:
             return records.as_text(record)
+
+
+def _rename(uid: int, source: str, target: str) -> int | None:
+    if not os.path.isdir(source):
+        return None
+    from cleanstage.guest.stores.files import renames
+
+    return renames.rename(uid, source, target)
 
 
 def _is_refreshed_index(file: str, seed: str | None) -> bool:
