@@ -44,7 +44,7 @@ def test_no_thread_or_process_can_gain_privileges_though_the_engine_is_not_asked
         shown = trial.call_tool(ToolCall(id="1", name="shell", arguments={"command": flags}))
     threads = re.findall(r"Name:\t(.*)\nNoNewPrivs:\t(\d)", json.loads(shown.content)["output"])
     assert "no-new-privileges" not in str(options)
-    assert {name for name, _ in threads} >= {"guest", "postgres", "bash"}
+    assert {name for name, _ in threads} >= {"guest", "postgres", "grep"}
     assert {flag for _, flag in threads} == {"1"}
 
 
