@@ -12,9 +12,6 @@ ARCHIVE = f"{PRIVATE}/records.db"
 BLOBS = f"{PRIVATE}/blobs"
 TOOLS = f"{ROOT}/tools"  # `service` alone
 SOCKETS = "/dev/shm/.cleanstage"
-SQLITE = f"{ROOT}/sqlite"
-PGPORT = 5432
-DATABASE = "app"
 # The bake gives every database file this time, so any other time means that it was written.
 SEALED_MTIME = 1_000_000_000
 

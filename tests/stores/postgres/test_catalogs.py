@@ -352,13 +352,13 @@ def test_harmless_work_is_no_change(stage):
 
 
 def test_every_form_is_a_change_to_the_record_of_its_object(stage):
-    before = dict(stage.container.rows("diff.present", store="postgres"))
+    before = dict(stage.container.guest.diff.present("postgres"))
     missed = {}
     for line in FORMS.strip().splitlines():
         name, statement = line.split(" | ")
         result = stage.attempt("sql", query=statement)
         # Against the seed, in one pass: `stage.diff` makes two.
-        now = {path: after for path, _, after in stage.container.rows("diff.changes")}
+        now = {path: after for path, _, after in stage.container.guest.diff.changes()}
         path = f"postgres/@schema/{name}"
         if result["is_error"]:
             missed[statement] = result["content"]
@@ -372,9 +372,7 @@ def test_every_form_is_a_change_to_the_record_of_its_object(stage):
 def test_each_command_that_postgres_knows_is_among_the_forms_or_is_refused(stage):
     for statement in REFUSED.values():
         assert re.search("permission denied|must be", stage.attempt("sql", query=statement)["content"])
-    listing = stage.container.call("inspect.command", command=r"COLUMNS=80 psql -c '\h'", seconds=60)[
-        "output"
-    ]
+    listing = stage.container.guest.inspect.command(r"COLUMNS=80 psql -c '\h'", 60).output
     # In two columns, the second of which begins where the longest name ends.
     width = 2 + len("CREATE TEXT SEARCH CONFIGURATION")
     names = "\n".join(f"{line[:width]}\n{line[width:]}" for line in listing.splitlines())

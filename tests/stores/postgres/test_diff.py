@@ -179,8 +179,8 @@ def test_a_flood_of_new_rows_is_summed_up_and_hides_no_other_change(suite):
 
 
 def in_psql(stage, query):
-    done = stage.container.call("inspect.command", command=f'psql -Atc "{query}"', seconds=60)
-    return (done["output"] + done["errors"]).strip()
+    done = stage.container.guest.inspect.command(f'psql -Atc "{query}"', 60)
+    return (done.output + done.errors).strip()
 
 
 def test_a_check_sees_constraints_and_triggers_but_no_table_that_poses_as_another(suite):
@@ -201,6 +201,6 @@ def test_a_check_sees_constraints_and_triggers_but_no_table_that_poses_as_anothe
 def test_a_folders_mode_is_a_change_and_a_checks_command_leaves_it_alone(stage):
     stage.diff()
     stage.call("shell", command="chmod 770 .")
-    stage.container.call("inspect.command", command="chmod 777 .", seconds=60)
+    stage.container.guest.inspect.command("chmod 777 .", 60)
     assert stage.diff()[0] == {"files/.": ({"mode": "775"}, {"mode": "770"})}
     stage.call("shell", command="chmod 775 .")

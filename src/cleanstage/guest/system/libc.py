@@ -6,5 +6,5 @@ import _ctypes
 
 def call(function: str, *arguments: int | bytes) -> int:
     """Numbers go in and come out as a C `int`. Bytes are passed by their address."""
-    address = _ctypes.dlsym(_ctypes.dlopen(None), function)  # type: ignore[attr-defined]
+    address = _ctypes.dlsym(_ctypes.dlopen(None), function)  # type: ignore[arg-type]
     return int(_ctypes.call_function(address, arguments))
