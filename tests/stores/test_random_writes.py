@@ -71,7 +71,7 @@ SEEDS = range(int(os.environ.get("CLEANSTAGE_TEST_SEEDS", "2")))
 def test_the_diff_of_random_writes_equals_a_full_comparison(seed):
     dice = random.Random(seed)
     with staged(own_world=False) as stage:
-        before = dict(stage.container.rows("diff.present"))
+        before = dict(stage.container.guest.diff.present())
         history, kinds = [], set()
         for _ in range(25):
             for engine in ("postgres", "postgres", "postgres", "sqlite", "sqlite"):
@@ -81,10 +81,10 @@ def test_the_diff_of_random_writes_equals_a_full_comparison(seed):
                 db = {"db": "ledger"} if engine == "sqlite" else {}
                 if stage.attempt("sql", query=history[-1], **db)["is_error"] and not db:
                     stage.call("sql", query="rollback")
-            now = dict(stage.container.rows("diff.present"))
+            now = dict(stage.container.guest.diff.present())
             pairs = {path: (before.get(path), now.get(path)) for path in before.keys() | now.keys()}
             naive = {path: (old, new) for path, (old, new) in pairs.items() if old != new}
-            found = [(path, (old, new)) for path, old, new in stage.container.rows("diff.changes")]
+            found = [(path, (old, new)) for path, old, new in stage.container.guest.diff.changes()]
             assert (dict(found), len(found)) == (naive, len(naive)), history
             kinds |= {(old is None, new is None) for old, new in naive.values()}
     assert len(kinds) == 3

@@ -69,7 +69,7 @@ class _Evidence:
     marks: set[str] = field(default_factory=lambda: {".", ","})
     orders: set[str] = field(default_factory=lambda: {"dmy", "mdy"})
     fractions: bool = False
-    doubt: tuple[int, str] | None = None
+    ambiguous: tuple[int, str] | None = None
     """The first cell that can be read in two ways."""
 
 
@@ -143,9 +143,9 @@ class Cells:
         if not numeric and kind not in _DATES:
             return ""
         ways = evidence.marks if numeric else evidence.orders
-        if len(ways) == 1 or evidence.doubt is None:
+        if len(ways) == 1 or evidence.ambiguous is None:
             return min(ways) if len(ways) == 1 else "." if numeric else "dmy"
-        line, cell = evidence.doubt
+        line, cell = evidence.ambiguous
         others = [
             other.marks if numeric else other.orders
             for other, its_kind in zip(self._evidence, self.kinds, strict=True)
@@ -204,8 +204,8 @@ def _weigh(cell: str, line: int, evidence: _Evidence) -> None:
         evidence.kinds.add("text" if code else "integer" if whole else "number")
         evidence.marks &= marks
         evidence.fractions |= not whole and not re.fullmatch(r"-?\d+[.,]00?", cell)
-        if evidence.doubt is None and ("," in cell or "." in cell):
-            evidence.doubt = line, cell
+        if evidence.ambiguous is None and ("," in cell or "." in cell):
+            evidence.ambiguous = line, cell
     elif cell.lower() in _TRUTH:
         evidence.kinds.add("boolean")
     elif moments := {order: moment for order in ("dmy", "mdy") if (moment := _moment(cell, order))}:
@@ -213,8 +213,8 @@ def _weigh(cell: str, line: int, evidence: _Evidence) -> None:
         version = re.fullmatch(r"\d\.\d+\.\d\d|\d+\.\d\.\d\d", cell)
         evidence.kinds.add("text" if version else next(iter(moments.values()))[0])
         evidence.orders &= moments.keys()
-        if evidence.doubt is None and len(set(moments.values())) > 1:
-            evidence.doubt = line, cell
+        if evidence.ambiguous is None and len(set(moments.values())) > 1:
+            evidence.ambiguous = line, cell
     elif cell.lower() not in _NULLS:
         evidence.kinds.add("text")
 

@@ -1,0 +1,3 @@
+from cleanstage.guest.stores import Mapping
+
+STORE = Mapping
