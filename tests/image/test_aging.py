@@ -3,7 +3,7 @@ import uuid
 
 import pytest
 
-from cleanstage.api import run as launch
+import cleanstage
 from cleanstage.errors import InputError
 from cleanstage.image import aging
 from cleanstage.image.bake import bake
@@ -90,11 +90,11 @@ def test_a_world_that_must_keep_the_real_time_is_baked_anew_by_each_process(tmp_
 @pytest.mark.docker
 def test_a_run_in_such_a_world_can_be_resumed(tmp_path):
     suite = suite_in(tmp_path / "suite", {"network": True, "setup": "date +%s%N > now.txt"}, {})
-    run = launch.run(suite, "reference", out=tmp_path / "run")
+    run = cleanstage.run(suite, "reference", out=tmp_path / "run")
     [first] = run.trials
     next(run.dir.glob("trials/*.json")).unlink()
     aging.this_process.cache_clear()
-    [again] = launch.resume(run.dir).trials
+    [again] = cleanstage.resume(run.dir).trials
     assert again.status == "pass"
     assert again.seed_fingerprint != first.seed_fingerprint
 

@@ -103,7 +103,7 @@ def test_the_audit_verifies_its_start_plants_a_canary_in_it_and_damages_it(comma
 @pytest.mark.docker
 def test_the_sweep_finds_what_leaks_through_it_without_isolation(command, tmp_path):
     write_suite(tmp_path)
-    code, audit = command("audit", ".", "--control", "order", "--isolation", "none", cwd=tmp_path)
+    code, audit = command("audit", ".", "--control", "order", "--isolation", "shared", cwd=tmp_path)
     leaks = [finding for finding in audit["findings"] if finding["control"] == "order"]
     inherited = [change["path"] for leak in leaks for change in leak["changes"]]
     assert code == 1 and any(path.startswith("shelf/canary_") for path in inherited)

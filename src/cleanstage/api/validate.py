@@ -43,7 +43,7 @@ def validate(path: str | os.PathLike[str]) -> Validation:
 
 
 def _check_gate(suite: Suite) -> list[str]:
-    from cleanstage.results.gate import check_plan
+    from cleanstage.runs.gate_plan import check_plan
 
     try:
         return check_plan(suite.gate, suite.tasks, suite.tasks)
