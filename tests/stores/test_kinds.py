@@ -12,8 +12,21 @@ from cleanstage.suite.world import World
 
 SOURCE = Path(cleanstage.__file__).parent
 
-# By file, the words that are compared there in another sense than as a store's name.
-OTHER_SENSES = {}
+# By file, the words that stand there in another sense than as a store's name.
+OTHER_SENSES = {
+    # A URL's scheme
+    "suite/agents.py": {"http"},
+    "suite/backend.py": {"http"},
+    # The format of a seed's file
+    "stores/postgres/kind.py": {"sqlite"},
+    "stores/postgres/seeds.py": {"sqlite"},
+    # The method `trial.memory` of a Python check
+    "checks/python/call.py": {"memory"},
+    # Words that are too common to be taken for a password
+    "files/privacy/redaction.py": {"postgres", "payments"},
+    # Two records of the demo's own suite
+    "demo/story.py": {"postgres", "files"},
+}
 
 
 def _names_in(node):

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import cleanstage
+from cleanstage.image.base.base_image import dockerfile
 from tests.support.commands import write_files
 
 SHELF = Path(__file__).with_name("shelf")
@@ -27,6 +28,8 @@ def command(tmp_path_factory):
     """Runs the command line of the copy, and returns its exit code and its JSON."""
     package = tmp_path_factory.mktemp("copy") / "cleanstage"
     shutil.copytree(Path(cleanstage.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    # A wheel has the base image's recipe inside the package.
+    shutil.copytree(dockerfile().parent, package / "images", dirs_exist_ok=True)
     shutil.copytree(SHELF / "host", package / "stores/shelf")
     shutil.copytree(SHELF / "guest", package / "guest/stores/shelf")
     table = package / "stores/kinds.py"
@@ -75,7 +78,8 @@ def test_validate_reads_its_seeds_and_knows_its_tools(command, tmp_path):
 @pytest.mark.docker
 def test_it_is_seeded_and_its_changes_are_judged(command, tmp_path):
     write_suite(tmp_path)
-    command("run", ".", "--agent", "reference", "--agent", "careless", "--out", "run", cwd=tmp_path)
+    _, ran = command("run", ".", "--agent", "reference", "--agent", "careless", "--out", "run", cwd=tmp_path)
+    assert "error" not in ran, ran
     trials = {trial.agent: trial for trial in cleanstage.open_run(tmp_path / "run").trials}
 
     assert trials["reference"].status == "pass"

@@ -1,8 +1,8 @@
 """What the host asks of the guest's SQLite databases."""
 
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from cleanstage.container.guest.calls import Answer
 from cleanstage.container.guest.client import Guest
@@ -13,6 +13,13 @@ class QueryResult(Answer):
     rows: list[list[Any]] = Field(default_factory=list)
     error: str | None = None
     """SQLite's own words, if the query failed."""
+
+    @model_validator(mode="after")
+    def _has_an_answer(self) -> Self:
+        # An answer with neither must not read as "no rows", on which a check could pass.
+        if "rows" not in self.model_fields_set and self.error is None:
+            raise ValueError("it has neither `rows` nor `error`")
+        return self
 
 
 _QUERY = StoreOperation("sqlite", "query", QueryResult)
