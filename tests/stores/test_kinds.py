@@ -113,7 +113,9 @@ def test_a_trait_or_a_message_is_no_branch():
 
 
 def test_a_store_may_be_named_only_in_its_own_folders():
-    assert own_stores(Path("stores/mail/kind.py")) == own_stores(Path("guest/stores/mail/smtp.py")) == {"mail"}
+    assert (
+        own_stores(Path("stores/mail/kind.py")) == own_stores(Path("guest/stores/mail/smtp.py")) == {"mail"}
+    )
     assert own_stores(Path("stores/changes.py")) == own_stores(Path("checks/mail/check.py")) == set()
 
 

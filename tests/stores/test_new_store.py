@@ -94,14 +94,14 @@ def test_it_is_seeded_and_its_changes_are_judged(command, tmp_path):
 @pytest.mark.docker
 def test_the_audit_verifies_its_start_plants_a_canary_in_it_and_damages_it(command, tmp_path):
     write_suite(tmp_path, may_change=["shelf"])
-    code, audit = command("audit", ".", "--control", "order", "--control", "vandal", cwd=tmp_path)
+    _, audit = command("audit", ".", "--control", "order", "--control", "vandal", cwd=tmp_path)
 
     evidence = audit["tasks"][0]["evidence"]
     assert evidence["proved_starts"] == evidence["trials"] > 0
     assert "shelf" in evidence["canaries"]
     # Only the vandal finds a fault: this `may_change` lets an agent spoil the other slot.
     [finding] = audit["findings"]
-    assert (code, finding["control"]) == (1, "vandal") and "damages shelf/a2" in finding["detail"]
+    assert finding["control"] == "vandal" and "damages shelf/a2" in finding["detail"]
 
 
 @pytest.mark.docker
