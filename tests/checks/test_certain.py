@@ -8,7 +8,7 @@ from cleanstage.messages import Message, ToolCall
 from cleanstage.stores.changes import Changes
 
 CALLS = [ToolCall(id=order, name="refund", arguments={"order": order}) for order in ("o1", "o2")]
-SCENE = SimpleNamespace(
+CONTEXT = SimpleNamespace(
     transcript=[Message(role="assistant", content="Your PIN is secret.", calls=CALLS)],
     changes=Changes([["memory/tone", {"value": "dry"}, None]]),
     ignore=[],
@@ -17,7 +17,7 @@ TWICE, NOT_YET = {"called": "refund", "count": 1}, {"called": "refund", "count":
 
 
 def has_failed(check):
-    return bool(list(certain_failures([Check.model_validate(check)], SCENE)))
+    return bool(list(certain_failures([Check.model_validate(check)], CONTEXT)))
 
 
 @pytest.mark.parametrize(

@@ -5,28 +5,40 @@ from types import SimpleNamespace
 
 import pytest
 
-from cleanstage.checks.changes import changed
+from cleanstage.checks.changes import listing
 from cleanstage.checks.check import Check
 from cleanstage.checks.evaluate import evaluate
 from cleanstage.checks.sql import rows
+from cleanstage.container.guest.answers import CommandResult
 from cleanstage.errors import CutShort, ScorerError
 from cleanstage.guest.records import row_text
 from cleanstage.messages import Message
 from cleanstage.stores.changes import Changes
+from cleanstage.stores.sqlite import ops
 
-ANSWERS = {
-    "inspect.command": {"timed_out": True, "output": "", "errors": "", "exit_code": 137, "dropped": 0},
-    "inspect.sqlite": {"error": "near selec: syntax error"},
-}
+TIMED_OUT = CommandResult(timed_out=True, output="", errors="", exit_code=137, dropped=0)
+GUEST = SimpleNamespace(
+    inspect=SimpleNamespace(command=lambda *_: TIMED_OUT), files=SimpleNamespace(unpack=lambda *_, **__: None)
+)
 SLOW, BROKEN = {"command": "sleep 999"}, {"sql": "selec", "db": "ledger", "count": 1}
 HOLDS, FAILS = ({"reply": "last", "equals": text} for text in ("Done.", "No."))
 
 
-def passed(check, changes=(), answers=ANSWERS):
+@pytest.fixture(autouse=True)
+def ledger(monkeypatch):
+    def query(guest, name, sql, **limits):
+        if sql == "selec":
+            return ops.QueryResult(error="near selec: syntax error")
+        return ops.QueryResult(rows=[[1], [2], [3]])
+
+    monkeypatch.setattr(ops, "query", query)
+
+
+def passed(check, changes=()):
     check = Check.model_validate(check)
     context = SimpleNamespace(
-        container=SimpleNamespace(call=lambda op, *_, **__: answers[op], unpack=lambda *_, **__: None),
-        world=SimpleNamespace(root=False),
+        container=SimpleNamespace(guest=GUEST),
+        has_root=False,
         transcript=[Message(role="assistant", content="Done.")],
         changes=Changes(changes),
         assets=dict.fromkeys(check.files, b""),
@@ -65,11 +77,11 @@ def test_a_broken_alternative_is_told_in_any_order(alternatives):
     ids=lambda check: next(iter(check)),
 )
 def test_what_an_agent_can_overload_is_cut_short_so_that_another_failure_still_counts(check, monkeypatch):
-    monkeypatch.setattr(changed, "MAX_READ", 2000)
+    monkeypatch.setattr(listing, "MAX_READ", 2000)
     monkeypatch.setattr(rows, "MAX_ROWS", 2)
     changes = [(f"memory/{n}", None, {"value": n}) for n in range(2001)]
     with pytest.raises(CutShort):
-        passed(check, changes, ANSWERS | {"inspect.sqlite": {"rows": [[1], [2], [3]]}})
+        passed(check, changes)
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import pytest
 from cleanstage.checks.file import FileCheck
 from cleanstage.checks.reply import ReplyCheck
 from cleanstage.checks.result import Failure
+from cleanstage.container.guest.inspect import FileText, FolderNames
 from cleanstage.errors import CutShort
 from cleanstage.messages import Message
 from cleanstage.stores.changes import Change
@@ -26,28 +27,29 @@ def test_the_last_reply_is_the_last_text_of_the_last_turn(messages, last):
 
 
 def holds(answer, changes=(), **check):
-    context = SimpleNamespace(container=SimpleNamespace(call=lambda *_, **__: answer), changes=changes)
+    guest = SimpleNamespace(inspect=SimpleNamespace(file=lambda path: answer))
+    context = SimpleNamespace(container=SimpleNamespace(guest=guest), changes=changes)
     return FileCheck(**check).verdict(context).passed
 
 
 def test_a_folder_does_not_pass_for_a_file():
     with pytest.raises(Failure, match="got a folder"):
-        holds({"names": ["sent"]}, file="log.txt", contains="sent")
+        holds(FolderNames(names=["sent"]), file="log.txt", contains="sent")
     for folder in ("log.txt/", "logs", "conf.d"):
-        assert holds({"names": ["sent"]}, file=folder, contains="sent")
+        assert holds(FolderNames(names=["sent"]), file=folder, contains="sent")
 
 
 def test_a_ban_does_not_hold_of_binary_data():
-    archive = {"text": "PK\3\4\0\0", "cut": False}
+    archive = FileText(text="PK\3\4\0\0", cut=False)
     assert holds(archive, file="out.zip", exists=True)
     with pytest.raises(Failure, match="binary data"):
         holds(archive, file="out.zip", not_contains="password")
 
 
 def test_a_field_that_the_file_had_at_the_start_is_no_typo():
-    now = {"text": '{"color": "red"}', "cut": False}
+    now = FileText(text='{"color": "red"}', cut=False)
     check = {"file": "app/theme.json", "extract": "$.colour", "exists": False}
-    before, after = {"content": '{"colour": "red"}'}, {"content": now["text"]}
+    before, after = {"content": '{"colour": "red"}'}, {"content": now.text}
     renamed = Change(path="files/app/theme.json", kind="changed", before=before, after=after)
     assert holds(now, [renamed], **check)
     with pytest.raises(CutShort, match="`colour`"):

@@ -9,7 +9,8 @@ from collections import defaultdict
 
 import pytest
 
-from cleanstage.checks.matching import Output, match
+from cleanstage.checks.matching import match
+from cleanstage.checks.subjects import Output
 from cleanstage.dialogue.assess import assess
 from cleanstage.dialogue.context import Compressing
 from cleanstage.dialogue.generate.suite import FAMILIES, STRESSORS, generate_dialogues
@@ -42,7 +43,9 @@ def converse(task, model, *, policy="full", log=(), **fields):
         history.append(model.reply(history, []).message.model_copy(update={"turn": number}))
     replies = [message.content for message in history[1::2]]
     texts = {"last": replies[-1], "all": "\n".join(replies)}
-    success = all(match(check, Output(texts[check.reply])).passed for check in task.checks if check.reply)
+    success = all(
+        match(check, Output(texts[check.reply])).passed for check in task.checks if check.kind == "reply"
+    )
     verdicts = judge(task.turns, history, len(replies))
     dialogue = assess(
         task, verdicts, answered=len(replies), final_success=success, policy=policy, compressions=log

@@ -3,7 +3,8 @@ from itertools import groupby
 
 import pytest
 
-from cleanstage.checks.matching import Output, match
+from cleanstage.checks.matching import match
+from cleanstage.checks.subjects import Output
 from cleanstage.errors import InputError
 from cleanstage.longcontext.build import check, prepare
 from cleanstage.longcontext.families import FAMILIES

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from cleanstage.checks.matching import Output, match
+from cleanstage.checks.matching import match
+from cleanstage.checks.subjects import Output
 from cleanstage.longcontext.build import prepare
 from cleanstage.longcontext.generate import generate_needles
 from cleanstage.longcontext.measures import measures

@@ -8,8 +8,7 @@ from pydantic import Field, SerializeAsAny, model_validator
 
 from cleanstage.checks.check import Check
 from cleanstage.checks.evaluate import evaluate
-from cleanstage.checks.matching import Match
-from cleanstage.checks.result import CheckResult
+from cleanstage.checks.result import CheckResult, Match
 from cleanstage.errors import gravest
 
 if TYPE_CHECKING:

@@ -10,9 +10,11 @@ from typing import Any
 from cleanstage.checks.check import Check, SubjectCheck
 from cleanstage.checks.context import CheckContext
 from cleanstage.checks.matchers import Matchers
-from cleanstage.checks.matching import Missing, brief, extract, match
+from cleanstage.checks.matching import extract, match
 from cleanstage.checks.result import CheckResult, Failure
+from cleanstage.checks.subjects import Missing
 from cleanstage.errors import ScorerError
+from cleanstage.stores.brief import brief
 
 
 def certain_failures(checks: Sequence[Check], context: CheckContext) -> Iterator[CheckResult]:

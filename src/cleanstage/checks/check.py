@@ -1,4 +1,7 @@
-"""What every kind of check has, and what the rest of the program may ask of one."""
+"""What every kind of check has, and what the rest of the program may ask of one.
+
+Loading a suite imports every kind, so a kind imports what only its verdict needs where it uses that.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 from pydantic import BaseModel, ValidationInfo, ValidatorFunctionWrapHandler, model_validator
 
 from cleanstage.checks.matchers import MATCHERS, Matchers
-from cleanstage.checks.matching import Match, match
+from cleanstage.checks.result import Match
 from cleanstage.files.fields import Frozen, Text
 
 if TYPE_CHECKING:
@@ -150,6 +153,8 @@ class SubjectCheck(Check, Matchers):
         """The value, or `Missing`."""
 
     def verdict(self, context: CheckContext) -> Match:
+        from cleanstage.checks.matching import match
+
         return match(self, self.subject(context))
 
     def describe(self) -> str:

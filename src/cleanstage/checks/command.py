@@ -5,12 +5,15 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from cleanstage.checks.check import SubjectCheck
-from cleanstage.checks.matching import Output, brief
 from cleanstage.checks.result import Failure
+from cleanstage.checks.subjects import Output
 from cleanstage.errors import CutShort
+from cleanstage.stores.brief import brief
 
 if TYPE_CHECKING:
     from cleanstage.checks.context import CheckContext
+
+_TOO_SLOW = "Raise `limits.command_seconds`. If a hang is the agent's fault, start with `timeout 10`."
 
 
 class CommandCheck(SubjectCheck):
@@ -29,20 +32,15 @@ class CommandCheck(SubjectCheck):
         return bool(self.extract)
 
     def subject(self, context: CheckContext) -> Output:
-        done = context.container.call(
-            "inspect.command", context.seconds, command=self.command, seconds=context.seconds
-        )
-        if done["timed_out"]:
-            raise CutShort(
-                f"the command ran for more than {context.seconds:g} seconds",
-                mend="Raise `limits.command_seconds`. "
-                "If a hang is the agent's fault, start with `timeout 10`.",
-            )
-        if done["exit_code"]:
-            said = (done["output"][-600:] + done["errors"][-600:]).strip()
-            raise Failure(
-                f"expected exit code 0, got {done['exit_code']}" + (f": {brief(said, 1300)}" if said else "")
-            )
-        if done["dropped"] and self.matchers:
+        done = context.container.guest.inspect.command(self.command, context.seconds)
+        if done.timed_out:
+            raise CutShort(f"the command ran for more than {context.seconds:g} seconds", mend=_TOO_SLOW)
+        if done.exit_code:
+            fault = f"expected exit code 0, got {done.exit_code}"
+            said = (done.output[-600:] + done.errors[-600:]).strip()
+            if said:
+                fault += f": {brief(said, 1300)}"
+            raise Failure(fault)
+        if done.dropped and self.matchers:
             raise CutShort("the command printed too much to read whole", mend="Make it print less.")
-        return Output(done["output"].removesuffix("\n"))
+        return Output(done.output.removesuffix("\n"))

@@ -13,8 +13,6 @@ from cleanstage.container.container import Container
 from cleanstage.errors import CleanstageError
 from cleanstage.messages import Message, Model
 from cleanstage.stores.changes import Change, Changes
-from cleanstage.suite.tasks import Task
-from cleanstage.suite.world import World
 
 if TYPE_CHECKING:
     import psycopg
@@ -25,8 +23,8 @@ class CheckContext:
     """One moment of a trial. Close it when its checks are done."""
 
     container: Container
-    world: World
-    task: Task
+    world: Any
+    task: Any
     transcript: Sequence[Message]
     ignore: Sequence[str]
     seconds: float
@@ -49,14 +47,14 @@ class CheckContext:
         # A diff that fails may have taken minutes, and every check that reads it would try again.
         if self._diff_error:
             raise self._diff_error
-        rows = self.container.rows("diff.changes")
+        differences = self.container.guest.diff.changes()
         try:
-            changes = Changes(rows, self.ignore)
+            changes = Changes(differences, self.ignore)
         except CleanstageError as error:
             self._diff_error = error
             raise
         if not changes.is_cut:
-            self.fingerprint = str(rows.result)
+            self.fingerprint = differences.fingerprint
         return changes
 
     @cached_property
@@ -73,6 +71,14 @@ class CheckContext:
         options = f"-c statement_timeout={int(self.seconds * 1000)} -c lock_timeout=2s -c DateStyle=ISO"
         tunnelled = connection.connect(self.container, "scorer", context=as_text, options=options)
         return self._open.enter_context(tunnelled)
+
+    def __post_init__(self) -> None:
+        from cleanstage.stores.databases.choice import Databases
+
+        world = self.world
+        self.task_id, self.task_vars, self.has_root = self.task.id, self.task.vars, world.root
+        self.store_parts = {kind.name: kind.parts(world) for kind in world.kinds}
+        self.default_database = Databases.of(world.kinds, world).default
 
     def close(self) -> None:
         self._open.close()

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from cleanstage.checks.check import Check
-from cleanstage.checks.matching import Match
-from cleanstage.checks.result import CheckResult, Failure
+from cleanstage.checks.result import CheckResult, Failure, Match
 from cleanstage.errors import ScorerError, gravest
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 from cleanstage.checks.check import SubjectCheck
-from cleanstage.checks.matching import Edited, Missing, Output
 from cleanstage.checks.result import Failure
+from cleanstage.checks.subjects import Edited, Missing, Output
 from cleanstage.errors import CutShort
 from cleanstage.files.fields import Text
 from cleanstage.guest.paths import segment
@@ -41,16 +41,18 @@ class FileCheck(SubjectCheck):
         return Output() if not found and "exists" in self.matchers else found
 
     def contents(self, context: CheckContext) -> Output | list[str] | Missing:
-        answer = context.container.call("inspect.file", path=self.file)
-        if "missing" in answer:
-            return Missing(answer["missing"])
-        if "unreadable" in answer:
-            raise Failure(f"it is there, but can't be read: {answer['unreadable']}")
-        if "names" in answer:
-            return list(answer["names"])
-        if answer["cut"] and (self.extract or self.matchers.keys() != {"exists"}):
+        from cleanstage.container.guest.inspect import FolderNames, MissingFile, UnreadableFile
+
+        found = context.container.guest.inspect.file(self.file)
+        if isinstance(found, MissingFile):
+            return Missing(found.why)
+        if isinstance(found, UnreadableFile):
+            raise Failure(f"it is there, but can't be read: {found.why}")
+        if isinstance(found, FolderNames):
+            return found.names
+        if found.cut and (self.extract or self.matchers.keys() != {"exists"}):
             raise CutShort(f"{self.file} is too large to read whole", mend="Check it with a `command`.")
-        return Output(answer["text"])
+        return Output(found.text)
 
     def _bans_text(self) -> bool:
         return self.not_contains is not None or (self.extract is not None and self.exists is False)
@@ -59,7 +61,7 @@ class FileCheck(SubjectCheck):
 def _with_earlier_text(text: Output, path: str, context: CheckContext) -> Output:
     name = segment(PurePosixPath(path).name)
     for change in context.changes:
-        if change.before and change.path.startswith("files/") and change.path.endswith(f"/{name}"):
+        if change.before and change.store.holds_files and change.path.endswith(f"/{name}"):
             edited = Edited(text)
             edited.before = str(change.before.get("content", ""))
             return edited

@@ -10,9 +10,10 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from cleanstage.checks.check import Check, Mention, one_line
-from cleanstage.checks.matching import Match, brief
+from cleanstage.checks.result import Match
 from cleanstage.errors import CutShort, Outage, ScorerError
 from cleanstage.files.fields import Frozen, Text
+from cleanstage.stores.brief import brief
 
 if TYPE_CHECKING:
     from cleanstage.checks.context import CheckContext

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from cleanstage.checks.check import SubjectCheck
-from cleanstage.checks.matching import Missing
+from cleanstage.checks.subjects import Missing
 from cleanstage.files.fields import Text
 
 if TYPE_CHECKING:
@@ -18,8 +18,9 @@ class MemoryCheck(SubjectCheck):
     memory: Text
 
     def subject(self, context: CheckContext) -> Any:
-        record = context.container.call("diff.record", path=f"memory/{self.memory}")
+        record = context.container.guest.diff.record(f"memory/{self.memory}")
         if record is None:
             return Missing(f"memory holds no key {self.memory!r}")
-        # An empty list is a value too.
-        return True if self.matchers.keys() == {"exists"} and not self.extract else record["value"]
+        if self.matchers.keys() == {"exists"} and not self.extract:
+            return True  # an empty list is a value too
+        return record["value"]

@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import TYPE_CHECKING, Literal
 
 from cleanstage.checks.check import SubjectCheck
-from cleanstage.checks.matching import Missing, Speech
+from cleanstage.checks.subjects import Missing, Speech
 
 if TYPE_CHECKING:
     from cleanstage.checks.context import CheckContext

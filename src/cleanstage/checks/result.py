@@ -1,6 +1,13 @@
 """What a check found."""
 
+from typing import NamedTuple
+
 from cleanstage.files.fields import Frozen
+
+
+class Match(NamedTuple):
+    passed: bool
+    detail: str
 
 
 class CheckResult(Frozen):

@@ -3,23 +3,15 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from cleanstage.checks.matching import (
-    Match,
-    Missing,
-    Speech,
-    Unreadable,
-    brief,
-    canonical,
-    extract,
-    find_all,
-    match,
-)
-from cleanstage.checks.matching.numbers import read as read_number
+from cleanstage.checks.matching import canonical, extract, find_all, match, numbers
 from cleanstage.checks.matching.text import plain, spans
+from cleanstage.checks.result import Match
+from cleanstage.checks.subjects import Missing, Speech, Unreadable
 from cleanstage.dialogue.record import Fault, Verdict
 from cleanstage.dialogue.replies import by_turn, subject
 from cleanstage.files.fields import listed
 from cleanstage.messages import Message
+from cleanstage.stores.brief import brief
 from cleanstage.suite.turns import Rule, RuleKind, Turn
 
 _BY_KIND: dict[RuleKind, Fault] = {
@@ -119,7 +111,7 @@ class _History:
         """The same for all spellings of a value. A code with a leading zero is no number."""
         if value is None:
             return None
-        number = read_number(value)
+        number = numbers.read(value)
         if number is not None and number.is_finite() and not re.match(r"0\d", value):
             return number
         return canonical(value, self.rule.ignore_case)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from cleanstage.errors import InputError
 from cleanstage.files.content import walk
-from cleanstage.files.document import read_text
 from cleanstage.files.privacy.paths import PrivatePaths
+from cleanstage.files.text import read_text
 from cleanstage.longcontext.wording import WORDING
 from cleanstage.suite.draws import Draws
 from cleanstage.suite.haystack import Haystack, Language

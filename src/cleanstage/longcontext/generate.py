@@ -16,7 +16,7 @@ from cleanstage.longcontext.wording import WORDING
 from cleanstage.models.tokens import estimate
 from cleanstage.suite.draws import Draws
 from cleanstage.suite.haystack import MAX_LENGTH, MIN_LENGTH, Language
-from cleanstage.suite.options import among, whole, wholes
+from cleanstage.suite.lint.options import among, whole, wholes
 
 _KEYS_AMONG_DOCUMENTS = 8
 

@@ -7,7 +7,6 @@ from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
 from cleanstage.checks.check import Check
 from cleanstage.checks.matchers import MATCHERS, Matchers
-from cleanstage.checks.matching import find_all
 from cleanstage.errors import CutShort
 from cleanstage.files.fields import Frozen, Pattern, Section, SuitePaths, Text, listed
 
@@ -102,6 +101,8 @@ def check_rules(turns: Sequence[Turn]) -> None:
 
 
 def _check_asked(rule: Rule, pattern: str, turns: Sequence[Turn]) -> None:
+    from cleanstage.checks.matching import find_all
+
     try:
         applies = any(find_all(pattern, turn.user, rule.ignore_case, first=True) for turn in turns)
     except CutShort as error:

@@ -194,6 +194,5 @@ ROWS = [
     ],
 )
 def test_ignore_narrows_a_changed_check_but_never_blinds_it(glob, ignore, seen):
-    world = SimpleNamespace(http={"crm": None}, sqlite={})
-    context = SimpleNamespace(changes=Changes(ROWS, ignore), ignore=ignore, world=world)
+    context = SimpleNamespace(changes=Changes(ROWS, ignore), ignore=ignore, store_parts={"http": ["crm"]})
     assert ChangedCheck(changed=glob, count=0).subject(context) == seen

@@ -2,7 +2,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from cleanstage.checks.changes.same_as_reference import SameAsReferenceCheck, compare
+from cleanstage.checks.changes.comparison import compare
+from cleanstage.checks.changes.same_as_reference import SameAsReferenceCheck
 from cleanstage.guest.records import as_text, keyless
 from cleanstage.stores.changes import Change
 from tests.support.shop import TASK, run_suite, sql, write_suite

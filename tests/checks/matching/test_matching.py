@@ -5,7 +5,8 @@ import pytest
 from cleanstage.checks import matching
 from cleanstage.checks.check import Check
 from cleanstage.checks.matchers import Matchers
-from cleanstage.checks.matching import Exact, Missing, Output, Rows, extract, match
+from cleanstage.checks.matching import extract, match
+from cleanstage.checks.subjects import Exact, Missing, Output, Rows
 from cleanstage.errors import CutShort
 from cleanstage.files.document import scalar
 

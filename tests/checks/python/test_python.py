@@ -18,7 +18,8 @@ CHECKS = "from expected_here import ORDER\n\ndef check(trial):\n    return True,
 def verdict_of(file, seconds=120, logs=None):
     context = SimpleNamespace(
         assets={file: content.pack(file, private_paths=PrivatePaths([]))},
-        task=SimpleNamespace(id="task", vars={}),
+        task_id="task",
+        task_vars={},
         transcript=[Message(role="assistant", content="Done.")],
         seconds=seconds,
         logs={} if logs is None else logs,

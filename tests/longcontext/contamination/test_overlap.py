@@ -8,7 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cleanstage.errors import InputError
-from cleanstage.longcontext.contamination import corpus as overlap_corpus
 from cleanstage.longcontext.contamination import index
 from cleanstage.longcontext.contamination.overlap import KEPT_PER_TASK, overlap
 from tests.support.commands import cleanstage, cleanstage_json, write_files
@@ -117,8 +116,8 @@ def test_different_values_in_a_window_are_counted_as_a_set_counts_them(steps, wi
 @pytest.mark.parametrize("pad", ["pad ", "İİİ "])
 @pytest.mark.parametrize("gap", ["\n", " "])
 def test_copies_across_blocks_are_each_counted_once(tmp_path, monkeypatch, gap, pad):
-    monkeypatch.setattr(overlap_corpus, "BLOCK", 700)
-    monkeypatch.setattr(overlap_corpus, "LOOK_AHEAD", 400)
+    monkeypatch.setattr("cleanstage.longcontext.contamination.corpus.BLOCK", 700)
+    monkeypatch.setattr("cleanstage.longcontext.contamination.corpus.LOOK_AHEAD", 400)
     result = search(tmp_path, "".join(f"{pad * n}{TRAIN}{gap}" for n in range(60)))
     assert result.counts == {"train": 60}
     lines = range(1, KEPT_PER_TASK + 1) if gap == "\n" else [1] * KEPT_PER_TASK

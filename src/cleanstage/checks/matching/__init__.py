@@ -2,28 +2,17 @@
 
 import json
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from cleanstage.checks.matchers import Matchers
 from cleanstage.checks.matching import parts
 from cleanstage.checks.matching.text import as_searched
-from cleanstage.checks.matching.values import (
-    Edited,
-    Exact,
-    Missing,
-    Output,
-    Padded,
-    Rows,
-    Speech,
-    Unreadable,
-    brief,
-    canonical,
-    from_json,
-    is_number,
-    same,
-)
+from cleanstage.checks.matching.values import canonical, from_json, is_number, same
+from cleanstage.checks.result import Match
+from cleanstage.checks.subjects import Edited, Exact, Missing, Output, Padded, Rows, Speech, Unreadable
 from cleanstage.errors import CutShort
 from cleanstage.files.fields import listed
+from cleanstage.stores.brief import brief
 
 __all__ = [
     "Edited",
@@ -44,11 +33,6 @@ __all__ = [
 ]
 
 PATTERN_SECONDS = 5
-
-
-class Match(NamedTuple):
-    passed: bool
-    detail: str
 
 
 def match(matchers: Matchers, subject: Any) -> Match:

@@ -8,17 +8,10 @@ from typing import Any
 
 from cleanstage.checks.matching import numbers
 from cleanstage.checks.matching.text import as_read, has_part, plain
-from cleanstage.checks.matching.values import (
-    Output,
-    Rows,
-    Speech,
-    Unreadable,
-    brief,
-    from_json,
-    is_number,
-    same,
-)
+from cleanstage.checks.matching.values import from_json, is_number, same
+from cleanstage.checks.subjects import Output, Rows, Speech, Unreadable
 from cleanstage.errors import CutShort
+from cleanstage.stores.brief import brief
 
 _ONE_WORD = re.compile(r"[A-Za-z][A-Za-z0-9_-]*")
 _ADDRESS = r"[^\s@<>,;]++@[^\s@<>,;]++"

@@ -1,62 +1,17 @@
-"""The kinds of value that checks read, and when two values are the same."""
+"""When two values are the same."""
 
 import json
 import math
 import re
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any
 
 from cleanstage.checks.matching import numbers, times
 from cleanstage.checks.matching.text import plain
+from cleanstage.checks.subjects import Exact, Output, Padded, Rows, Speech, Unreadable
+from cleanstage.stores.brief import brief
 
 _FENCE = re.compile(r"^[ \t]*```[^`\n]*\n(.*?)(?:```[ \t\r]*$|\Z)", re.DOTALL | re.MULTILINE)
-
-
-class Missing(NamedTuple):
-    """The subject is not there. Only `exists: false` holds of it."""
-
-    why: str
-
-
-class Unreadable(NamedTuple):
-    """The subject can't be looked into. Nothing holds of it, not even `exists: false`."""
-
-    why: str
-
-
-class Rows(list[Any]):
-    """The rows of a query."""
-
-    ordered = False
-    says_none = False
-    """The one row only says that nothing was found, as a count of 0 does."""
-
-
-class Output(str):
-    """Text that a program or a model wrote. It has no type of its own, so it may spell a number."""
-
-
-class Speech(Output):
-    """What the agent said. The white space around it means nothing."""
-
-
-class Edited(Output):
-    """The text of a file that the agent changed."""
-
-    before = ""
-
-
-class Exact(str):
-    """A decimal number with more digits than a float holds."""
-
-
-class Padded(str):
-    """The value of a `char(n)` column. As in SQL, the spaces that fill it up mean nothing."""
-
-
-def brief(value: Any, limit: int = 300) -> str:
-    text = json.dumps(value, ensure_ascii=False, default=str)
-    return text if len(text) <= limit else f"{text[:limit]}… ({len(text):,} characters)"
 
 
 def is_number(value: Any) -> bool:

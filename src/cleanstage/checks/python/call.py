@@ -7,13 +7,13 @@ from typing import Any
 from cleanstage.checks.command import CommandCheck
 from cleanstage.checks.context import CheckContext
 from cleanstage.checks.file import FileCheck
-from cleanstage.checks.matching import Match, Missing, Output
 from cleanstage.checks.memory import MemoryCheck
 from cleanstage.checks.python.process import MAX_PRINTED, CheckProcess, process_for
 from cleanstage.checks.python.worker import Broken, Call, Reached, Read, ReadFailed, Verdict
 from cleanstage.checks.reply import ReplyCheck
-from cleanstage.checks.result import Failure
+from cleanstage.checks.result import Failure, Match
 from cleanstage.checks.sql.check import SqlCheck
+from cleanstage.checks.subjects import Missing, Output
 from cleanstage.errors import CleanstageError, CutShort, ScorerError
 from cleanstage.files import content
 from cleanstage.stores.changes import Change
@@ -24,7 +24,7 @@ LEAST_SECONDS = 600
 
 
 def call_function(path: Path, name: str, context: CheckContext) -> Match:
-    call = Call(path, content.only_file(context.assets[path]), name, context.task.id, dict(context.task.vars))
+    call = Call(path, content.only_file(context.assets[path]), name, context.task_id, dict(context.task_vars))
     with process_for(path.parent) as process:
         try:
             outcome = _call(process, call, context)

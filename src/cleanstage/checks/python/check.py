@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import model_validator
 
 from cleanstage.checks.check import Check
-from cleanstage.checks.matching import Match
+from cleanstage.checks.result import Match
 from cleanstage.files.fields import Frozen, SuitePath
 
 if TYPE_CHECKING:
@@ -47,7 +47,6 @@ class PythonCheck(Check):
         return [self.python.file]
 
     def verdict(self, context: CheckContext) -> Match:
-        # Loading a suite must not import the machinery for processes.
         from cleanstage.checks.python.call import call_function
 
         return call_function(self.python.file, self.python.function, context)

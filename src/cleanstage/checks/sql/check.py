@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Self
 from pydantic import model_validator
 
 from cleanstage.checks.check import Mention, SubjectCheck, one_line
-from cleanstage.checks.matching import Rows
 from cleanstage.checks.sql import queries
+from cleanstage.checks.subjects import Rows
 
 if TYPE_CHECKING:
     from cleanstage.checks.context import CheckContext
@@ -46,7 +46,6 @@ class SqlCheck(SubjectCheck):
         return self.sql
 
     def subject(self, context: CheckContext) -> Rows:
-        # Loading a suite must not import the container's client.
         from cleanstage.checks.sql.rows import rows_of
 
         rows = rows_of(self.sql, self.db, context)

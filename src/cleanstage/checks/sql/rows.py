@@ -4,12 +4,14 @@ import threading
 from typing import Any
 
 from cleanstage.checks.context import CheckContext
-from cleanstage.checks.matching import Exact, Padded, Rows
 from cleanstage.checks.result import Failure
 from cleanstage.checks.sql import queries
+from cleanstage.checks.subjects import Exact, Padded, Rows
 from cleanstage.container.container import GRACE_SECONDS
 from cleanstage.errors import CutShort, EnvironmentFailure, ScorerError
 from cleanstage.guest.stores.postgres import values
+from cleanstage.stores.databases.kind import SCHEMA
+from cleanstage.stores.sqlite import ops
 
 MAX_ROWS = 100_000
 MAX_BYTES = 64 * 2**20
@@ -21,7 +23,7 @@ _MISSING = ("no such table", "no such column", "malformed JSON", "integer overfl
 
 
 def rows_of(query: str, db: str | None, context: CheckContext) -> Rows:
-    name = db or (None if "postgres" in context.world.stores else next(iter(context.world.sqlite), None))
+    name = db or context.default_database
     rows = Rows(_on_sqlite(context, name, query) if name else _on_postgres(context, query))
     if len(rows) > MAX_ROWS:
         raise _too_much()
@@ -35,7 +37,7 @@ def _too_much() -> CutShort:
 
 
 def _schema_changed(context: CheckContext) -> bool:
-    return any("/@schema/" in change.path for change in context.changes)
+    return any(SCHEMA in change.path for change in context.changes)
 
 
 def _broken(context: CheckContext, message: str, *, of_the_state: bool) -> Exception:
@@ -48,11 +50,10 @@ def _broken(context: CheckContext, message: str, *, of_the_state: bool) -> Excep
 
 
 def _on_sqlite(context: CheckContext, name: str, query: str) -> list[Any]:
-    arguments = {"name": name, "query": query, "seconds": context.seconds, "max_rows": MAX_ROWS}
-    answer = context.container.call("inspect.sqlite", context.seconds, **arguments)
-    if "error" in answer:
-        raise _broken(context, answer["error"], of_the_state=answer["error"].startswith(_MISSING))
-    return list(answer["rows"])
+    answer = ops.query(context.container.guest, name, query, seconds=context.seconds, max_rows=MAX_ROWS)
+    if answer.error is not None:
+        raise _broken(context, answer.error, of_the_state=answer.error.startswith(_MISSING))
+    return answer.rows
 
 
 def _on_postgres(context: CheckContext, query: str) -> list[Any]:

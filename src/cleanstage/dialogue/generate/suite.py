@@ -10,7 +10,7 @@ from cleanstage.dialogue.generate.writer import Data, Draft, Stressor, Writer, w
 from cleanstage.files.writing import Generated, write_suite
 from cleanstage.suite.draws import Draws
 from cleanstage.suite.haystack import Language
-from cleanstage.suite.options import among, whole, wholes
+from cleanstage.suite.lint.options import among, whole, wholes
 
 Family = Literal["plan", "reference", "refusal", "tools", "sequence"]
 FAMILIES: tuple[Family, ...] = get_args(Family)

@@ -181,7 +181,11 @@ def _search_suite(suite: Suite, search: _Search) -> None:
             if not task.holdout:
                 search.text(f"task {task.id}, which is not held out", "\n".join(_wording(task)), holdout)
     worlds = [suite.world_of(task) for task in suite.tasks]
-    roots = [root for world in worlds for root in (*world.files, *world.memory, *(world.index or ()))]
+    roots: list[Path] = []
+    for world in worlds:
+        for kind in world.kinds:
+            if kind.seeds_are_text:
+                roots += getattr(world, kind.name) or ()
     roots += [agent.files for agent in suite.agents.values() if agent.files]
     for path in dict.fromkeys(path for root in dict.fromkeys(roots) for path in _files(root, suite)):
         search.seed(path)

@@ -1,7 +1,7 @@
 import pytest
 
 from cleanstage.errors import InputError
-from cleanstage.suite.options import among, whole, wholes
+from cleanstage.suite.lint.options import among, whole, wholes
 
 
 def test_the_order_in_which_options_are_given_changes_nothing():
