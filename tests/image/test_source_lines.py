@@ -28,8 +28,8 @@ def index_of_one_package(tmp_path, monkeypatch):
 
 def suite_with(folder, text, own_world="{}"):
     files = {
-        # The description holds the keys' names, and its line is never the one to report.
-        "suite.yaml": f"name: a\ndescription: image pip setup services\ntasks: [t.yaml]\n{text}",
+        # The prompt holds the keys' names, and its line is never the one to report.
+        "suite.yaml": f"name: a\nsystem: image pip setup services\ntasks: [t.yaml]\n{text}",
         "t.yaml": f"- {{{TASK},\n   world: {own_world}}}\n",
     }
     return load(write_files(folder, files))
