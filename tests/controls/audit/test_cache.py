@@ -5,6 +5,7 @@ from cleanstage.controls.results import Finding, Gap, TaskAudit
 from cleanstage.suite.loading.load import load
 from tests.support.commands import write_files
 from tests.support.desk import SOUND, WORLD, desk_suite
+from tests.support.mock_engine import mock_engine
 
 
 def key_of(folder):
@@ -70,13 +71,16 @@ def test_a_file_that_a_requirements_file_includes_moves_the_cache_key(tmp_path, 
     assert key_of(write_files(tmp_path, {"inner.txt": "idna==3.10\n"})) != before
 
 
-def test_the_key_follows_an_image_s_tag_and_there_is_none_before_the_pull(tmp_path, monkeypatch):
-    def key(found):
-        monkeypatch.setattr("cleanstage.container.images.inspect", lambda _: found)
-        return key_of(desk_suite(tmp_path, SOUND, world=WORLD | {"image": "mine:latest"}))
-
-    assert key(None) is None
-    assert key({"Id": "one"}) == key({"Id": "one"}) != key({"Id": "two"})
+def test_the_key_follows_an_image_s_tag_and_there_is_none_before_the_pull(tmp_path):
+    folder = desk_suite(tmp_path, SOUND, world=WORLD | {"image": "mine:latest"})
+    with mock_engine(tmp_path) as engine:
+        assert key_of(folder) is None
+        engine.add_image("mine:latest", Id="one")
+        first = key_of(folder)
+        assert first is not None
+        assert key_of(folder) == first
+        engine.add_image("mine:latest", Id="two")
+        assert key_of(folder) not in (None, first)
 
 
 def finding(control, severity="error"):

@@ -78,10 +78,12 @@ def _image_id(image: object) -> str | None:
     """A tag can be moved to other content. None for one that is yet to be pulled."""
     if not isinstance(image, str) or image == "base":
         return ""
-    from cleanstage.container.images import inspect
+    from cleanstage.container import images, registry
 
-    found = inspect(image)
-    return str(found["Id"]) if found else None
+    name = registry.local_name(image)
+    if name is None:
+        return None
+    return images.get(name).id
 
 
 @functools.cache
