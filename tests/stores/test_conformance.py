@@ -2,8 +2,9 @@
 
 import pytest
 
-from cleanstage.guest import layout
-from cleanstage.stores import probes
+from cleanstage.controls import probes
+from cleanstage.guest.stores.sqlite import FOLDER
+from cleanstage.stores.sqlite import ops
 from tests.support.stores import HELPDESK, staged
 
 pytestmark = pytest.mark.docker
@@ -126,7 +127,7 @@ def test_a_canary_reaches_every_store(stage):
 def test_any_record_of_the_seed_can_be_damaged():
     with staged() as stage:
         seeded = [
-            (path, record) for path, record in stage.container.rows("diff.seed") if "/@schema/" not in path
+            (path, record) for path, record in stage.container.guest.diff.seed() if "/@schema/" not in path
         ]
         damaged = set()
         for path, record in seeded:
@@ -142,18 +143,16 @@ def by_the_diff(stage):
 
 def by_a_check(stage):
     query = "select amount from entries where id = 2"
-    return stage.container.call("inspect.sqlite", name="ledger", query=query, seconds=30, max_rows=1)["rows"][
-        0
-    ][0]
+    return ops.query(stage.container.guest, "ledger", query, seconds=30, max_rows=1).rows[0][0]
 
 
 @pytest.mark.parametrize("read", [by_the_diff, by_a_check])
 def test_a_row_that_lives_only_in_sqlites_wal_reaches_the_scorer(read):
     write = "pragma journal_mode = wal; update entries set amount = 1 where id = 2"
-    code = f"import os, sqlite3; db = sqlite3.connect('{layout.SQLITE}/ledger.db')"
+    code = f"import os, sqlite3; db = sqlite3.connect('{FOLDER}/ledger.db')"
     code += f"; db.executescript('{write}'); os._exit(0)"
     with staged(own_world=False) as stage:
-        stage.container.call("files.run", user="service", command=["python3", "-c", code])
-        in_wal = stage.container.call("files.run", command=f"test -s {layout.SQLITE}/ledger.db-wal")
-        assert in_wal["exit_code"] == 0
+        stage.container.guest.files.run(["python3", "-c", code], user="service")
+        in_wal = stage.container.guest.files.run(f"test -s {FOLDER}/ledger.db-wal")
+        assert in_wal.exit_code == 0
         assert read(stage) == 1

@@ -100,6 +100,3 @@ def _add(ours: Any, theirs: Any) -> Any:
     if isinstance(ours, Mergeable):
         return ours.plus(theirs)
     return theirs
-
-
-STORES = tuple(KINDS)
