@@ -67,6 +67,11 @@ STEPS = {
     "shell": shell("date +%FT%H; cat /tmp/service-date"),
     "tool": {"today": {}},
     "postgres": sql("select current_date::text, placed::text from orders"),
+    "text": sql(
+        'select min(name), min(name collate "en_US.utf8"), min(name collate "de-x-icu"), '
+        "(timestamptz '2021-03-01 12:00Z' at time zone 'US/Eastern')::text "
+        "from unnest(array['adam', 'Zoe']) name"
+    ),
     "sqlite": sql("select date('now')", db="ledger"),
     "deadline": shell("sleep 30"),
     "notes": own("insert into notes (text) values ('new'); alter table notes add tag text; table notes"),
@@ -129,6 +134,10 @@ def test_the_agent_its_tools_services_seeds_and_both_databases_see_the_worlds_da
     assert seen["tool"] == "2021-03-01"
     assert json.loads(seen["postgres"])["rows"] == [["2021-03-01", "2021-03-01"]]
     assert json.loads(seen["sqlite"])["rows"] == [["2021-03-01"]]
+
+
+def test_text_sorts_by_code_point_unless_a_collation_is_named_and_old_time_zones_are_known(seen):
+    assert json.loads(seen["text"])["rows"] == [["Zoe", "adam", "adam", "2021-03-01 07:00:00"]]
 
 
 def test_deadlines_go_by_real_time(seen):

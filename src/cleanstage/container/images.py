@@ -162,19 +162,12 @@ def export_files(container_id: str) -> Iterator[bytes]:
         yield from client().api.export(container_id)
 
 
-def import_files(tar: events.Upload, tag: str, kind: str, variables: Mapping[str, str] | None = None) -> None:
-    """Makes an image of one layer."""
-    changes = [f"ENV {name}={_quoted(value)}" for name, value in (variables or {}).items()]
-    changes.append(f"LABEL {LABEL}={kind}")
+def import_files(tar: events.Upload, tag: str, kind: str) -> None:
+    """Makes an image of one layer, with no settings."""
     repository, version = tag.split(":")
+    parameters = {"fromSrc": "-", "repo": repository, "tag": version, "changes": f"LABEL {LABEL}={kind}"}
     with docker_errors(f"import {tag}"):
-        events.run(
-            "/images/create", {"fromSrc": "-", "repo": repository, "tag": version, "changes": changes}, tar
-        )
-
-
-def _quoted(value: str) -> str:
-    return '"' + value.replace("\\", "\\\\").replace('"', '\\"').replace("$", "\\$") + '"'
+        events.run("/images/create", parameters, tar)
 
 
 def save(tags: Sequence[str], chunk_bytes: int = 2**20) -> Iterator[bytes]:

@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from cleanstage.container import images
+from cleanstage.container import images, layers
 from cleanstage.container.build_container import build_container
 from cleanstage.errors import EnvironmentFailure, InputError
 from cleanstage.files.digests import digest_data
@@ -36,7 +36,9 @@ def without_volumes(image: str, watcher: Watcher) -> str:
     def flatten() -> None:
         watcher.doing(f"Copying {image} without its volumes")
         with build_container(image, ["unused"]) as container:
-            images.import_files(images.export_files(container.id), tag, "flat", original.variables)
+            images.import_files(images.export_files(container.id), f"{tag}-files", "flat")
+        # An import could set the variables too, but Docker and Podman unquote them differently.
+        layers.add(f"{tag}-files", [], tag, "flat", {}, original.variables)
 
     return images.ensure(tag, flatten, watcher)
 
