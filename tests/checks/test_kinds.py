@@ -13,7 +13,7 @@ from cleanstage.checks.check import Check, SubjectCheck
 from cleanstage.checks.evaluate import evaluate
 from cleanstage.errors import InputError
 from cleanstage.messages import Message
-from cleanstage.suite.schema import json_schema
+from cleanstage.suite.loading.schema import json_schema
 from cleanstage.suite.tasks import Task
 
 WRITTEN = {

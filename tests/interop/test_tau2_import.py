@@ -38,7 +38,7 @@ def test_a_gold_action_that_fails_is_listed_as_meant_to(tmp_path):
 
 
 def test_a_fact_counts_in_any_case_and_with_a_thousands_separator(tmp_path):
-    facts = [check for check in imported(tmp_path)[0].tasks[1].checks if check.reply]
+    facts = [check for check in imported(tmp_path)[0].tasks[1].checks if check.kind == "reply"]
     assert all(match(check, "The lamps cost $1,242.10 more.").passed for check in facts)
     assert not any(match(check, "It costs $124201.").passed for check in facts)
 

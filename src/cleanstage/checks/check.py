@@ -127,23 +127,6 @@ class Check(Frozen):
 
         return kinds.read_check(written, info.context)
 
-    # TEMPORARY-BEGIN
-    if not TYPE_CHECKING:
-
-        def __new__(cls, **written):
-            if cls is Check and written:
-                cls = type(Check.model_validate(written))
-            return super().__new__(cls)
-
-        def __getattr__(self, key):
-            if key == "matchers":
-                return {}
-            if key in Check.written_form().model_fields:
-                return None
-            return super().__getattr__(key)
-
-    # TEMPORARY-END
-
 
 class SubjectCheck(Check, Matchers):
     """A check that reads one value, its subject, and holds the matchers against it."""

@@ -37,10 +37,6 @@ def _order(check: Check) -> int:
     return max(inner.order for inner in check.walk())
 
 
-def name_of(check: Check) -> str:  # TEMPORARY
-    return check.title
-
-
 def _verdict(check: Check, context: CheckContext) -> Match:
     try:
         return check.verdict(context)

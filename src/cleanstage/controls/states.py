@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cleanstage.checks.changes.allowance import is_look_up
-from cleanstage.checks.changes.same_as_reference import kept_fields
+from cleanstage.checks.changes.comparison import kept_fields
 from cleanstage.stores.changes import Change
 from cleanstage.stores.globs import any_covers
 from cleanstage.trial.record import Record

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TextIO
 
 from cleanstage.errors import InputError
 from cleanstage.files.input_limits import (
@@ -81,6 +81,13 @@ def suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
+def decoded(
+    file: Any, encoding: str | None = None, *, errors: str = "strict", newline: str | None = None
+) -> TextIO:
+    """A buffered binary file as text. Without `encoding` it is UTF-8, 16 or 32, as its first bytes say."""
+    return io.TextIOWrapper(file, encoding or json.detect_encoding(file.peek(4)), errors, newline)
+
+
 def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
     """The lines with their ends, one at a time.
 
@@ -92,7 +99,7 @@ def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
         first = head[:65536].decode(encoding, "replace").partition("\n")[0]
         file.seek(0)
         number = 0
-        with io.TextIOWrapper(file, encoding, newline=None if "\r" in first else "\n") as text:  # type: ignore[type-var]
+        with decoded(file, encoding, newline=None if "\r" in first else "\n") as text:
             try:
                 for number, line in enumerate(iter(partial(text.readline, MAX_PIECE + 1), ""), 1):
                     if len(line) > MAX_PIECE:

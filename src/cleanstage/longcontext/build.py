@@ -9,8 +9,8 @@ from cleanstage.errors import InputError
 from cleanstage.longcontext import filler
 from cleanstage.longcontext.record import NeedleRecord
 from cleanstage.models import tokens
+from cleanstage.stats.draws import Draws
 from cleanstage.suite.agents import Agent
-from cleanstage.suite.draws import Draws
 from cleanstage.suite.haystack import Haystack
 from cleanstage.suite.tasks import Task
 

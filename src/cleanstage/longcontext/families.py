@@ -8,7 +8,7 @@ from typing import Any, Literal
 from cleanstage.longcontext import filler
 from cleanstage.longcontext.outcome import CITATION
 from cleanstage.longcontext.wording import WORDING
-from cleanstage.suite.draws import CODE, Draws
+from cleanstage.stats.draws import CODE, Draws
 from cleanstage.suite.haystack import Language
 
 Family = Literal["single", "multikey", "multihop", "aggregation", "paraphrase", "citation"]

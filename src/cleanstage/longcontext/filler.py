@@ -11,7 +11,7 @@ from cleanstage.files.content import walk
 from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.files.text import read_text
 from cleanstage.longcontext.wording import WORDING
-from cleanstage.suite.draws import Draws
+from cleanstage.stats.draws import Draws
 from cleanstage.suite.haystack import Haystack, Language
 
 TEXT_SUFFIXES = (".txt", ".md", ".markdown", ".rst", ".text")

@@ -14,7 +14,7 @@ from cleanstage.longcontext.families import FAMILIES, Family, Needle, Sample
 from cleanstage.longcontext.outcome import NO_GUESS
 from cleanstage.longcontext.wording import WORDING
 from cleanstage.models.tokens import estimate
-from cleanstage.suite.draws import Draws
+from cleanstage.stats.draws import Draws
 from cleanstage.suite.haystack import MAX_LENGTH, MIN_LENGTH, Language
 from cleanstage.suite.lint.options import among, whole, wholes
 

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from cleanstage.errors import InputError
-from cleanstage.suite.schema import json_schema
+from cleanstage.suite.loading.schema import json_schema
 from cleanstage.watcher import SILENT, Watcher
 
 TEMPLATE = Path(__file__).parent / "template"

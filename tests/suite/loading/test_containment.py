@@ -6,8 +6,9 @@ import random
 import pytest
 
 from cleanstage.checks.matchers import Matchers
-from cleanstage.checks.matching import Edited, Missing, Output, Rows, Speech, canonical, match, same
+from cleanstage.checks.matching import canonical, match, same
 from cleanstage.checks.sql import queries, rows
+from cleanstage.checks.subjects import Edited, Missing, Output, Rows, Speech
 from cleanstage.errors import CutShort
 from cleanstage.files.document import scalar
 

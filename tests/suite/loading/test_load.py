@@ -2,7 +2,8 @@ import pytest
 
 from cleanstage.api.validate import validate
 from cleanstage.checks import matching
-from cleanstage.checks.matching import Output, match
+from cleanstage.checks.matching import match
+from cleanstage.checks.subjects import Output
 from cleanstage.errors import InputError
 from cleanstage.files.content import walk
 from cleanstage.suite.loading import load as loader

@@ -46,9 +46,3 @@ class SameAsReferenceCheck(Check):
             raise ScorerError("the reference was not run", mend="Give the task a `reference`.")
         ignore = [*context.ignore, *self.not_compared]
         return compare_with_solutions(context.changes, context.reference_changes, ignore)
-
-
-def kept_fields(*arguments):  # TEMPORARY
-    from cleanstage.checks.changes import comparison
-
-    return comparison.kept_fields(*arguments)

@@ -9,28 +9,12 @@ from cleanstage.checks.matching import parts
 from cleanstage.checks.matching.text import as_searched
 from cleanstage.checks.matching.values import canonical, from_json, is_number, same
 from cleanstage.checks.result import Match
-from cleanstage.checks.subjects import Edited, Exact, Missing, Output, Padded, Rows, Speech, Unreadable
+from cleanstage.checks.subjects import Edited, Missing, Output, Rows, Speech, Unreadable
 from cleanstage.errors import CutShort
 from cleanstage.files.fields import listed
 from cleanstage.stores.brief import brief
 
-__all__ = [
-    "Edited",
-    "Exact",
-    "Match",
-    "Missing",
-    "Output",
-    "Padded",
-    "Rows",
-    "Speech",
-    "Unreadable",
-    "brief",
-    "canonical",
-    "extract",
-    "find_all",
-    "match",
-    "same",
-]
+__all__ = ["canonical", "extract", "find_all", "match", "same"]
 
 PATTERN_SECONDS = 5
 

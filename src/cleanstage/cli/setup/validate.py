@@ -22,7 +22,7 @@ def command(
     from cleanstage.report.text import visible
 
     if schema:
-        from cleanstage.suite.schema import json_schema
+        from cleanstage.suite.loading.schema import json_schema
 
         if suite is not None:
             raise InputError("--schema is the same for every suite", mend="Give a suite or --schema.")

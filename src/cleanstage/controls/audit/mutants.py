@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
-from cleanstage.checks.matching import brief
 from cleanstage.controls.scripts import may_write
+from cleanstage.stores.brief import brief
 from cleanstage.stores.kinds import TOOLS
 from cleanstage.suite.steps import Step
 

@@ -8,7 +8,7 @@ from cleanstage.dialogue.generate import families as short
 from cleanstage.dialogue.generate import plan
 from cleanstage.dialogue.generate.writer import Data, Draft, Stressor, Writer, wording
 from cleanstage.files.writing import Generated, write_suite
-from cleanstage.suite.draws import Draws
+from cleanstage.stats.draws import Draws
 from cleanstage.suite.haystack import Language
 from cleanstage.suite.lint.options import among, whole, wholes
 

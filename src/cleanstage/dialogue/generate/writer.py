@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from cleanstage.files.document import read_yaml
 from cleanstage.files.fields import Frozen
-from cleanstage.suite.draws import Draws
+from cleanstage.stats.draws import Draws
 from cleanstage.suite.haystack import Language
 
 Stressor = Literal["irrelevant", "correction", "changed-constraint", "vague-reference"]

@@ -2,7 +2,6 @@
 
 import bz2
 import gzip
-import io
 import json
 import lzma
 import re
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from cleanstage.errors import InputError
+from cleanstage.files.text import decoded
 
 BLOCK = 400_000
 # Each block is followed by the start of the next, so a passage that straddles two is seen whole.
@@ -69,7 +69,7 @@ def _pieces(path: Path) -> Iterator[str]:
     not_text = NotText("this is not Unicode text", file=path, mend=mend)
     try:
         with (opener or open)(path, "rb") as raw:
-            file = io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)), errors="surrogateescape")
+            file = decoded(raw, errors="surrogateescape")
             first = True
             while piece := file.read(BLOCK) + file.readline(LOOK_AHEAD):
                 if first and "\0" in piece[:4096]:
@@ -93,8 +93,8 @@ def _without_json(text: str, depth: int = 0) -> str:
 
     def replace(found: re.Match[str]) -> str:
         if found["escapes"]:
-            return _decoded(found["escapes"])
-        inner = _ESCAPES.sub(lambda escapes: _decoded(escapes[0]), found["inner"] or "")
+            return _unescaped(found["escapes"])
+        inner = _ESCAPES.sub(lambda escapes: _unescaped(escapes[0]), found["inner"] or "")
         if inner and depth < _DEEPEST:
             inner = _without_json(inner, depth + 1)
         return f"\r{inner}"
@@ -106,10 +106,10 @@ def without_codes(text: str) -> str:
     """Spells out characters that are given by their codes, as in JSON that a log or a message quotes."""
     if "\\u" not in text:
         return text
-    return _CODES.sub(lambda codes: _decoded(re.sub(r"\\+", r"\\", codes[0])), text)
+    return _CODES.sub(lambda codes: _unescaped(re.sub(r"\\+", r"\\", codes[0])), text)
 
 
-def _decoded(escapes: str) -> str:
+def _unescaped(escapes: str) -> str:
     # Scraped text is often cut within an emoji, whose other half cannot be printed.
     return _printable(json.loads(f'"{escapes}"')).replace("\n", "\r")
 

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from cleanstage.checks.matching import brief
 from cleanstage.controls.results import (
     CONTROLS,
     NOT_INDEPENDENT,
@@ -19,6 +18,7 @@ from cleanstage.report.junit import Case
 from cleanstage.report.pages.figures import count
 from cleanstage.report.pages.page import Block, Code, Page, Section, Table, Text, Tone
 from cleanstage.runs.wording import listing
+from cleanstage.stores.brief import brief
 from cleanstage.stores.changes import Change, differences
 from cleanstage.trial.record import Record
 

@@ -6,7 +6,7 @@ import pytest
 
 from cleanstage.files.document import read_yaml
 from cleanstage.suite.loading.load import load
-from cleanstage.suite.schema import json_schema
+from cleanstage.suite.loading.schema import json_schema
 from tests.support.commands import EXAMPLES, ROOT, write_files
 
 TASK = {"id": 1, "prompt": "a", "checks": [{"python": "a.py:b"}], "reference": [{"say": "c"}, "list_files"]}
