@@ -1,1 +1,1 @@
-"""The typed client of the guest. Each file mirrors the file of the same name in `guest/ops`."""
+"""The typed client of the guest. The functions that it calls are in `guest/ops`, under the same nouns."""

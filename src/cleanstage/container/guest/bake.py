@@ -34,7 +34,7 @@ class Bake(Operations):
 
     def add_records(self, store: str, entries: Sequence[tuple[str, object]]) -> None:
         """Seeds a store that the guest holds in memory. Each entry is a key and its record."""
-        self._do("seed.records", name=store, entries=entries)
+        self._do("bake.add_records", name=store, entries=entries)
 
     def now(self) -> float:
         return self._call("bake.now", float)

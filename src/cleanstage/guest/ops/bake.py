@@ -6,7 +6,7 @@ import shutil
 import time
 from typing import Any
 
-from cleanstage.guest import bundle, clock, layout, records, services
+from cleanstage.guest import bundle, clock, layout, records, services, stores
 from cleanstage.guest.state import state
 from cleanstage.guest.system import commands, processes
 from cleanstage.guest.tools import builtin
@@ -39,8 +39,9 @@ def _add_users() -> None:
     os.chmod("/tmp", 0o1777)
 
 
-def postgres_program(name: str) -> str:
-    return f"{state.world['stores']['postgres']['bin']}/{name}"
+def add_records(name: str, entries: list[tuple[str, Any]]) -> None:
+    """Seeds a store that is held in memory. Each entry is a key and its record."""
+    stores.store(name, stores.Mapping).data.update(entries)
 
 
 def run(command: str, seconds: float, folder: str, env: dict[str, str], sites: list[str]) -> dict[str, Any]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 
-from cleanstage.guest import wire
 from cleanstage.guest.errors import ToolError
 from cleanstage.guest.state import state
 from cleanstage.guest.system import commands
@@ -14,8 +13,6 @@ if TYPE_CHECKING:
     from typing import Any
 
 MAX_READ = 8 * 2**20
-_SQLITE_READS = (20, 21, 31, 33)  # the authorizer's actions: read, select, function, recursive
-_SQLITE_PRAGMA = 19
 
 
 def file(path: str) -> dict[str, Any]:
@@ -43,38 +40,6 @@ def _as_text(data: bytes) -> str:
     import json
 
     return data.decode(json.detect_encoding(data), errors="backslashreplace")
-
-
-def sqlite(name: str, query: str, seconds: float, max_rows: int) -> dict[str, Any]:
-    from cleanstage.guest.stores.sqlite import store as sqlite
-
-    def read() -> list[list[Any]]:
-        connection = sqlite.connect(name)
-        connection.execute("pragma query_only = on")
-        # Reading a table-valued pragma or a virtual table asks for leave to update the schema's own table.
-        connection.set_authorizer(
-            lambda action, table, *_: int(
-                action not in (*_SQLITE_READS, _SQLITE_PRAGMA) and table != "sqlite_master"
-            )
-        )
-        return [list(map(sqlite.plain, row)) for row in connection.execute(query).fetchmany(max_rows + 1)]
-
-    try:
-        return {"rows": commands.call_as("service", read, seconds=seconds)}
-    except ToolError as error:
-        return {"error": str(error)}
-
-
-def postgres(channel: wire.Channel, role: str) -> None:
-    """Sends the role's password, and then joins the channel to the server."""
-    from cleanstage.guest.stores.postgres.client import open_socket
-    from cleanstage.guest.stores.postgres.store import server
-
-    # Waits for a server that is still starting, or recovering.
-    server().query("postgres", "")
-    peer = open_socket()
-    channel.send({"password": server().settings["passwords"][role]})
-    wire.splice(channel, peer)
 
 
 def command(command: str, seconds: float) -> dict[str, Any]:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def begin(**trial: Any) -> None:
-    """See `trial/stage.py` for the arguments."""
+    """The arguments are the fields of the host's `TrialSettings`."""
     if not trial["network"]:
         with open("/proc/net/route", "rb") as routes:
             if len(routes.readlines()) > 1:
