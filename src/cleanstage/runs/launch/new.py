@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from cleanstage.api.validate import as_warnings, parse_python_files, passed_over
 from cleanstage.runs.agents import ResolvedAgents, resolve_agents
 from cleanstage.runs.capacity import hardware
 from cleanstage.runs.execute import execute
@@ -19,6 +18,7 @@ from cleanstage.runs.manifest import Controls, Manifest
 from cleanstage.runs.plan import deal, select
 from cleanstage.runs.schedule import open_executor
 from cleanstage.runs.writer import writing
+from cleanstage.suite.lint.inputs import as_warnings, parse_python_files, passed_over
 from cleanstage.suite.lint.refusals import refuse_unsound
 from cleanstage.suite.loading.private_paths import left_out
 from cleanstage.suite.model import Suite
