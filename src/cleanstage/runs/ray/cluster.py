@@ -17,7 +17,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from cleanstage.container.engine import Engine, client, describe, docker_errors
+from cleanstage.container import images
+from cleanstage.container.engine import Engine, describe
 from cleanstage.errors import CleanstageError, EnvironmentFailure, FatalFailure, InputError
 from cleanstage.models.endpoint import variables_of
 from cleanstage.models.rate_and_budget import RateAndBudget
@@ -232,10 +233,9 @@ def _ship(image: str, member: Member, watcher: Watcher) -> None:
         if ray.get(member.actor.layers.remote(image)) != ours:
             watcher.note(f"Sending {image} to the node {member.name}")
             offset = 0
-            with docker_errors(f"save {image}"):
-                for chunk in client().api.get_image(image, chunk_size=_CHUNK_BYTES):
-                    ray.get(member.actor.receive.remote(image, offset, chunk))
-                    offset += len(chunk)
+            for chunk in images.save([image], _CHUNK_BYTES):
+                ray.get(member.actor.receive.remote(image, offset, chunk))
+                offset += len(chunk)
             if ray.get(member.actor.load.remote(image)) != ours:
                 raise EnvironmentFailure(f"{image} differs there after it was loaded")
         member.images.add(image)

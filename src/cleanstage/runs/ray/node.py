@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from typing import IO, TYPE_CHECKING, Any
 
 from cleanstage.container import images
-from cleanstage.container.engine import Engine, client, describe, docker_errors
+from cleanstage.container.engine import Engine, describe
 from cleanstage.container.janitor import janitor
 from cleanstage.models.gateway import Gateway
 from cleanstage.models.rate_and_budget import RateAndBudget
@@ -24,9 +24,8 @@ if TYPE_CHECKING:
 
 def layers(image: str) -> list[str] | None:
     """These tell an image's content. Its id does not: that differs between Docker's image stores."""
-    with docker_errors(f"inspect {image}"):
-        found = images.inspect(image)
-    return list(found["RootFS"]["Layers"]) if found else None
+    found = images.find(image)
+    return found.layers if found else None
 
 
 class SharedRateAndBudget(RateAndBudget):
@@ -84,9 +83,9 @@ class Node:
         self._arriving[image].write(chunk)
 
     def load(self, image: str) -> list[str] | None:
-        with self._arriving.pop(image) as archive, docker_errors(f"load {image}"):
+        with self._arriving.pop(image) as archive:
             archive.seek(0)
-            client().images.load(archive)
+            images.load(archive)
         return layers(image)
 
     def begin(self, batch: str, run_id: str, rate_and_budget: Any) -> None:
