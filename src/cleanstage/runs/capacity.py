@@ -9,9 +9,10 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from cleanstage.container.engine import Engine, describe
+from cleanstage.container.resources import Resources
 from cleanstage.models.endpoint import base_url_of, variables_of
 from cleanstage.suite.agents import Agent
-from cleanstage.suite.world import Resources, World
+from cleanstage.suite.world import World
 
 # A scripted trial spends about half its time waiting for the daemon, a model's trial nearly all of it.
 _PER_CORE = 2
