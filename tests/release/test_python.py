@@ -205,7 +205,7 @@ def test_a_python_check_sees_its_trial_and_a_watcher_its_verdict(shop, tmp_path)
     assert reference.status == "pass", (reference.detail, reference.checks)
     assert noop.status == "fail", noop.detail
     assert told["reference", "refund"] == ("pass", "")
-    assert "wrong: ['sql'" in told["noop", "refund"][1]
+    assert "receipt.txt" in told["noop", "refund"][1]
 
 
 @pytest.mark.docker

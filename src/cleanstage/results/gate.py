@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from cleanstage.results import outcomes
 from cleanstage.results.outcomes import Outcome
-from cleanstage.runs.gate_plan import check_plan, matches  # noqa: F401
+from cleanstage.runs.gate_plan import matches
 from cleanstage.runs.manifest import Manifest
 from cleanstage.runs.wording import listing
 from cleanstage.stats.clusters import weigh
