@@ -46,7 +46,7 @@ TOOL = """
 FORKS = """python3 -W ignore - <<'END'
 import os, sys, threading, time
 sys.path.insert(0, "/.cleanstage/lib")
-from cleanstage.guest import processes
+from cleanstage.guest.system import processes
 def spin():
     while not threading.Event().wait(0.00001):
         os.stat("/")

@@ -5,7 +5,7 @@ docker-py's own calls pass over some of those, and its `build` first runs every 
 """
 
 from collections.abc import Iterator, Mapping
-from typing import IO
+from typing import IO, Any
 
 from docker.errors import APIError
 from docker.utils.json_stream import json_stream
@@ -59,7 +59,9 @@ def output_of(
 ) -> Iterator[str]:
     """Posts the request, and yields the lines that the engine prints. Any failure is an `APIError`."""
     with request("POST", path, parameters, tar, headers) as response:
-        for event in json_stream(response.iter_content(chunk_size=None)):
+        # The library takes bytes too, though its type stubs do not say so.
+        stream: Iterator[Any] = json_stream(response.iter_content(chunk_size=None))  # type: ignore[arg-type]
+        for event in stream:
             yield from (event.get("stream") or "").splitlines()
             # `error` is the older spelling, and the only one of some engines.
             failure = (event.get("errorDetail") or {}).get("message") or event.get("error")

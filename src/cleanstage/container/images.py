@@ -56,7 +56,7 @@ class Image:
 def find(tag: str) -> Image | None:
     with docker_errors(f"inspect {tag}"):
         try:
-            return _image(client().api.inspect_image(tag))
+            return _image(client().images.get(tag).attrs)
         except docker.errors.NotFound:
             return None
 

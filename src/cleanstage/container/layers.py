@@ -38,7 +38,7 @@ def add(
 def _load(
     image: str, tars: Sequence[Path], tag: str, labels: Mapping[str, str], env: Mapping[str, str]
 ) -> None:
-    parent = client().api.inspect_image(image)
+    parent = client().images.get(image).attrs
     below: list[str] = parent["RootFS"]["Layers"]
     variables = images.get(image).variables | dict(env)
     config = {

@@ -171,6 +171,7 @@ def _look_up(logins: auth.AuthConfig, registry: str) -> Login | None:
     if store and not shutil.which(helper):
         raise BrokenHelper(f"{helper} is not on PATH")
     try:
-        return logins.resolve_authconfig(registry)
+        login: Login | None = logins.resolve_authconfig(registry)
     except (DockerException, ValueError, KeyError):
         raise BrokenHelper(f"{helper} failed") from None
+    return login

@@ -54,7 +54,7 @@ def platform_arguments(text: str, target: str, builder: str) -> dict[str, str]:
 
     `target` and `builder` are platforms, such as linux/arm/v7.
     """
-    defined = {}
+    defined: dict[str, str] = {}
     for side, platform in (("TARGET", target), ("BUILD", builder)):
         system, architecture, *variant = platform.split("/")
         facts = {"PLATFORM": platform, "OS": system, "ARCH": architecture, "VARIANT": "".join(variant)}
