@@ -23,8 +23,14 @@ class CheckContext:
     """One moment of a trial. Close it when its checks are done."""
 
     container: Container
-    world: Any
-    task: Any
+    task_id: str
+    task_vars: Mapping[str, str]
+    has_root: bool
+    """Whether the agent, and so a check's command, runs as root."""
+    store_parts: Mapping[str, Sequence[str]]
+    """For each of the world's stores, the names of its databases or vendors, if it has such."""
+    default_database: str | None
+    """The one that a query without `db` reads. None stands for the server."""
     transcript: Sequence[Message]
     ignore: Sequence[str]
     seconds: float
@@ -71,14 +77,6 @@ class CheckContext:
         options = f"-c statement_timeout={int(self.seconds * 1000)} -c lock_timeout=2s -c DateStyle=ISO"
         tunnelled = connection.connect(self.container, "scorer", context=as_text, options=options)
         return self._open.enter_context(tunnelled)
-
-    def __post_init__(self) -> None:
-        from cleanstage.stores.databases.choice import Databases
-
-        world = self.world
-        self.task_id, self.task_vars, self.has_root = self.task.id, self.task.vars, world.root
-        self.store_parts = {kind.name: kind.parts(world) for kind in world.kinds}
-        self.default_database = Databases.of(world.kinds, world).default
 
     def close(self) -> None:
         self._open.close()

@@ -13,6 +13,7 @@ from cleanstage.errors import AgentStop, EnvironmentFailure
 from cleanstage.messages import Message, Model, ToolCall, ToolSchema
 from cleanstage.models.gateway import Gateway
 from cleanstage.models.meter import Meter
+from cleanstage.stores.databases.choice import Databases
 from cleanstage.trial import services
 from cleanstage.trial.draft import Draft
 from cleanstage.trial.secrets import Secrets
@@ -107,12 +108,15 @@ class Trial:
         return self.secrets.guard(self.gateway.model(self.spec.models[name], self.meter, "judge"))
 
     def context(self) -> contextlib.closing[CheckContext]:
-        spec = self.spec
+        spec, world = self.spec, self.spec.world
         return contextlib.closing(
             CheckContext(
                 container=self.container,
-                world=spec.world,
-                task=spec.task,
+                task_id=spec.task.id,
+                task_vars=spec.task.vars,
+                has_root=world.root,
+                store_parts={kind.name: kind.parts(world) for kind in world.kinds},
+                default_database=Databases.of(world.kinds, world).default,
                 transcript=self.transcript,
                 ignore=spec.ignore,
                 seconds=spec.limits.command_seconds,
