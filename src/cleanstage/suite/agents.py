@@ -8,10 +8,9 @@ from urllib.parse import urlsplit
 from pydantic import Field, JsonValue, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from cleanstage.errors import InputError
-from cleanstage.files.fields import Frozen, Section, SuitePath, Text
+from cleanstage.files.fields import LONGEST, Frozen, Section, SuitePath, Text
 from cleanstage.suite.about import About
 from cleanstage.suite.context import Context, ContextPolicy, ServerHistory
-from cleanstage.suite.limits import LONGEST
 from cleanstage.suite.packages import Packages
 from cleanstage.suite.steps import Step
 
