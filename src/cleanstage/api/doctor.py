@@ -75,7 +75,7 @@ def engine_findings(found: engine.Engine) -> Iterator[Finding]:
 
 
 def _base() -> Iterator[Finding]:
-    if images.inspect(base_tag()) is None:
+    if images.find(base_tag()) is None:
         possible = not settings.skip_registry() or bool(shutil.which("apt-get"))
         mend = "Unset CLEANSTAGE_NO_REGISTRY: without a registry, the host needs apt-get."
         yield _judged("Base image", "not made yet; the first run makes it", possible, mend)

@@ -5,15 +5,15 @@ from __future__ import annotations
 import contextlib
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
-from typing import IO, TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from cleanstage.container.attachment import STDOUT, Attachment
 from cleanstage.container.engine import RUN_LABEL, client, docker_errors
 from cleanstage.container.guest.client import Guest
 from cleanstage.container.resources import Resources
-from cleanstage.errors import CleanstageError, EnvironmentFailure, InputError
+from cleanstage.errors import EnvironmentFailure
 from cleanstage.guest import wire
 
 if TYPE_CHECKING:
@@ -137,14 +137,12 @@ class Container:
         """The end of what the guest wrote to its stderr."""
         return self._log.decode(errors="backslashreplace")
 
-    def call(self, op: str, /, timeout: float = 0, **arguments: Any) -> Any:
-        """Calls a function under `guest/ops`. `timeout` is the seconds that its work may take."""
-        with self.open(op, timeout, **arguments) as channel:
-            return result_of(channel.receive())
-
     @contextlib.contextmanager
     def open(self, op: str, /, timeout: float = 0, **arguments: Any) -> Iterator[wire.Channel]:
-        """A channel to such a function. A broken or silent stream is an `EnvironmentFailure`."""
+        """A channel to a function of the guest, for `guest` alone. `timeout` is the seconds of its work.
+
+        A broken or silent stream is an `EnvironmentFailure`.
+        """
         try:
             with self._stream.open(op) as channel:
                 channel.timeout = timeout + GRACE_SECONDS
@@ -154,27 +152,6 @@ class Container:
             self._responsive = False
             last_words = f"\n{self.log[-2000:]}" if self._log else ""
             raise EnvironmentFailure(f"lost the container: {error}{last_words}") from None
-
-    def rows(self, op: str, /, timeout: float = 600, **arguments: Any) -> Rows:
-        """For the functions of `ops/diff.py`, which send rows before their result."""
-        return Rows(self.open(op, timeout, **arguments))
-
-    def unpack(self, tar: bytes | Callable[[IO[bytes]], object], folder: str, **options: Any) -> None:
-        """Unpacks a tar file, or what a function writes as one. See `ops/files.py` for the options."""
-        with self.open("files.unpack", 600, folder=folder, **options) as channel:
-            if isinstance(tar, bytes):
-                channel.write(tar)
-            else:
-                tar(channel)  # type: ignore[arg-type]
-            channel.finish()
-            result_of(channel.receive())
-
-    def listen(self, name: str, handler: Callable[[wire.Channel], object], **where: Any) -> int:
-        """Opens a port on the container's loopback, and returns it. See `ops/relay.py` for `where`.
-
-        `handler` gets each connection as a channel, on a thread of its own.
-        """
-        return self.guest.relay.listen(name, handler, **where)
 
     def _write(self, data: bytes) -> None:
         if self._attachment is None:
@@ -194,33 +171,6 @@ class Container:
             self._stream.fail(str(error))
         finally:
             attachment.close()
-
-
-class Rows:
-    """Iterate over it once. After that, `result` is the function's."""
-
-    result: Any = None
-
-    def __init__(self, opened: contextlib.AbstractContextManager[wire.Channel]) -> None:
-        self._opened = opened
-
-    def __iter__(self) -> Iterator[list[Any]]:
-        with self._opened as channel:
-            while isinstance(message := channel.receive(), dict) and "rows" in message:
-                yield from message["rows"]
-            self.result = result_of(message)
-
-
-def result_of(message: Any) -> Any:
-    """The result in a function's last message, or its error, raised."""
-    match message:
-        case {"result": result}:
-            return result
-        case {"error": {"cause": str(cause)}}:
-            facts = message["error"]
-            kind: type[CleanstageError] = InputError if facts.get("bad_input") else EnvironmentFailure
-            raise kind(cause[-8000:], mend=facts.get("mend"), file=facts.get("file"), line=facts.get("line"))
-    raise EnvironmentFailure(f"the guest gave no answer, but {str(message)[:200]}")
 
 
 def _options(resources: Resources | None, root: bool, network: bool) -> dict[str, Any]:
