@@ -14,7 +14,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT))
 
-from cleanstage.api import run as launch  # noqa: E402
+import cleanstage  # noqa: E402
 from tests.support.model_programs import support  # noqa: E402
 from tests.support.model_server import ModelServer  # noqa: E402
 
@@ -25,7 +25,7 @@ AGENTS = ["function", *SDKS, *(f"{name}-streamed" for name in SDKS)]
 def main() -> int:
     with tempfile.TemporaryDirectory() as folder, ModelServer(support, key="a-key-on-the-host") as server:
         os.environ.update(server.env)
-        run = launch.run(ROOT / "examples" / "agents", AGENTS, out=Path(folder, "run"), jobs=2)
+        run = cleanstage.run(ROOT / "examples" / "agents", AGENTS, out=Path(folder, "run"), jobs=2)
         for record in run.trials:
             apis = {call.recording.api for call in record.model_calls if call.recording}
             streamed = any(call.first_token_seconds for call in record.model_calls)

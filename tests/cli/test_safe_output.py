@@ -59,7 +59,8 @@ def test_no_formula_starts_where_a_spreadsheet_may_split_a_cell(text, cell):
 
 def test_a_bug_keeps_its_traceback_and_is_not_taken_for_a_failed_gate():
     done = python(
-        "from cleanstage import cli, validation\nvalidation.validate = lambda *_: 1 / 0\ncli.main()",
+        "from cleanstage import cli\nfrom cleanstage.api import validate\n"
+        "validate.validate = lambda *_: 1 / 0\ncli.main()",
         *("validate", ".", "--json"),
     )
     assert (done.returncode, "Traceback" in done.stderr) == (3, True)

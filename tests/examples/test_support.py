@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from cleanstage.api import run as launch
+import cleanstage
 from tests.support.commands import EXAMPLES
 
 pytestmark = pytest.mark.docker
@@ -17,7 +17,7 @@ def run(tmp_path_factory):
 
     def run(agent, *tasks):
         out = tmp_path_factory.mktemp("support") / "run"
-        done = launch.run(SUPPORT, [agent], tasks=list(tasks), out=out, jobs=1, skip_controls=True)
+        done = cleanstage.run(SUPPORT, [agent], tasks=list(tasks), out=out, jobs=1, skip_controls=True)
         return {record.task: record for record in done.trials}
 
     command = [sys.executable, SUPPORT / "scripted_model.py", "0"]

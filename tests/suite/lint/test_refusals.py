@@ -2,7 +2,7 @@
 
 import pytest
 
-from cleanstage.api import run as launch
+import cleanstage
 from cleanstage.api.validate import validate
 from cleanstage.errors import InputError
 from cleanstage.suite.agents import resolve
@@ -47,7 +47,7 @@ def suite_with(folder, head, task):
 )
 def test_a_run_that_could_only_mislead_is_refused(tmp_path, head, task, agent, place, said):
     with pytest.raises(InputError) as caught:
-        launch.run(suite_with(tmp_path, head, task), agent, out=tmp_path / "run", skip_controls=True)
+        cleanstage.run(suite_with(tmp_path, head, task), agent, out=tmp_path / "run", skip_controls=True)
     assert str(caught.value).startswith(f"{tmp_path / place}:")
     assert said in str(caught.value)
     assert not (tmp_path / "run").exists()
