@@ -14,7 +14,7 @@ import docker.errors
 from docker.types import LogConfig
 
 from cleanstage.container import events, images
-from cleanstage.container.engine import RUN_LABEL, client, docker_errors
+from cleanstage.container.engine import RUN_LABEL, check_disk, client, docker_errors
 from cleanstage.container.janitor import janitor
 
 
@@ -37,13 +37,13 @@ class BuildContainer:
         try:
             api.start(self.id)
         except docker.errors.APIError as error:
-            events.check_disk(str(error.explanation))
+            check_disk(str(error.explanation))
             raise images.BuildFailure(str(error.explanation)) from None
         code = api.wait(self.id)["StatusCode"]
         lines = deque(api.logs(self.id, tail=200).decode(errors="replace").splitlines(), maxlen=25)
         log = "\n".join(line[:1000] for line in lines)
         if code:
-            events.check_disk(log)
+            check_disk(log)
             raise images.BuildFailure(log or f"exit code {code}")
         return log
 

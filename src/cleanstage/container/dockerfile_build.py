@@ -14,7 +14,7 @@ from docker.utils.build import exclude_paths
 
 from cleanstage.container import events, images, registry
 from cleanstage.container.build_container import proxy_variables
-from cleanstage.container.engine import client, docker_errors
+from cleanstage.container.engine import check_disk, client, docker_errors
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
@@ -84,7 +84,7 @@ def build(
             if not isinstance(error, docker.errors.APIError):
                 raise
             ending = "\n".join([*log.last_lines, str(error.explanation)[-300:]])
-            events.check_disk(ending)
+            check_disk(ending)
             raise images.BuildFailure(ending, log.step) from None
 
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 RUN_LABEL = "cleanstage.run"
 
 _OLDEST_API = "1.41"
+_DISK_IS_FULL = ("no space left on device", "disk quota exceeded")
 _DISK_MEND = "Free some of the engine's disk, as with `cleanstage clean --images` or `docker system prune`."
 _CHOOSING_VARIABLES = (
     "DOCKER_HOST",
@@ -30,6 +31,10 @@ _LIMITS = {"MemoryLimit": "memory", "CpuCfsQuota": "CPU", "PidsLimit": "processe
 
 _lock = threading.Lock()
 _clients: dict[tuple[str | None, ...], DockerClient] = {}
+
+
+class DiskFull(EnvironmentFailure):
+    """Of the engine. Whatever was being built or loaded is not at fault."""
 
 
 @dataclass(frozen=True)
@@ -172,6 +177,17 @@ def docker_errors(doing: str) -> Iterator[None]:
 def engine_failure(doing: str, words: str) -> EnvironmentFailure:
     """`words` are the engine's own."""
     mend = "Run `cleanstage doctor`."
-    if "no space left on device" in words.lower() or "disk quota exceeded" in words.lower():
+    if _tells_of_a_full_disk(words):
         mend = _DISK_MEND
     return EnvironmentFailure(f"Docker failed to {doing}: {words}", mend=mend)
+
+
+def check_disk(log: str) -> None:
+    """For a failure that would otherwise be put down to the user's files."""
+    for line in reversed(log.splitlines()):
+        if _tells_of_a_full_disk(line):
+            raise DiskFull(f"the engine's disk is full: {line.strip()}", mend=_DISK_MEND)
+
+
+def _tells_of_a_full_disk(words: str) -> bool:
+    return any(sign in words.lower() for sign in _DISK_IS_FULL)

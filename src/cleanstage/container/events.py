@@ -11,25 +11,10 @@ from docker.errors import APIError
 from docker.utils.json_stream import json_stream
 from requests import Response
 
-from cleanstage.container.engine import client
-from cleanstage.errors import EnvironmentFailure
+from cleanstage.container.engine import check_disk, client
 
 Upload = IO[bytes] | bytes | Iterator[bytes]
 Parameters = Mapping[str, str | list[str] | None]
-
-
-class DiskFull(EnvironmentFailure):
-    """Of the engine. Whatever was being built or loaded is not at fault."""
-
-
-def check_disk(engine_said: str) -> None:
-    for line in reversed(engine_said.splitlines()):
-        if "no space left on device" in line.lower():
-            raise DiskFull(
-                f"the engine's disk is full: {line.strip()}",
-                mend="Free some of it with `cleanstage clean --images` or `docker system prune`, or give "
-                "the engine a larger disk.",
-            )
 
 
 def request(

@@ -192,14 +192,3 @@ def load(tar: events.Upload) -> list[str]:
         if line.startswith("Loaded image: "):
             tags += map(short_name, line.removeprefix("Loaded image: ").strip().split(","))
     return tags
-
-
-def details(tag: str) -> dict[str, Any]:
-    return client().images.get(tag).attrs
-
-
-def inspect(tag: str) -> dict[str, Any] | None:
-    try:
-        return details(tag)
-    except docker.errors.NotFound:
-        return None

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cleanstage import settings
 from cleanstage.container import dockerfile_build, images, registry
-from cleanstage.container.events import DiskFull
+from cleanstage.container.engine import DiskFull
 from cleanstage.errors import CleanstageError, EnvironmentFailure
 from cleanstage.files.content import pack
 from cleanstage.files.privacy.paths import PrivatePaths

@@ -30,10 +30,6 @@ class PipList:
         return site_of(self.packages)
 
 
-def with_packages(image: str, *lists: Sequence[str | Local], watcher: Watcher = SILENT) -> str:
-    return with_pip(image, *map(PipList, lists), watcher=watcher)
-
-
 def with_pip(image: str, *lists: PipList, shared: PipList | None = None, watcher: Watcher = SILENT) -> str:
     """The tag of `image` with each list installed for the image's `python3`.
 
