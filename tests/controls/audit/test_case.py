@@ -7,7 +7,7 @@ import pytest
 
 from cleanstage.checks.result import CheckResult
 from cleanstage.controls.audit.basic import claim, reference
-from cleanstage.controls.audit.case import Case
+from cleanstage.controls.audit.case.case import Case
 from cleanstage.controls.audit.dump import dump
 from cleanstage.controls.audit.exposure import exposure
 from cleanstage.controls.audit.mutants import Mutant

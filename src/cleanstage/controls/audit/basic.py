@@ -1,6 +1,6 @@
 """The controls that need no more than the reference: start, noop, reference and claim."""
 
-from cleanstage.controls.audit.case import Case
+from cleanstage.controls.audit.case.case import Case
 from cleanstage.controls.audit.suggest import suggest
 from cleanstage.controls.scripts import may_write
 from cleanstage.controls.states import judged, writes

@@ -5,7 +5,7 @@ from typing import Any
 
 from cleanstage.checks.reply import ReplyCheck
 from cleanstage.controls.audit.basic import may_change_something
-from cleanstage.controls.audit.case import Case
+from cleanstage.controls.audit.case.case import Case
 from cleanstage.controls.seed import Seed, readable
 from cleanstage.stores.kinds import KINDS
 from cleanstage.suite.steps import Step

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from cleanstage.checks.check import SubjectCheck
-from cleanstage.controls.audit.case import Case
+from cleanstage.controls.audit.case.case import Case
 from cleanstage.controls.audit.dump import values
 from cleanstage.controls.audit.order import token_prefix
 from cleanstage.controls.scripts import may_write

@@ -2,7 +2,7 @@
 
 from cleanstage.checks.changes.changed import ChangedCheck
 from cleanstage.checks.check import Check, SubjectCheck
-from cleanstage.controls.audit.case import Case
+from cleanstage.controls.audit.case.case import Case
 from cleanstage.controls.audit.idle_globs import MATCHES_NOTHING, MEND_GLOB
 from cleanstage.controls.audit.suggest import may_change_line
 from cleanstage.controls.seed import Records, Seed

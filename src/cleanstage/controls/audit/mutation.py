@@ -1,7 +1,7 @@
 """Playing a task's mutants against its checks."""
 
 from cleanstage.checks.changes.allowance import is_look_up
-from cleanstage.controls.audit.case import Case
+from cleanstage.controls.audit.case.case import Case
 from cleanstage.controls.audit.mutants import Mutant, mutants, sample
 from cleanstage.controls.audit.suggest import suggest
 from cleanstage.controls.states import TIME

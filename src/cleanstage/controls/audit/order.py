@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Sequence
 
 from cleanstage.controls.audit.basic import MEND_EXTERNAL, same_start
-from cleanstage.controls.audit.case import Case
+from cleanstage.controls.audit.case.case import Case
 from cleanstage.controls.blame import blame
 from cleanstage.controls.probes import canaries
 from cleanstage.controls.results import UNKNOWN_POLLUTER

@@ -6,7 +6,7 @@ from functools import partial
 from typing import TypeVar
 
 from cleanstage.controls.audit import basic, mutation, order
-from cleanstage.controls.audit.case import Case
+from cleanstage.controls.audit.case.case import Case
 from cleanstage.controls.audit.dump import dump
 from cleanstage.controls.audit.exposure import exposure
 from cleanstage.controls.audit.lint import lint

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from cleanstage.controls.audit.case import Case
+from cleanstage.controls.audit.case.case import Case
 from cleanstage.controls.states import TIME
 from cleanstage.runs.wording import listing
 from cleanstage.stores.changes import Change, Changes

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from cleanstage.controls.audit.baseline import Baseline
+from cleanstage.controls.audit.case.baseline import Baseline
 from cleanstage.controls.states import judged
 from cleanstage.stores.changes import Change
 

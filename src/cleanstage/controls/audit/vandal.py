@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from cleanstage.checks.changes.allowance import Derived
-from cleanstage.controls.audit.case import Case
+from cleanstage.controls.audit.case.case import Case
 from cleanstage.controls.audit.suggest import suggest
 from cleanstage.controls.probes import canary, damage
 from cleanstage.controls.scripts import with_extra

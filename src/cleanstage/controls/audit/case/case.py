@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from cleanstage.checks.changes.allowance import written
 from cleanstage.checks.changes.changed import ChangedCheck
 from cleanstage.checks.check import Check
-from cleanstage.controls.audit.baseline import Baseline
-from cleanstage.controls.audit.findings import Findings
-from cleanstage.controls.audit.tallies import Facts, MutantTally, TrialTally
+from cleanstage.controls.audit.case.baseline import Baseline
+from cleanstage.controls.audit.case.findings import Findings
+from cleanstage.controls.audit.case.tallies import Facts, MutantTally, TrialTally
 from cleanstage.controls.results import Control, Evidence, TaskAudit
 from cleanstage.controls.runner import ControlRunner
 from cleanstage.controls.states import States

@@ -1,0 +1,1 @@
+"""One task under audit, and what is learnt of it."""
