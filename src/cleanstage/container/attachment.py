@@ -48,10 +48,14 @@ class Attachment:
             self._transport = _Plain(self._socket)
         # Once the socket is closed, its number may be another container's.
         self._closing = threading.Lock()
+        self._writing = threading.Lock()
         self._closed = False
 
     def write(self, data: bytes) -> None:
-        self._transport.send(data)
+        with self._writing:
+            if self._closed:
+                raise BrokenPipeError("the connection to the container is closed")
+            self._transport.send(data)
 
     def output(self) -> Iterator[tuple[int, bytes]]:
         """Takes the engine's frames apart. Gives each piece with its source: `STDOUT`, or else stderr."""
@@ -75,8 +79,8 @@ class Attachment:
 
     def close(self) -> None:
         """For the thread that read `output`, when it is through."""
-        self.hang_up()
-        with self._closing:
+        self.hang_up()  # which also ends a write that is under way
+        with self._writing, self._closing:
             self._closed = True
             for resource in (getattr(self._attached, "_response", self._attached), self._socket):
                 with contextlib.suppress(OSError, ValueError):

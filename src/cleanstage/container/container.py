@@ -83,6 +83,8 @@ class Container:
 
     def _attach(self, attachment: Attachment) -> None:
         self._attachment = attachment
+        if self._stream.failure:
+            attachment.hang_up()  # another thread closed the container while it was being created
         name = f"stream-{self.id[:12]}"
         threading.Thread(target=self._listen, args=(attachment,), name=name, daemon=True).start()
 
