@@ -101,7 +101,7 @@ def test_the_import_says_that_the_agents_processes_are_stopped_unless_they_are_k
         assert ("background processes" in {note.feature for note in notes}) == (not kept)
 
 
-def test_networks_of_compose_and_the_patience_of_a_health_check_are_listed(tmp_path):
+def test_networks_of_compose_and_the_timeout_of_a_health_check_are_listed(tmp_path):
     compose = "version: '3'\nnetworks: {n: {}}\nservices: {main: {healthcheck: {disable: true, retries: 9}}}"
     files = {
         "task.toml": "[environment.healthcheck]\ncommand = 'own'\nstart_period_sec = 600",

@@ -6,8 +6,9 @@ import array
 import os
 import struct
 import threading
+from fcntl import ioctl
 
-from cleanstage.guest.system import libc, processes
+from cleanstage.guest.system import libc
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ _SET_MODE_FILTER = 1
 # NEW_LISTENER, and WAIT_KILLABLE_RECV of Linux 5.19: no signal restarts a call that is being carried out.
 _FLAGS = 8 | 32
 _RECEIVE, _SEND, _IS_WAITING = 0xC0502100, 0xC0182101, 0x40082102
+_SET_FLAGS, _WAKE_AT_ONCE = 0x40082104, 1
 _REQUEST = struct.Struct("QIIiIQ6Q")
 _RESPONSE = struct.Struct("QqiI")
 _CONTINUE = 1
@@ -32,7 +34,7 @@ _WORKING_FOLDER = -100 & 0xFFFFFFFF  # AT_FDCWD
 _MAX_PATH = 4096
 
 
-def on_rename(handler: Handler) -> None:
+def on_folder_rename(handler: Handler) -> None:
     """Covers this thread, and all that it starts from here on. Does nothing where the kernel refuses."""
     if os.uname().machine not in _MACHINES:
         return
@@ -41,8 +43,8 @@ def on_rename(handler: Handler) -> None:
 
     def serve() -> None:
         installed.wait()
-        while listener >= 0:
-            _answer_one(listener, renameat, handler)
+        if listener >= 0:
+            _serve(listener, renameat, handler)
 
     # It starts before the filter is there, so that the handler's own renames don't wait for the handler.
     threading.Thread(target=serve, daemon=True).start()
@@ -62,28 +64,49 @@ def on_rename(handler: Handler) -> None:
     installed.set()
 
 
-def _answer_one(listener: int, renameat: int, handler: Handler) -> None:
-    processes.readable([listener], None)
-    # Only a trial that renames something pays for this import.
-    from fcntl import ioctl
+def _serve(listener: int, renameat: int, handler: Handler) -> None:
+    """Every rename in the container waits for this thread, so it never waits for anything else.
 
+    Until a call is received, a signal can end it with EINTR. So the thread waits in the kernel's own
+    receive, not in a `poll`, and is woken on the caller's processor.
+    """
+    libc.call("ioctl", listener, _SET_FLAGS, _WAKE_AT_ONCE)  # before Linux 6.6 it fails, and does no harm
+    while True:
+        try:
+            request = _REQUEST.unpack(ioctl(listener, _RECEIVE, bytes(_REQUEST.size)))
+        except OSError:
+            continue  # a signal took the caller out of its call
+        ticket, pid, _, number, _, _, *arguments = request
+        if number != renameat:
+            arguments = [_WORKING_FOLDER, arguments[0], _WORKING_FOLDER, arguments[1]]
+        try:
+            uid, source, target = _read_call(pid, arguments)
+            if os.path.isdir(source):
+                call = (listener, ticket, handler, uid, source, target)
+                threading.Thread(target=_handle, args=call, daemon=True).start()
+                continue
+        except Exception:
+            pass  # the kernel knows what to say to a call that can't be read
+        _respond(listener, ticket, None)
+
+
+def _handle(listener: int, ticket: int, handler: Handler, uid: int, source: str, target: str) -> None:
     try:
-        request = _REQUEST.unpack(ioctl(listener, _RECEIVE, bytes(_REQUEST.size)))
-    except OSError:
-        return  # a signal took the caller out of its call
-    ticket, pid, _, number, _, _, *arguments = request
-    if number != renameat:
-        arguments = [_WORKING_FOLDER, arguments[0], _WORKING_FOLDER, arguments[1]]
-    try:
-        uid, source, target = _read_call(pid, arguments)
         # If the caller has died, what was read may be of another process with its pid.
         ioctl(listener, _IS_WAITING, struct.pack("Q", ticket))
         error = handler(uid, source, target)
-    except Exception:  # every rename in the container waits for this thread, so it must go on
+    except Exception:  # the caller waits for an answer, whatever went wrong
         error = None
-    response = (ticket, 0, 0, _CONTINUE) if error is None else (ticket, 0, -error, 0)
+    _respond(listener, ticket, error)
+
+
+def _respond(listener: int, ticket: int, error: int | None) -> None:
+    if error is None:
+        response = _RESPONSE.pack(ticket, 0, 0, _CONTINUE)
+    else:
+        response = _RESPONSE.pack(ticket, 0, -error, 0)
     try:
-        ioctl(listener, _SEND, _RESPONSE.pack(*response))
+        ioctl(listener, _SEND, response)
     except OSError:
         return  # the caller was killed
 

@@ -18,7 +18,6 @@ from cleanstage.watcher import Watcher
 ROOT = "/.cleanstage-runtime"
 PYTHON = f"{ROOT}/python/bin/python3"
 POSTGRES = f"{ROOT}/postgres/lib/postgresql/17/bin"
-CLOCK = f"{ROOT}/clock/libfaketimeMT.so.1"
 
 _SELF_CONTAINED = """
 mkdir -p libs

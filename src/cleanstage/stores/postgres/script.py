@@ -204,7 +204,7 @@ def _mend(error: psycopg.Error, text: str, head: str, connection: psycopg.Connec
 def refusal(
     connection: psycopg.Connection[Any], error: psycopg.Error, path: Path, line: int | None, mend: str
 ) -> InputError | EnvironmentFailure:
-    """The server's complaint, at its place in the seed."""
+    """The server's error, at its place in the seed."""
     if connection.broken:
         mend = "If the seed is large, raise `resources.memory`."
         return EnvironmentFailure(

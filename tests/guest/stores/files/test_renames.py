@@ -82,12 +82,14 @@ def test_git_moves_a_seeded_folder_and_the_diff_shows_it(tmp_path):
 
 def test_a_rename_has_its_callers_rights_and_is_refused_whole(tmp_path):
     rename = "python3 -c 'import os, sys; os.rename(*sys.argv[1:])'"
-    record, [elsewhere, locked] = trial(
+    record, [elsewhere, detour, locked] = trial(
         tmp_path,
         f"{rename} /workspace/docs /etc/docs",
+        f"{rename} /root/../workspace/docs manual",
         f"chmod u-w docs/deep/er; {rename} docs manual; chmod u+w docs/deep/er; echo $(ls -A)",
     )
     assert "PermissionError" in elsewhere
+    assert "PermissionError" in detour
     assert "cross-device" in locked
     assert locked.endswith("docs file.txt full other spare\n")
     assert record.changes == []

@@ -9,12 +9,15 @@ import functools
 import json
 import os
 import stat
+import threading
 
 from cleanstage.guest import layout
 from cleanstage.guest.stores.files.store import SUBFOLDERS
 from cleanstage.guest.system import commands
 
 _USERS = {layout.USERS[user]: user for user in ("agent", "service", "root")}
+# Two moves of one folder would share its files out between them.
+_moving = threading.Lock()
 
 
 @functools.cache
@@ -25,12 +28,12 @@ def _seeded() -> set[str]:
 
 def rename(uid: int, source: str, target: str) -> int | None:
     """An errno or 0, or None if this rename is left to the kernel."""
-    source, target = _resolved(source), _resolved(target)
-    if source not in _seeded() or uid not in _USERS or os.path.islink(source):
+    if any(path.startswith(("/proc/", "/dev/")) for path in (source, target)):
+        return None  # /proc/self and /dev/fd lead to other places for the guest than for the caller
+    if uid not in _USERS or _resolved(source) not in _seeded():
         return None
-    if f"{target}/".startswith(f"{source}/"):
-        return None  # onto or into itself, which the kernel knows how to answer
-    error: int | None = commands.call_as(_USERS[uid], lambda: _move(source, target), seconds=3600)
+    with _moving:
+        error: int | None = commands.call_as(_USERS[uid], lambda: _move(source, target), seconds=3600)
     return error
 
 
@@ -42,11 +45,16 @@ def _resolved(path: str) -> str:
 
 
 def _move(source: str, target: str) -> int | None:
-    """Runs as the caller's user."""
+    """Runs as the caller's user, so that both paths are followed with its rights too."""
     try:
+        source, target = _resolved(source), _resolved(target)
+        if os.path.islink(source):
+            return None
         tree = list(os.walk(source, onerror=_raise))
     except OSError:
         return None
+    if f"{target}/".startswith(f"{source}/"):
+        return None  # onto or into itself, which the kernel knows how to answer
     # Better no move than half of one.
     if not all(os.access(folder, os.W_OK | os.X_OK) for folder, _, _ in tree):
         return None
@@ -62,6 +70,8 @@ def _move(source: str, target: str) -> int | None:
                     os.rename(f"{folder}/{name}", f"{moved}/{name}")
         for folder, facts in reversed(before.items()):
             moved = target + folder.removeprefix(source)
+            if os.getuid() == 0:
+                os.chown(moved, facts.st_uid, facts.st_gid)  # or the suite's tools could not write there
             os.chmod(moved, stat.S_IMODE(facts.st_mode))
             os.utime(moved, ns=(facts.st_atime_ns, facts.st_mtime_ns))
             os.rmdir(folder)

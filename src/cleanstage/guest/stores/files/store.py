@@ -73,7 +73,7 @@ class Files(Store):
         if self.settings["has_subfolders"]:
             from cleanstage.guest.system import seccomp
 
-            seccomp.on_rename(_rename)
+            seccomp.on_folder_rename(_rename)
 
     def records(self) -> Iterator[Entry]:
         return (
@@ -179,8 +179,7 @@ class Files(Store):
 
 
 def _rename(uid: int, source: str, target: str) -> int | None:
-    if not os.path.isdir(source):
-        return None
+    # Only a trial that renames a folder pays for this import.
     from cleanstage.guest.stores.files import renames
 
     return renames.rename(uid, source, target)

@@ -122,7 +122,7 @@ class Sqlite(SqlStore):
         try:
             with _Database(name, self.settings["counters"][name]) as database:
                 yield from database.changes(self.settings["tables"][name])
-        # The second is from a complaint of SQLite's that quotes a name which is not UTF-8.
+        # The second is from an error of SQLite's that quotes a name which is not UTF-8.
         except (DatabaseError, UnicodeDecodeError) as error:
             if getattr(error, "sqlite_errorname", "").startswith(_NOT_THE_AGENTS):
                 raise
