@@ -5,7 +5,8 @@ from typing import Any
 
 from cleanstage.stores.kind import Kind, Tool
 
-# One line for each folder here that has a `kind.py`. Stores are seeded and listed in this order.
+# One line for each folder here that has a `kind.py`. Stores are seeded and listed in this order,
+# and their tools are offered to a model in it.
 _NAMES = (
     "postgres",
     "sqlite",

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from cleanstage.container.janitor import janitor
 from cleanstage.errors import InputError
 from cleanstage.messages import ToolSchema
-from cleanstage.stores.kinds import TOOLSETS
+from cleanstage.stores.kinds import TOOLS, TOOLSETS
 from cleanstage.suite.model import Suite
 from cleanstage.trial import mcp_servers, stage
 from cleanstage.trial.spec import TrialSpec
@@ -41,7 +41,9 @@ def granted_tools(suite: Suite, spec: TrialSpec, watcher: Watcher) -> GrantedToo
 
     own = spec.tool_files.schemas(spec.baked.id, describe)
     granted = [name for tool in suite.tools if tool.builtin for name in TOOLSETS[tool.builtin]]
-    builtin = [schema for schema in stage.builtin_tools(spec) if schema.name in granted]
+    schemas = {schema.name: schema for schema in stage.builtin_tools(spec)}
+    # The order of tools is part of a model's prompt, so a stored baseline depends on it.
+    builtin = [schemas[name] for name in TOOLS if name in granted]
     for schema in own:
         if schema.name in _names(builtin):
             file = spec.tool_files.folder / spec.tool_files.entries[0]
