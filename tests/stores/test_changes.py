@@ -50,6 +50,18 @@ def test_a_change_deep_in_a_long_value_is_told_by_its_path(before, after, told):
     assert Change.between("memory/k", {"v": before}, {"v": after}).describe() == f"memory/k: {told}"
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "told"),
+    [
+        ({"id": 1}, {"id": 1, "note": None}, "note absent → null"),
+        ({"id": 1, "note": None}, {"id": 1}, "note null → absent"),
+        ({"id": 1, "note": "a"}, {"id": 1}, 'note "a" → absent'),
+    ],
+)
+def test_a_column_that_came_or_went_is_told_from_a_null(before, after, told):
+    assert Change.between("postgres/orders/1", before, after).describe() == f"postgres/orders/1: {told}"
+
+
 @pytest.mark.parametrize("store", ["postgres", "sqlite/db"])
 def test_a_column_that_is_ignored_in_every_table_hides_no_change_of_schema(store):
     def is_ignored(path, glob):

@@ -91,9 +91,18 @@ class Change(Frozen):
             names = [name for name in names if name not in ("size", "sha256")]
         moves = []
         for name in names:
-            for place, before, after in differences(self.before.get(name), self.after.get(name), name):
+            for place, before, after in field_differences(self.before, self.after, name):
                 moves.append(f"{place} {before} → {after}")
         return f"{self.path}: {', '.join(moves)}"
+
+
+def field_differences(before: dict[str, Any], after: dict[str, Any], name: str) -> list[tuple[str, str, str]]:
+    """Where two records differ in one field. A field that one of them lacks is not the same as a null."""
+    if name not in before:
+        return [(name, "absent", brief(after[name], _SHOWN))]
+    if name not in after:
+        return [(name, brief(before[name], _SHOWN), "absent")]
+    return differences(before[name], after[name], name)
 
 
 def differences(before: Any, after: Any, name: str) -> list[tuple[str, str, str]]:

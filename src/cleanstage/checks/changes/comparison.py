@@ -10,7 +10,7 @@ from cleanstage.checks.changes.allowance import is_look_up
 from cleanstage.checks.matching import canonical
 from cleanstage.checks.result import Match
 from cleanstage.guest.paths import segment
-from cleanstage.stores.changes import Change, differences, is_keyless, unmoved
+from cleanstage.stores.changes import Change, field_differences, is_keyless, unmoved
 from cleanstage.stores.databases.kind import SCHEMA
 from cleanstage.stores.globs import any_covers
 from cleanstage.stores.kinds import KINDS, kind_of
@@ -136,7 +136,7 @@ def _against(wanted: Change, extra: list[Change]) -> str:
     ]
     if "content" in names:
         names = [name for name in names if name not in ("size", "sha256", "md5")]
-    places = (differences(wanted.after.get(name), found.after.get(name), name) for name in names)
+    places = (field_differences(wanted.after, found.after, name) for name in names)
     moves = (f"{place} expected {ours}, got {theirs}" for place, ours, theirs in chain.from_iterable(places))
     return f"{found.path}: {', '.join(moves)}"
 

@@ -19,7 +19,7 @@ from cleanstage.report.pages.figures import count
 from cleanstage.report.pages.page import Block, Code, Page, Section, Table, Text, Tone
 from cleanstage.runs.wording import listing
 from cleanstage.stores.brief import brief
-from cleanstage.stores.changes import Change, differences
+from cleanstage.stores.changes import Change, field_differences
 from cleanstage.trial.record import Record
 
 _TONES: dict[str, Tone] = {"pass": "good", "fail": "bad", "not covered": "warn"}
@@ -104,7 +104,7 @@ def _diff(change: Change) -> Iterator[str]:
         yield f"{'+' if before is None else '-'} {change.path} {brief(before or after, 120)}"
         return
     for name in change.fields():
-        for place, old, new in differences(before.get(name), after.get(name), name):
+        for place, old, new in field_differences(before, after, name):
             yield f"~ {change.path} {place}: {old} → {new}"
 
 
