@@ -9,8 +9,8 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from cleanstage import ToolError
 from cleanstage.guest import quoting
+from cleanstage.guest.errors import ToolError
 from cleanstage.interop.tau2 import tools
 from cleanstage.interop.tau2.source import Action
 
