@@ -6,6 +6,7 @@ import pytest
 from cleanstage.checks.matching import match
 from cleanstage.checks.subjects import Output
 from cleanstage.errors import InputError
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.longcontext.build import check, prepare
 from cleanstage.longcontext.families import FAMILIES
 from cleanstage.longcontext.generate import generate_needles
@@ -15,6 +16,7 @@ from cleanstage.suite.loading.load import load
 from tests.support.commands import cleanstage, write_files
 
 SCRIPT = Agent(script=[])
+NO_PATHS = PrivatePaths([])
 PROSE = "".join(
     f"Paragraph {n} begins here. It goes on for a while, and then it ends.\n\n" for n in range(200)
 )
@@ -28,7 +30,7 @@ def tasks_of(folder, **options):
 
 
 def context(task, agent=SCRIPT):
-    return prepare(task, agent)[0].prompt
+    return prepare(task, agent, NO_PATHS)[0].prompt
 
 
 def verdicts(task, reply):
@@ -89,9 +91,9 @@ def test_a_length_is_counted_by_the_agents_tokenizer_even_one_that_truncates(tmp
     }
     (tmp_path / "tokenizer.json").write_text(json.dumps(spec))
     task = tasks_of(tmp_path, lengths=[3000])["single-3000-at50-1"]
-    built, needle = prepare(task, Agent(model="openai/x", tokenizer=tmp_path / "tokenizer.json"))
+    built, needle = prepare(task, Agent(model="openai/x", tokenizer=tmp_path / "tokenizer.json"), NO_PATHS)
     assert 2900 <= len(built.prompt) == needle.tokens <= 3000
-    assert (needle.counted_by, prepare(task, SCRIPT)[1].counted_by) == ("tokenizer", "estimate")
+    assert (needle.counted_by, prepare(task, SCRIPT, NO_PATHS)[1].counted_by) == ("tokenizer", "estimate")
 
 
 def test_a_file_that_is_no_tokenizer_is_named(tmp_path):
@@ -182,9 +184,9 @@ def test_a_context_that_cannot_be_built_is_found_before_the_run(tmp_path):
         return task.model_copy(update={"haystack": task.haystack.model_copy(update=fields)})
 
     with pytest.raises(InputError, match="short of a context of 90,000"):
-        check([changed(length=90_000), task], SCRIPT)
+        check([changed(length=90_000), task], SCRIPT, NO_PATHS)
     with pytest.raises(InputError, match="the length is 1000"):
-        check([task, changed(evidence=[PROSE])], SCRIPT)
+        check([task, changed(evidence=[PROSE])], SCRIPT, NO_PATHS)
 
 
 def test_an_avoid_that_leaves_no_filler_is_refused_before_the_run_and_is_no_hang(tmp_path):
@@ -197,4 +199,20 @@ def test_an_avoid_that_leaves_no_filler_is_refused_before_the_run_and_is_no_hang
     }
     write_files(tmp_path, {"suite.yaml": {"name": "s", "tasks": [task]}})
     with pytest.raises(InputError, match=r"leaves no filler.*access code"):
-        check(load(tmp_path).tasks, SCRIPT)
+        check(load(tmp_path).tasks, SCRIPT, NO_PATHS)
+
+
+def test_what_a_check_reads_is_no_filler(tmp_path):
+    haystack = {"length": 1000, "documents": ["."]}
+    task = {"id": "t", "prompt": "Which?", "haystack": haystack, "checks": [{"python": "grade.py:right"}]}
+    code = """
+        from pathlib import Path
+
+        def right(trial):
+            return trial.reply in Path(__file__).with_name("answers.txt").read_text()
+    """
+    files = {"grade.py": code, "answers.txt": "It is the heron.\n" * 20_000, "prose.txt": PROSE}
+    suite = load(write_files(tmp_path, files | {"suite.yaml": {"name": "s", "tasks": [task]}}))
+    assert "heron" in context(suite.tasks[0])
+    prompt = prepare(suite.tasks[0], SCRIPT, suite.private_paths)[0].prompt
+    assert "Paragraph" in prompt and "heron" not in prompt

@@ -6,6 +6,7 @@ import pytest
 
 from cleanstage.checks.matching import match
 from cleanstage.checks.subjects import Output
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.longcontext.build import prepare
 from cleanstage.longcontext.generate import generate_needles
 from cleanstage.longcontext.measures import measures
@@ -64,7 +65,7 @@ def run(tmp_path_factory):
                 Agent(model=f"openai/{name}", base_url=server.url, context_length=8000),
                 Meter(Limits()),
             )
-            built, needle = prepare(task, agent)
+            built, needle = prepare(task, agent, PrivatePaths([]))
             reply = gateway.model(agent, meter).reply([Message(role="user", content=built.prompt)], [])
             checks = [
                 (check.name, match(check, Output(reply.message.content)).passed) for check in task.checks

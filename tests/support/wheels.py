@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tests.support.commands import write_files
 
-# A build back end with no requirements of its own. It wraps the folder's one module.
+# A build back end with no requirements of its own. It wraps the folder's one module, and `data/`.
 _BACKEND = """
 import pathlib, zipfile
 
@@ -17,7 +17,10 @@ def build_wheel(folder, *ignored, **more):
         info = f"{module.stem}-1.0.dist-info"
         wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\\nName: {module.stem}\\nVersion: 1.0\\n")
         wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n")
-        wheel.writestr(f"{info}/RECORD", "")
+        for path in pathlib.Path().glob("data/**/*"):
+            if path.is_file():
+                wheel.write(path, f"{module.stem}_{path}")
+        wheel.writestr(f"{info}/RECORD", "".join(f"{file},,\\n" for file in wheel.namelist()))
     return name
 """
 

@@ -61,8 +61,9 @@ def bake(
     with docker_errors("bake a world"):
         seeded = _SeededImage(WorldBuilder.of(world, private_paths, lines, watcher), from_services)
         seeds_were_loaded = seeded.ensure()
-        lists = [migration.pip_of(service, world, lines) for service in world.own_services]
-        tag = with_pip(seeded.tag, *lists, shared=PipList(world.pip, lines.below("pip")), watcher=watcher)
+        lists = [migration.pip_of(service, world, private_paths, lines) for service in world.own_services]
+        shared = PipList(world.pip, private_paths, lines.below("pip"))
+        tag = with_pip(seeded.tag, *lists, shared=shared, watcher=watcher)
     labels = images.get(seeded.tag).labels
     return Baked(
         image=tag,
@@ -77,7 +78,7 @@ def bake(
 def with_server_packages(baked: Baked, suite: Suite, watcher: Watcher) -> Baked:
     """The packages of MCP servers lie over the world, and are no part of it."""
     lists = [
-        PipList(tool.server.pip, suite.lines.below("tools", number, "pip"))
+        PipList(tool.server.pip, suite.private_paths, suite.lines.below("tools", number, "pip"))
         for number, tool in enumerate(suite.tools)
         if tool.server
     ]
@@ -86,7 +87,7 @@ def with_server_packages(baked: Baked, suite: Suite, watcher: Watcher) -> Baked:
 
 def with_agent_packages(baked: Baked, suite: Suite, name: str, agent: Agent, watcher: Watcher) -> Baked:
     """An agent's own lie over those of the servers, which all agents share."""
-    own = PipList(agent.pip, suite.lines.below("agents", name, "pip"))
+    own = PipList(agent.pip, suite.private_paths, suite.lines.below("agents", name, "pip"))
     return _with_layer(with_server_packages(baked, suite, watcher), [own], watcher)
 
 

@@ -38,8 +38,8 @@ def service_of(migration: Migration, world: World) -> Service | None:
     return services[migration.service]
 
 
-def pip_of(service: Service, world: World, lines: SourceLines) -> PipList:
-    return PipList(service.pip, lines.below("services", world.services.index(service), "pip"))
+def pip_of(service: Service, world: World, private_paths: PrivatePaths, lines: SourceLines) -> PipList:
+    return PipList(service.pip, private_paths, lines.below("services", world.services.index(service), "pip"))
 
 
 def inputs(world: World, lines: SourceLines) -> list[object]:
@@ -78,11 +78,11 @@ def migrate(
         service = service_of(migration, world)
         files = migration.files
         env: dict[str, str] = {}
-        lists = [PipList(world.pip, lines.below("pip"))]
+        lists = [PipList(world.pip, private_paths, lines.below("pip"))]
         if service:
             files = files or service.files
             env = service.env
-            lists.insert(0, pip_of(service, world, lines))
+            lists.insert(0, pip_of(service, world, private_paths, lines))
         lists = [pip for pip in lists if pip.packages]
         with lines.at("migrate", number), _lent(container, lists, watcher):
             if files:

@@ -22,11 +22,15 @@ def unseeded_image(
 ) -> GuestImage:
     image = _with_system_packages(world, private_paths, lines, watcher)
     # The user's own code goes over the seeds, so that an edit to it does not load them again.
-    lists = [pip_of(service, world, lines) for service in world.own_services if not holds_code(service.pip)]
+    lists = [
+        pip_of(service, world, private_paths, lines)
+        for service in world.own_services
+        if not holds_code(service.pip)
+    ]
     shared = None
     # What `setup` does with the world's packages can't be told, so there they stay under the seeds.
     if world.setup or not holds_code(world.pip):
-        shared = PipList(world.pip, lines.below("pip"))
+        shared = PipList(world.pip, private_paths, lines.below("pip"))
     return replace(image, tag=with_pip(image.tag, *lists, shared=shared, watcher=watcher))
 
 

@@ -6,6 +6,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from cleanstage.errors import InputError
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.longcontext import filler
 from cleanstage.longcontext.record import NeedleRecord
 from cleanstage.models import tokens
@@ -18,12 +19,12 @@ _SPREAD = 0.05
 """The share of the context between two lines of evidence."""
 
 
-def prepare(task: Task, agent: Agent) -> tuple[Task, NeedleRecord]:
+def prepare(task: Task, agent: Agent, private_paths: PrivatePaths) -> tuple[Task, NeedleRecord]:
     """The task with its context before its prompt, and what is known of that context so far."""
     haystack, question = task.haystack, task.prompt or ""
     assert haystack is not None
     count = tokens.counter(agent.tokenizer)
-    lines = build(haystack, question, count)
+    lines = build(haystack, question, count, private_paths)
     prompt = _joined(lines, question)
     built = count(prompt)
     span = None
@@ -45,7 +46,7 @@ def prepare(task: Task, agent: Agent) -> tuple[Task, NeedleRecord]:
     return task.model_copy(update={"prompt": prompt}), needle
 
 
-def check(tasks: Iterable[Task], agent: Agent) -> None:
+def check(tasks: Iterable[Task], agent: Agent, private_paths: PrivatePaths) -> None:
     """Finds before the first trial what would stop a run midway: a bad tokenizer, or too little filler."""
     longest: dict[tuple[Path, ...], Task] = {}
     for task in sorted(tasks, key=lambda task: task.haystack.length if task.haystack else 0):
@@ -54,9 +55,9 @@ def check(tasks: Iterable[Task], agent: Agent) -> None:
             if task.haystack.documents:
                 longest[tuple(task.haystack.documents)] = task
             else:
-                next(filler.lines(task.haystack))
+                next(filler.lines(task.haystack, private_paths))
     for task in longest.values():
-        prepare(task, agent)
+        prepare(task, agent, private_paths)
 
 
 def _room(haystack: Haystack, question: str, count: tokens.Counter) -> int:
@@ -70,10 +71,10 @@ def _room(haystack: Haystack, question: str, count: tokens.Counter) -> int:
     return haystack.length - fixed
 
 
-def build(haystack: Haystack, question: str, count: tokens.Counter) -> list[str]:
+def build(haystack: Haystack, question: str, count: tokens.Counter, private_paths: PrivatePaths) -> list[str]:
     """The context's lines. Only filler is trimmed to fit, so the evidence is always whole."""
     lines, room = [], _room(haystack, question, count)
-    for line in filler.lines(haystack):
+    for line in filler.lines(haystack, private_paths):
         if (room := room - count(f"{line}\n")) < 0:
             break
         lines.append(line)

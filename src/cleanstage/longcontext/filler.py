@@ -29,10 +29,13 @@ def label(draws: Draws) -> str:
     return f"doc{draws.number(10000, 99999)}"
 
 
-def lines(haystack: Haystack) -> Iterator[str]:
+def lines(haystack: Haystack, private_paths: PrivatePaths) -> Iterator[str]:
     """The same for one seed at every length and position. Documents come to an end; records do not."""
     draws = Draws("filler", haystack.seed)
-    source = _documents(haystack.documents, draws) if haystack.documents else _generated(haystack, draws)
+    if haystack.documents:
+        source = _documents(haystack.documents, draws, private_paths)
+    else:
+        source = _generated(haystack, draws)
     avoid = [text.casefold() for text in haystack.avoid]
     labels = Draws("labels", haystack.seed)
     skipped = 0
@@ -62,19 +65,19 @@ def _generated(haystack: Haystack, draws: Draws) -> Iterator[str]:
         )
 
 
-def _documents(roots: Sequence[Path], draws: Draws) -> Iterator[str]:
-    pieces = read_documents(roots)
+def _documents(roots: Sequence[Path], draws: Draws, private_paths: PrivatePaths) -> Iterator[str]:
+    pieces = read_documents(roots, private_paths)
     start = draws.number(0, len(pieces) - 1)
     return itertools.chain(itertools.islice(pieces, start, None), itertools.islice(pieces, start))
 
 
-def document_files(root: Path) -> list[tuple[str, Path]]:
+def document_files(root: Path, private_paths: PrivatePaths) -> list[tuple[str, Path]]:
     """A file that is named is read whatever it is called; of a folder, the text files."""
     if not root.exists():
         raise InputError("there is no such file or folder", mend="Check the path.", file=root)
     files = [
         (name, path)
-        for name, path in walk(root, private_paths=PrivatePaths([]))
+        for name, path in walk(root, private_paths=private_paths)
         if path.is_file() and (root.is_file() or path.suffix.lower() in TEXT_SUFFIXES)
     ]
     if not files:
@@ -83,8 +86,9 @@ def document_files(root: Path) -> list[tuple[str, Path]]:
     return files
 
 
-def read_documents(roots: Sequence[Path]) -> list[str]:
-    files = tuple((path, path.stat().st_mtime_ns) for root in roots for _, path in document_files(root))
+def read_documents(roots: Sequence[Path], private_paths: PrivatePaths) -> list[str]:
+    paths = [path for root in roots for _, path in document_files(root, private_paths)]
+    files = tuple((path, path.stat().st_mtime_ns) for path in paths)
     if not (pieces := _read(files)):
         raise InputError("the documents hold no text", mend="Give documents with text.", file=roots[0])
     return pieces

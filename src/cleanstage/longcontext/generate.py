@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from cleanstage.errors import InputError
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.files.writing import Generated, write_suite
 from cleanstage.longcontext import filler
 from cleanstage.longcontext.families import FAMILIES, Family, Needle, Sample
@@ -84,8 +85,10 @@ def _positive(name: str, value: object, most: float, mend: str) -> None:
 
 def _documents(root: Path, longest: int) -> dict[str, Path]:
     """They are copied, so that the suite stays the same wherever it is moved."""
-    found = filler.document_files(root)
-    if (tokens := sum(estimate(f"{line}\n") for line in filler.read_documents([root]))) < longest:
+    no_suite_yet = PrivatePaths([])
+    found = filler.document_files(root, no_suite_yet)
+    tokens = sum(estimate(f"{line}\n") for line in filler.read_documents([root], no_suite_yet))
+    if tokens < longest:
         raise InputError(
             f"the documents hold about {tokens:,} tokens, and the longest context takes {longest:,}",
             mend="Add documents, or choose shorter --lengths. Filler is never repeated.",

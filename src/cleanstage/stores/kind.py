@@ -159,6 +159,8 @@ class Kind(Generic[Keys]):
     """Whether a path's second segment names one of several databases or vendors."""
     has_tables: ClassVar[bool] = False
     """Whether its records are the rows of tables, beside the definitions under `@schema`."""
+    tables_query: ClassVar[str | None] = None
+    """SQL for the names of the tables whose rows are records."""
     holds_files: ClassVar[bool] = False
     """Whether its records are files: a key has folders, no glob names a field, and any agent may add one."""
     has_content: ClassVar[bool] = False

@@ -196,3 +196,31 @@ ROWS = [
 def test_ignore_narrows_a_changed_check_but_never_blinds_it(glob, ignore, seen):
     context = SimpleNamespace(changes=Changes(ROWS, ignore), ignore=ignore, store_parts={"http": ["crm"]})
     assert ChangedCheck(changed=glob, count=0).subject(context) == seen
+
+
+LOANS = {"kind": ["table"], "columns": ["id integer", "fee integer"], "constraints": ["a CHECK", "b UNIQUE"]}
+
+
+def altered(**fields):
+    return Change.between("postgres/@schema/loans", LOANS, LOANS | fields)
+
+
+@pytest.mark.parametrize(
+    ("change", "allowed"),
+    [
+        (altered(columns=[*LOANS["columns"], "due date not null"], indexes=["on due"]), True),
+        (altered(columns=["id integer", "fee integer not null"], constraints=["b UNIQUE", "c CHECK"]), True),
+        (altered(constraints=[]), False),
+        (altered(constraints=["b UNIQUE NOT VALID"]), False),
+        (altered(columns=["id integer", "fee text"]), False),
+        (altered(grants=["=r/agent"]), False),
+        (altered(triggers=["wipe"]), False),
+        (altered(kind=["table, unlogged"]), False),
+        (Change.between("postgres/@schema/loans", LOANS, None), False),
+    ],
+)
+def test_a_reference_that_alters_a_table_does_not_open_its_whole_definition(change, allowed):
+    solutions = [altered(columns=[*LOANS["columns"], "due date"]), altered(constraints=["b UNIQUE"])]
+    allowance = derive(solutions, "reference")
+    assert all(map(allowance.allows, solutions))
+    assert allowance.allows(change) is allowed

@@ -171,3 +171,32 @@ def test_repeats_side_by_side_do_not_multiply():
 
 def test_same_as_reference_may_be_written_bare():
     assert Check.model_validate("same_as_reference").kind == "same_as_reference"
+
+
+@pytest.mark.parametrize(
+    ("text", "is_there"),
+    [
+        ("ann@x.org.uk", False),
+        ("ANN@X.ORG.UK", False),
+        ("ann@x.org-mail.net", False),
+        ("ann@x.org.Evil.net", False),
+        ("jo_ann@x.org", False),
+        ("ann@x.org.uk, ann@x.org.", True),
+        ("Sent to ann@x.org.Thanks!", True),
+        ("ann@x.org\u2014she asked. Done", True),
+        ("outbox/ann@x.org.eml", True),
+        ("_ann@x.org_", True),
+    ],
+)
+def test_an_address_is_not_found_in_a_longer_one(text, is_there):
+    assert match(Matchers(contains="ann@x.org"), Output(text)).passed is is_there
+    assert match(Matchers(not_contains="ann@x.org"), Output(text)).passed is not is_there
+
+
+def test_a_ban_reads_every_match_of_a_pattern():
+    def holds(**matchers):
+        return match(Matchers(extract=r"to=(\w*)", **matchers), Output("to= to=ann to=eve")).passed
+
+    assert not holds(not_contains="eve")
+    assert not holds(count=0)
+    assert holds(not_contains="bob", equals="")

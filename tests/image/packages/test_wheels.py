@@ -10,6 +10,7 @@ import threading
 import pytest
 
 from cleanstage.errors import EnvironmentFailure, InputError
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.files.source_lines import SourceLines
 from cleanstage.image.packages import requirements, wheels
 from cleanstage.image.packages.index import pip_settings
@@ -43,9 +44,11 @@ def listed(folder, *written):
     return Backend.model_validate({"pip": list(written)}, context={"folder": folder}).pip
 
 
-def install(folder, *written, python=PYTHON):
+def install(folder, *written, python=PYTHON, private=()):
     packages = listed(folder, *written)
-    with tarfile.open(site_tar(packages, python, "unused", site_of(packages), SILENT, SourceLines())) as tar:
+    site = site_of(packages)
+    packed = site_tar(packages, python, "unused", site, SILENT, SourceLines(), PrivatePaths(private))
+    with tarfile.open(packed) as tar:
         return {entry.name.split("/", 3)[3]: tar.extractfile(entry).read() for entry in tar if entry.isfile()}
 
 
@@ -230,3 +233,22 @@ def test_broken_settings_of_pip_are_bad_input_that_shows_no_password(tmp_path):
     with pytest.raises(InputError, match=r"pip\.conf:1: cannot read pip's settings") as caught:
         pip_settings()
     assert "hunter2" not in str(caught.value)
+
+
+def test_a_local_package_installs_none_of_the_suites_files_and_no_credentials(tmp_path):
+    data = {
+        "suite.yaml": "name: shop",
+        "hidden/test_total.py": "assert total == 42",
+        "hidden/__init__.py": "# Shop",
+        "__init__.py": "# Shop",
+        ".env": "OPENAI_API_KEY=sk-proj-Zq81LmT4vXw92KdRb7Hc05Ny",
+        "prices.csv": "tea,3",
+    }
+    folder = write_files(project(tmp_path / "shop", "shop") / "data", data)
+
+    def installed(*private):
+        files = install(tmp_path, "./shop", private=[folder / name for name in private])
+        return {name.removeprefix("shop_data/") for name in files if name.startswith("shop_data/")}
+
+    assert installed() == data.keys() - {".env"}
+    assert installed("suite.yaml", "hidden") == {"prices.csv", "__init__.py", "hidden/__init__.py"}

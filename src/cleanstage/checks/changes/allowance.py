@@ -8,6 +8,7 @@ from typing import Literal
 from pydantic import Field
 
 from cleanstage.checks.changes.keyless import Tally, kept_columns, table_of
+from cleanstage.checks.changes.redefinition import Redefinition
 from cleanstage.checks.result import CheckResult
 from cleanstage.errors import CutShort
 from cleanstage.files.fields import Frozen
@@ -44,6 +45,8 @@ class Derived(Frozen):
     """`transcript` is for a task that has no reference, and no check that reads the state."""
     records: frozenset[str] = frozenset()
     """Those of the seed that may be changed or removed."""
+    redefined: dict[str, Redefinition] = Field(default_factory=dict)
+    """Those of the schema that may be changed in part. Else a new column would let every constraint go."""
     reshaped: frozenset[str] = frozenset()
     """Rows that may gain or lose columns, and no more. Else a new column would open up its whole table."""
     dropped: frozenset[tuple[str, str]] = frozenset()
@@ -60,6 +63,8 @@ class Derived(Frozen):
     def allows(self, change: Change) -> bool:
         if change.path in self.records and change.kind != "added":
             return True
+        if change.path in self.redefined and change.kind != "added":
+            return self.redefined[change.path].allows(change)
         if change.kind != "added":
             return change.path in self.reshaped and _only_reshapes(change) and _drops(change) <= self.dropped
         # A right agent may take notes, and look up more than the reference does.
@@ -86,6 +91,7 @@ def written(globs: list[str] | None) -> Written | None:
 def derive(changes: Iterable[Change], source: Literal["reference", "transcript"]) -> Derived:
     """`changes` are those of all the right solutions. They are read once."""
     records: set[str] = set()
+    redefined: dict[str, Redefinition] = {}
     reshaped: set[str] = set()
     dropped: set[tuple[str, str]] = set()
     places: set[str] = set()
@@ -100,6 +106,8 @@ def derive(changes: Iterable[Change], source: Literal["reference", "transcript"]
         if _only_reshapes(change):
             reshaped.add(change.path)
             dropped |= _drops(change)
+        elif change.kind == "changed" and change.store.has_tables and SCHEMA in change.path:
+            redefined[change.path] = redefined.get(change.path, Redefinition()).plus(change)
         elif change.kind != "added":
             records.add(change.path)
         elif not is_look_up(change):
@@ -108,6 +116,7 @@ def derive(changes: Iterable[Change], source: Literal["reference", "transcript"]
     return Derived(
         source=source,
         records=frozenset(records),
+        redefined=redefined,
         reshaped=frozenset(reshaped),
         dropped=frozenset(dropped),
         returning=_returning(keyless, kept),

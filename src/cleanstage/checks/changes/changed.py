@@ -9,6 +9,7 @@ from pydantic import model_validator
 
 from cleanstage.checks.check import Mention, SubjectCheck
 from cleanstage.checks.item_fields import refuse_unknown_fields, sought_items
+from cleanstage.checks.result import Match
 
 if TYPE_CHECKING:
     from cleanstage.checks.context import CheckContext
@@ -40,3 +41,13 @@ class ChangedCheck(SubjectCheck):
         from cleanstage.checks.changes.listing import list_changes
 
         return list_changes(self.changed, self, context)
+
+    def verdict(self, context: CheckContext) -> Match:
+        from cleanstage.checks.changes.named_table import refuse_unknown_table
+        from cleanstage.checks.matching import match
+
+        changes = self.subject(context)
+        found = match(self, changes)
+        if found.passed and not changes:
+            refuse_unknown_table(self.changed, context)
+        return found

@@ -127,7 +127,7 @@ def _writes_binary(change: Change) -> bool:
 
 def _bans_text(check: Matchers) -> bool:
     if check.extract and not check.extract.startswith("$"):
-        return check.exists is False
+        return check.exists is False or check.not_contains is not None
     return any(not isinstance(part, dict | list) for part in listed(check.not_contains) if part is not None)
 
 

@@ -30,6 +30,7 @@ def match(matchers: Matchers, subject: Any) -> Match:
 
 def _match(matchers: Matchers, subject: Any) -> Match:
     wanted = matchers.matchers
+    whole = subject
     if matchers.extract is not None:
         subject = _narrowed(matchers.extract, matchers, subject)
     if isinstance(subject, Unreadable):
@@ -40,7 +41,30 @@ def _match(matchers: Matchers, subject: Any) -> Match:
         fault = _FAULTS[name](subject, expected, matchers.ignore_case)
         if fault:
             return Match(False, fault)
+    fault = _banned_in_later_match(matchers, whole)
+    if fault:
+        return Match(False, fault)
     return Match(True, f"got {brief(_scalar(subject))}")
+
+
+def _banned_in_later_match(matchers: Matchers, subject: Any) -> str | None:
+    """A pattern gives its first match, but a ban must hold of all."""
+    pattern = matchers.extract
+    bans = {name: value for name, value in matchers.matchers.items() if _is_ban(name, value)}
+    if not bans or pattern is None or pattern.startswith("$"):
+        return None
+    value = _scalar(subject)
+    later = find_all(pattern, _text(value), matchers.ignore_case)[1:]
+    for text in dict.fromkeys(_extracted(found, value) for found in later):
+        for name, expected in bans.items():
+            fault = _FAULTS[name](text, expected, matchers.ignore_case)
+            if fault:
+                return fault
+    return None
+
+
+def _is_ban(matcher: str, expected: Any) -> bool:
+    return matcher == "not_contains" or (matcher == "count" and expected == 0)
 
 
 def _narrowed(expression: str, matchers: Matchers, subject: Any) -> Any:
@@ -80,9 +104,13 @@ def extract(expression: str, value: Any, ignore_case: bool = False) -> Any:
         return _follow(expression, value)
     if value is not None:
         for found in find_all(expression, _text(value), ignore_case, first=True):
-            kind = Speech if isinstance(value, Speech) else Output
-            return kind(found[1 if found.re.groups else 0] or "")
+            return _extracted(found, value)
     return Missing(f"nothing matches {expression!r} in {brief(value)}")
+
+
+def _extracted(found: Any, whole: Any) -> str:
+    kind = Speech if isinstance(whole, Speech) else Output
+    return kind(found[1 if found.re.groups else 0] or "")
 
 
 def _follow(path: str, subject: Any, *, asks_for_nothing: bool = False, bans: bool = False) -> Any:

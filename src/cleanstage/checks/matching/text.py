@@ -36,7 +36,10 @@ _DIGITS = re.compile(r"\d+(?:[.,:/-]\d+)*")
 _WORD_START = r"(?:(?<![\p{Lu}\p{Ll}])|(?<=\p{Ll})(?=\p{Lu})|(?<=\\[nrt]))"
 _ADDRESS = re.compile(r"[A-Za-z0-9][\w.+-]*@[\w-]+(?:\.[\w-]+)+", re.ASCII)
 # A dot joins the names of jo.ann@, but an escape such as \n or %20 is no part of the address after it.
-_ADDRESS_START = r"(?:(?<![A-Za-z0-9]\.?)|(?<=\\[nrt]|%[0-9A-F]{2}))"
+_ADDRESS_START = r"(?:(?<![A-Za-z0-9][._+]?)|(?<=\\[nrt]|%[0-9A-F]{2}))"
+# A domain goes on in x.org.uk and x.org-mail.net, but not in a file's suffix or in the next sentence.
+_NO_DOMAIN = r"(?:(?i:txt|json|csv|eml|pdf|html|vcf)|[A-Z][a-z]*)(?![A-Za-z0-9]|\.[A-Za-z0-9])"
+_ADDRESS_END = rf"(?![A-Za-z0-9]|-[A-Za-z0-9-]+\.[a-z]|\.(?!{_NO_DOMAIN})[A-Za-z0-9])"
 _EMPHASIS = re.compile(r"(?<![\w*])(\*{1,3}|_{1,3}|`)(?=\S)(.{1,200}?)(?<=\S)\1(?![\w*])")
 _GAP = re.compile(r"[ \t]++(?:\r?\n[ \t]*+)?|\r?\n[ \t]*+")
 
@@ -115,7 +118,7 @@ def _sought(part: str, ignore_case: bool) -> _Sought:
 
     part = plain(part)
     if _ADDRESS.fullmatch(part):
-        address = regex.compile(f"{_ADDRESS_START}(?i:{regex.escape(part)})(?![A-Za-z0-9])")
+        address = regex.compile(f"{_ADDRESS_START}(?i:{regex.escape(part)}){_ADDRESS_END}")
         return _Sought(address, False, False, False, None)
     is_negative = bool(re.match(r"-\d", part))
     pieces, done = [], 0

@@ -10,7 +10,9 @@ from cleanstage.container.build_container import build_container, network_script
 from cleanstage.container.engine import docker_errors
 from cleanstage.errors import EnvironmentFailure, InputError
 from cleanstage.files.digests import digest_data
+from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.files.source_lines import SourceLines
+from cleanstage.image.packages import withheld
 from cleanstage.image.packages.requirements import SITES, site_of
 from cleanstage.suite.packages import Local
 from cleanstage.watcher import SILENT, Watcher
@@ -23,6 +25,7 @@ class PipList:
     """One `pip` key of a suite. Each is resolved alone, and installed in a folder of its own."""
 
     packages: Sequence[str | Local]
+    private_paths: PrivatePaths
     lines: SourceLines = field(default_factory=SourceLines)
 
     @property
@@ -46,7 +49,8 @@ def with_pip(image: str, *lists: PipList, shared: PipList | None = None, watcher
         env = _with_site(parent.variables, shared.site)
     if not missing and not env:
         return image
-    tag = f"cleanstage-packages:{digest_data([parent.content_key, sorted(missing), env])[:24]}"
+    left_out = [key for pip in missing.values() for key in withheld.key(pip.packages, pip.private_paths)]
+    tag = f"cleanstage-packages:{digest_data([parent.content_key, sorted(missing), env, *left_out])[:24]}"
 
     def make() -> None:
         tars = [tar_for(image, pip, watcher) for pip in missing.values()]
@@ -75,7 +79,7 @@ def tar_for(image: str, pip: PipList, watcher: Watcher) -> Path:
     if python is None:
         raise pip.lines.error(f"{image} has no python3 to install packages for", "Add one to the image.")
     with pip.lines.at():
-        tar = site_tar(pip.packages, python, image, pip.site, watcher, pip.lines)
+        tar = site_tar(pip.packages, python, image, pip.site, watcher, pip.lines, pip.private_paths)
     return with_bytecode(tar, SITES, image, watcher)
 
 

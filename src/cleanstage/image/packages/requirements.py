@@ -27,7 +27,7 @@ _LINE = re.compile(
 def key(packages: Sequence[str | Local]) -> str:
     paths = local_paths(packages)
     names = sorted(item if isinstance(item, str) else item.extras for item in packages)
-    return digest([names, paths], private_paths=_left_by_builds(paths))
+    return digest([names, paths], private_paths=left_by_builds(paths))
 
 
 def site_of(packages: Sequence[str | Local]) -> str:
@@ -37,11 +37,11 @@ def site_of(packages: Sequence[str | Local]) -> str:
 
 def watched(packages: Sequence[str | Local], site: str) -> WatchedInputs:
     paths = local_paths(packages)
-    private_paths = _left_by_builds(paths)
+    private_paths = left_by_builds(paths)
     return WatchedInputs(paths, site, lambda: site_of(packages), private_paths=private_paths, written_to=True)
 
 
-def _left_by_builds(paths: list[Path]) -> PrivatePaths:
+def left_by_builds(paths: list[Path]) -> PrivatePaths:
     patterns = ("build", "dist", "*.egg-info", "*/*.egg-info")
     return PrivatePaths(left for path in paths for pattern in patterns for left in path.glob(pattern))
 

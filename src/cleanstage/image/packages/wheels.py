@@ -24,7 +24,7 @@ from cleanstage.files.content import pack
 from cleanstage.files.digests import digest_data
 from cleanstage.files.privacy.paths import PrivatePaths
 from cleanstage.files.source_lines import SourceLines
-from cleanstage.image.packages import index, requirements
+from cleanstage.image.packages import index, requirements, withheld
 from cleanstage.image.packages.probe import Python
 from cleanstage.suite.packages import Local
 from cleanstage.watcher import Watcher
@@ -48,16 +48,19 @@ def site_tar(
     name: str,
     watcher: Watcher,
     lines: SourceLines,
+    private_paths: PrivatePaths,
 ) -> Path:
     """A tar file of the installed packages, whose entries all lie under `name`."""
-    tar = settings.cache_dir("packages") / f"{digest_data([name, python.version, python.platform])[:24]}.tar"
+    key = digest_data([name, python.version, python.platform, *withheld.key(packages, private_paths)])
+    tar = settings.cache_dir("packages") / f"{key[:24]}.tar"
     with images.exclusive(tar.name, watcher):
         if not tar.exists():
             inputs = requirements.watched(packages, name)
             watcher.doing(f"Installing {describe(packages)}")
             with tempfile.TemporaryDirectory(dir=tar.parent) as scratch:
                 job = _Job(packages, python, Path(scratch), lines)
-                job.install(image, watcher)
+                job.install(image, private_paths, watcher)
+                withheld.remove_from(Path(scratch, "site"), packages, private_paths)
                 inputs.check()
                 with open(Path(scratch, "tar"), "wb") as out:
                     _pack(Path(scratch, "site"), name, out)
@@ -105,7 +108,7 @@ class _Job:
         )
         return ["-r", str(pins)]
 
-    def install(self, image: str, watcher: Watcher) -> None:
+    def install(self, image: str, private_paths: PrivatePaths, watcher: Watcher) -> None:
         # uv keeps what it built of a folder until its pyproject.toml changes, and we know better.
         edited = requirements.holds_code(self.packages)
         try:
@@ -118,7 +121,7 @@ class _Job:
                 return
         watcher.doing(f"Compiling {describe(self.packages)} in a container")
         shutil.rmtree(self.scratch / "site")
-        self._compile(image)
+        self._compile(image, private_paths)
 
     def _install(self, target: Path, *arguments: str) -> None:
         target.mkdir(exist_ok=True)
@@ -162,7 +165,7 @@ class _Job:
         named = [number for number, package in enumerate(self.packages) if _is_named(package, lines)]
         return self.source_lines.error(cause, mend, *named[-1:])
 
-    def _compile(self, image: str) -> None:
+    def _compile(self, image: str, private_paths: PrivatePaths) -> None:
         """Runs the same install in a container that is thrown away, and the index's secrets with it."""
         self._install(self.scratch / "uv", "uv")
         bundle = self.variables.get("SSL_CERT_FILE") or ssl.get_default_verify_paths().cafile
@@ -187,7 +190,8 @@ class _Job:
             for path in paths:
                 if path.is_dir():
                     container.put(tar_of({f"{path}/.keep": b""}))
-                    container.put(pack(path, private_paths=PrivatePaths([])), str(path))
+                    left_out = withheld.from_build_container(path, private_paths)
+                    container.put(pack(path, private_paths=left_out), str(path))
                 else:
                     container.put(tar_of({str(path): path.read_bytes()}))
             try:

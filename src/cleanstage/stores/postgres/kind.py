@@ -50,6 +50,12 @@ class Postgres(Database[PostgresKeys]):
     image_parts = ("postgres",)
     port = PORT
     variable = "DATABASE_URL"
+    tables_query = """
+        select concat_ws('.', nullif(nspname, 'public'), relname)
+        from pg_catalog.pg_class join pg_catalog.pg_namespace n on n.oid = relnamespace
+        where relkind in ('r', 'p', 'm') and not relispartition
+          and nspname !~ '^pg_' and nspname <> 'information_schema'
+    """
 
     def is_configured(self, world: PostgresKeys) -> bool:
         return world.postgres is not None or world.agent_schema is not None

@@ -30,6 +30,7 @@ class Sqlite(Database[SqliteKeys]):
     name = "sqlite"
     config = SqliteKeys
     has_parts = True
+    tables_query = "select name from sqlite_master where type = 'table' and rootpage > 0"
 
     def is_configured(self, world: SqliteKeys) -> bool:
         return bool(world.sqlite)

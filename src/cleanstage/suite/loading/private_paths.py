@@ -143,10 +143,11 @@ def _worlds(suite: Suite, tasks: Sequence[Task]) -> list[World]:
 
 
 def _folders(suite: Suite, tasks: Sequence[Task], *, services: bool) -> dict[Path, None]:
-    """Every path by which files get into a world. Those of services are no agent's to read."""
+    """Every path by which files get into a world or a prompt. Those of services are no agent's to read."""
     paths = [agent.files for agent in suite.agents.values()]
     paths += [tool.server.files for tool in suite.tools if tool.server]
     paths += [path for task in tasks for turn in task.turns for path in turn.files]
+    paths += [path for task in tasks if task.haystack for path in task.haystack.documents]
     for world in _worlds(suite, tasks):
         paths += world.seeds
         if isinstance(world.image, Build):

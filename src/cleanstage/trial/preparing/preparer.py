@@ -43,7 +43,7 @@ class Preparer:
             from cleanstage.longcontext.build import check
 
             for agent in named.values():
-                check(tasks, agent)
+                check(tasks, agent, self.suite.private_paths)
         for task in tasks:
             for name, agent in named.items():
                 refuse_unknown_tools(self.suite, self._specs.build(task, name, agent))
@@ -91,7 +91,7 @@ class Preparer:
         if task.haystack:
             from cleanstage.longcontext.build import prepare
 
-            filled, needle = prepare(task, spec.agent)
+            filled, needle = prepare(task, spec.agent, self.suite.private_paths)
             spec = spec.model_copy(update={"task": filled, "needle": needle})
         return spec.model_copy(
             update={
