@@ -10,6 +10,7 @@ from cleanstage.checks.changes.changed import ChangedCheck
 from cleanstage.errors import CutShort
 from cleanstage.guest.records import SUMMARY, as_text, digest_name
 from cleanstage.stores.changes import Change, Changes
+from tests.support.shop import TASK, run_suite, sql, write_suite
 
 
 def add(path, /, **fields):
@@ -224,3 +225,21 @@ def test_a_reference_that_alters_a_table_does_not_open_its_whole_definition(chan
     allowance = derive(solutions, "reference")
     assert all(map(allowance.allows, solutions))
     assert allowance.allows(change) is allowed
+
+
+@pytest.mark.docker
+def test_a_new_column_may_come_with_a_rule_but_cost_the_table_none():
+    add_column = "alter table orders add column due date"
+    scripts = {
+        "right": f"{add_column} check (due > '2000-01-01'); create index on orders (due)",
+        "wrong": f"{add_column}; alter table orders alter column status drop not null",
+    }
+    task = TASK | {
+        "reference": [sql(add_column)],
+        "checks": [{"sql": "select due from orders", "exists": True}],
+    }
+    task.pop("may_change", None)
+    agents = {name: {"script": [sql(script)]} for name, script in scripts.items()}
+    right, wrong = run_suite(write_suite(tasks=[task], agents=agents), list(agents))
+    assert (right.status, wrong.status) == ("pass", "fail"), (right.checks, wrong.checks)
+    assert [check.name for check in wrong.checks if not check.passed] == ["may_change"]

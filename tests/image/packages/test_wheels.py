@@ -206,7 +206,7 @@ def test_code_that_the_host_compiled_is_compiled_again_in_a_container(tmp_path, 
     backend.write_text(backend.read_text().replace("py3-none-any", tag))
     wheel(index, "native", code="from the index", tag=tag)
     in_container = {"site/native.py": "from the container"}
-    monkeypatch.setattr(wheels._Job, "_compile", lambda job, _: write_files(job.scratch, in_container))
+    monkeypatch.setattr(wheels._Job, "_compile", lambda job, *_: write_files(job.scratch, in_container))
     python = Python("/usr/bin/python3", "3.13.5", f"{platform.machine()}-manylinux_2_40")
     files = install(tmp_path, "./native" if built else "native", python=python)
     assert files["native.py"] == (b"from the container" if built else b"from the index")
