@@ -65,7 +65,7 @@ def present(ids):
 def kill_and_expect_none(process, ids, number=signal.SIGKILL):
     assert present(ids)
     process.send_signal(number)
-    eventually(lambda: not present(ids), 60)
+    eventually(lambda: not present(ids))
 
 
 @contextlib.contextmanager
@@ -152,6 +152,7 @@ def test_clean_leaves_a_live_runs_containers_and_all_images_alone():
 
 
 def test_clean_removes_the_containers_of_a_run_that_died_with_its_janitor(tmp_path, monkeypatch):
+    base_image()  # under the lock that other tests share
     monkeypatch.setenv("CLEANSTAGE_CACHE", str(tmp_path))
     run = uuid.uuid4().hex
     with janitor(run):
@@ -174,7 +175,7 @@ def test_another_machines_container_is_abandoned_only_after_it_stood_still_for_a
 
 
 def test_clean_offers_baked_images_and_keeps_the_base_unless_asked(tmp_path, monkeypatch):
+    base = base_image()  # under the lock that other tests share
     monkeypatch.setenv("CLEANSTAGE_CACHE", str(tmp_path))
-    base = base_image()
     assert base not in leftovers.clean(run="none", baked=True, dry_run=True).images
     assert base in leftovers.clean(run="none", everything=True, dry_run=True).images

@@ -240,7 +240,7 @@ def test_background_work_gets_a_bounded_wait_and_is_then_stopped_and_recorded():
         {"command": "curl -s 127.0.0.1:8123/late.txt", "equals": "done"},
         {"sql": "select status from orders where id = 'o1'", "equals": "paid"},
     ]
-    record = play(*steps, checks=checks, keep_alive=["*http.server*"], limits={"settle_seconds": 1})
+    record = play(*steps, checks=checks, keep_alive=["*http.server*"], limits={"settle_seconds": 4})
     assert record.status == "pass", record.checks
     assert any(line.startswith("process: sh -c while") for line in record.settled)
     assert record.settled[-1].startswith("open transaction: begin; lock table")

@@ -175,7 +175,7 @@ def test_an_agents_rate_limit_spaces_its_requests():
     assert time.monotonic() - began >= 0.39
 
 
-@pytest.mark.parametrize("answer", [Answer("late", delay=2), Http(200, [b": alive\n\n", 0.05] * 40)])
+@pytest.mark.parametrize("answer", [Answer("late", delay=60), Http(200, [b": alive\n\n", 0.05] * 1200)])
 def test_an_endpoint_that_hangs_is_an_outage_even_when_the_agents_time_is_shorter(answer):
     with talking(answer, timeout=0.4, retries=0, limits=Limits(seconds=0.3)) as talk, talk.meter.off_clock():
         talk.meter.start()  # with the clock standing, all of it is left when the request goes out
@@ -185,7 +185,7 @@ def test_an_endpoint_that_hangs_is_an_outage_even_when_the_agents_time_is_shorte
 
 
 def test_a_model_that_writes_past_the_agents_time_is_stopped():
-    endless = Http(200, [{"choices": [{"delta": {"content": "la"}}]}, 0.05] * 200)
+    endless = Http(200, [{"choices": [{"delta": {"content": "la"}}]}, 0.05] * 1200)
     with (
         talking(endless, stream=True, limits=Limits(seconds=0.3)) as talk,
         pytest.raises(AgentStop) as caught,

@@ -131,8 +131,8 @@ def test_a_port_that_opens_after_the_wait_is_no_wrong_answer(monkeypatch):
         ),
         ({"command": "echo done"}, ["exited with code 0", "done", "must keep running"]),
         (
-            {"command": "echo waiting for a lock; sleep 60", "ready": 8000, "ready_seconds": 2},
-            ["not ready after 2 seconds", "Connection refused", "waiting for a lock", "`ready_seconds`"],
+            {"command": "echo waiting for a lock; sleep 60", "ready": 8000, "ready_seconds": 5},
+            ["not ready after 5 seconds", "Connection refused", "waiting for a lock", "`ready_seconds`"],
         ),
     ],
 )
@@ -143,7 +143,7 @@ def test_a_service_that_never_gets_ready_gives_the_cause_its_log_and_the_mend(se
 
 
 def test_an_error_page_is_not_ready():
-    busy = {"name": "b", "command": "sleep 60", "ready": "http://localhost:8000/busy", "ready_seconds": 3}
+    busy = {"name": "b", "command": "sleep 60", "ready": "http://localhost:8000/busy", "ready_seconds": 6}
     record = play(suite={"world": {"services": [SERVICE, busy]}, "beside": {"backend/api.py": API}})
     assert "the service b was not ready" in record.detail and " 503 " in record.detail
 

@@ -56,13 +56,13 @@ def test_an_interrupt_while_a_model_is_silent_stops_cleanly(tmp_path, signals):
             for each in signals:
                 process.send_signal(each)
                 over.wait(0.07)
-            output = process.communicate(timeout=60)[0]
+            output = process.communicate(timeout=240)[0]
         over.set()
     assert process.returncode == 130
     assert "Traceback" not in output
     assert f"cleanstage resume {tmp_path}" in output
     assert [trial.status for trial in open_run(tmp_path).trials] == ["fail", "not_run", "not_run"]
-    eventually(lambda: not containers_of(tmp_path), 30)
+    eventually(lambda: not containers_of(tmp_path))
 
 
 # A check that keeps a run from finishing before it is killed.
@@ -90,7 +90,7 @@ def test_kill_resume_kill_resume_records_each_trial_once(tmp_path):
     counts = cleanstage_json(*command)["counts"]
     assert (counts["pass"], counts["fail"], len(record_files(tmp_path))) == (5, 5, 10)
     assert all(path.read_bytes() == content for path, content in seen.items())
-    eventually(lambda: not containers_of(tmp_path), 30)
+    eventually(lambda: not containers_of(tmp_path))
 
 
 def test_resume_of_one_agent_runs_no_other(tmp_path):

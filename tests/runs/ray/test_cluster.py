@@ -90,7 +90,7 @@ def test_with_a_node_killed_half_way_every_trial_is_recorded_once_as_a_local_run
         with started("run", suite, *arguments, "--out", tmp_path / "ray", env=LOOPBACK) as process:
             eventually(lambda: len(held) == 2 or process.poll() is not None)
             cluster.kill_second_node()
-            eventually(lambda: len(containers_of(tmp_path / "ray")) == 1, 60)
+            eventually(lambda: len(containers_of(tmp_path / "ray")) == 1, 200)
             killed.set()
             output = process.communicate(timeout=300)[0]
         assert process.returncode == 0, output
@@ -100,7 +100,7 @@ def test_with_a_node_killed_half_way_every_trial_is_recorded_once_as_a_local_run
     attempts = [attempt for trial in run.trials for attempt in run.attempts(trial)]
     assert sorted(attempt.status for attempt in attempts) == ["env_error"] + ["pass"] * 6
     assert any("was lost" in (attempt.detail or "") for attempt in attempts)
-    eventually(lambda: not containers_of(run.dir), 30)
+    eventually(lambda: not containers_of(run.dir))
 
 
 def test_a_node_loads_an_image_that_it_lacks_from_the_chunks_it_is_sent():

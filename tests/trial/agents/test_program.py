@@ -175,7 +175,7 @@ def test_a_program_that_gives_up_during_a_retry_is_not_scored(monkeypatch, then)
         if len(server.requests) == 1:
             return Http(429, "", {"retry-after": "0.1"})
         ended.wait(60)
-        return Answer("Hi", delay=2)
+        return Answer("Hi", delay=6)
 
     with ModelServer(busy_then_late) as server:
         ended = end_the_turn_once_asked(monkeypatch, server)
