@@ -120,6 +120,13 @@ def test_a_run_is_not_resumed_or_merged_under_other_rules(tmp_path):
     assert list(drift.of_setup(old.manifest, new.manifest)) == ["the scoring rules (1 → 2)"]
 
 
+def test_a_run_of_another_release_is_sent_back_to_that_release(tmp_path):
+    stored = shutil.copytree(ROOT / "fixtures" / "format-1", tmp_path / "stored")
+    with pytest.raises(InputError, match="the scoring rules") as caught:
+        cleanstage.resume(stored / "run", suite=stored / "suite")
+    assert caught.value.mend.startswith("Finish it with the release")
+
+
 @pytest.mark.docker
 def test_a_stored_run_compares_with_a_new_run_and_with_its_own_replay(tmp_path):
     stored = ROOT / "fixtures" / "format-1"

@@ -77,7 +77,10 @@ def _plan_again(run: Run, suite: Suite | Location | None, watcher: Watcher) -> P
     tasks = [task for task in loaded.tasks if task.id in then.tasks]
     today = describe(resolved.suite, tasks, resolved.agents, repeats=then.repeats, borrowed=resolved.borrowed)
     today = today.model_copy(update={"run_id": then.run_id, "start_check": then.start_check})
-    _refuse(run, [*drift.of_setup(then, today), *drift.of_tasks(then, today)])
+    changes = [*drift.of_setup(then, today), *drift.of_tasks(then, today)]
+    if (then.version, then.scoring_rules) != (today.version, today.scoring_rules):
+        _refuse(run, changes, "Finish it with the release of cleanstage that began it, or start a new run.")
+    _refuse(run, changes)
     for name, agent in today.agents.items():
         before, after = then.agents[name].about.get("endpoint"), agent.about.get("endpoint")
         if before != after:
@@ -85,10 +88,10 @@ def _plan_again(run: Run, suite: Suite | Location | None, watcher: Watcher) -> P
     return Plan(resolved, tasks, today)
 
 
-def _refuse(run: Run, changes: list[str]) -> None:
+def _refuse(run: Run, changes: list[str], mend: str = "Undo the changes, or start a new run.") -> None:
     if changes:
         raise InputError(
             "\n  ".join(["this run cannot be resumed, as these have changed since it began:", *changes]),
             file=run.dir,
-            mend="Undo the changes, or start a new run.",
+            mend=mend,
         )
