@@ -107,7 +107,8 @@ def test_a_new_kind_is_loaded_suggested_described_and_evaluated_with_no_other_ed
 
 
 def test_the_kinds_import_nothing_that_only_a_verdict_needs():
-    code = "import sys, cleanstage.checks.kinds; print(*sys.modules)"
+    # Under coverage, a new interpreter starts with modules that we never asked for.
+    code = "import sys; old = set(sys.modules); import cleanstage.checks.kinds; print(*{*sys.modules} - old)"
     imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     heavy = {"psycopg", "docker", "regex", "jsonpath", "multiprocessing", "cleanstage.checks.matching"}
     assert heavy.isdisjoint(imported.stdout.split())
