@@ -45,11 +45,14 @@ def docker_relay(tls=None):
     path = client().api._custom_adapter.socket_path
     relay = SimpleNamespace(containers=0, url=None)
     listening = threading.Event()
+    # asyncio holds a task only weakly, and a collected one would cut its connection.
+    connections = []
 
     def count(data):
         relay.containers += data.count(b"/containers/create")
 
     async def handle(reader, writer):
+        connections.append(asyncio.current_task())
         from_daemon, to_daemon = await asyncio.open_unix_connection(path)
         try:
             with suppress(asyncio.CancelledError):
