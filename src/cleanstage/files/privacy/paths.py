@@ -1,5 +1,6 @@
 """The files that no world, upload or build may carry into a container."""
 
+import functools
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
@@ -8,7 +9,12 @@ class PrivatePaths(Collection[Path]):
     """A suite's own files, which hold its checks and its answers. Get them from `Suite.private_paths`."""
 
     def __init__(self, paths: Iterable[Path]) -> None:
-        self._paths = frozenset(path.resolve() for path in paths)
+        self._given = tuple(paths)
+
+    @functools.cached_property
+    def _paths(self) -> frozenset[Path]:
+        """Resolved at first use: one of these is made for each task, and few tasks list a folder."""
+        return frozenset(path.resolve() for path in self._given)
 
     def __contains__(self, resolved: object) -> bool:
         return resolved in self._paths
